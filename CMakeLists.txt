@@ -1,0 +1,24 @@
+cmake_minimum_required(VERSION 3.25)
+
+find_program(CCACHE ccache)
+if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_C_COMPILER_LAUNCHER ${CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})
+endif()
+
+project(Rewarp VERSION 0.1.0 LANGUAGES C CXX)
+
+option(REWARP_TESTS "Build the tests" ON)
+option(REWARP_WERROR "Treat warnings in src/ as errors" ON)
+set(REWARP_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address or thread")
+
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+include(Targets)
+include(Toolkits)
+
+rewarp_add_subdirectories(src)
+if(REWARP_TESTS)
+  enable_testing()
+  find_package(GTest REQUIRED)
+  rewarp_add_subdirectories(tests)
+endif()

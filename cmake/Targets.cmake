@@ -1,0 +1,84 @@
+# Compiler settings, and the functions with which each folder declares its targets.
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/rewarp)
+
+# Results are compared bit for bit, so the host compiler must not fuse a multiplication with an addition.
+add_compile_options(-ffp-contract=off -ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections)
+if(REWARP_SANITIZE)
+  add_compile_options(-fsanitize=${REWARP_SANITIZE} -g1 -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${REWARP_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+
+# Adds every folder directly under `parent` that has a CMakeLists.txt.
+function(rewarp_add_subdirectories parent)
+  file(GLOB lists CONFIGURE_DEPENDS ${parent}/*/CMakeLists.txt)
+  foreach(list IN LISTS lists)
+    cmake_path(GET list PARENT_PATH folder)
+    add_subdirectory(${folder})
+  endforeach()
+endfunction()
+
+# Gives a target built from src/ the project's include path and warnings.
+function(rewarp_source_target target)
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
+  if(REWARP_WERROR)
+    target_compile_options(${target} PRIVATE -Werror)
+  endif()
+  # GCC 12 raises these two falsely inside std::string and std::vector (GCC bugs 105329 and 107852).
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-array-bounds>)
+endfunction()
+
+# rewarp_library(NAME [SOURCES files...] [LINK targets...])
+# The static library rewarp_NAME, by default from every .cpp file under the current folder.
+function(rewarp_library name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINK" ${ARGN})
+  if(NOT ARG_SOURCES)
+    file(GLOB_RECURSE ARG_SOURCES CONFIGURE_DEPENDS *.cpp)
+  endif()
+  add_library(rewarp_${name} STATIC ${ARG_SOURCES})
+  rewarp_source_target(rewarp_${name})
+  target_link_libraries(rewarp_${name} PUBLIC ${ARG_LINK})
+endfunction()
+
+# Makes a shared library safe to load into any process: it carries its own C++ runtime and exports none of it.
+function(rewarp_injected target)
+  target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic LINKER:-z,nodelete)
+  if(NOT REWARP_SANITIZE)
+    target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined)
+  endif()
+endfunction()
+
+# rewarp_unit_test(NAME [SOURCES files...] [LINK targets...])
+# The GoogleTest program and CTest test NAME_test, by default from every .cpp file in the current folder.
+function(rewarp_unit_test name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINK" ${ARGN})
+  if(NOT ARG_SOURCES)
+    file(GLOB ARG_SOURCES CONFIGURE_DEPENDS *.cpp)
+  endif()
+  add_executable(${name}_test ${ARG_SOURCES})
+  set_target_properties(${name}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name}_test PRIVATE ${ARG_LINK} GTest::gtest_main)
+  add_test(NAME ${name}_test COMMAND ${name}_test WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name}_test PROPERTIES TIMEOUT 600
+                       ENVIRONMENT REWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
+endfunction()

@@ -1,0 +1,13 @@
+# Finds the tools that the build runs: Python for generators, clang for device code, NVIDIA's headers and compiler.
+
+find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
+find_program(REWARP_CLANG NAMES clang-22 clang-21 clang-20 clang-19 REQUIRED)
+find_program(REWARP_NVCC nvcc HINTS ${PROJECT_SOURCE_DIR}/.deps/cuda/bin ENV CUDA_PATH /usr/local/cuda
+             PATH_SUFFIXES bin REQUIRED)
+
+file(REAL_PATH ${REWARP_NVCC} nvcc_path)
+cmake_path(GET nvcc_path PARENT_PATH nvcc_folder)
+cmake_path(GET nvcc_folder PARENT_PATH REWARP_CUDA_ROOT)
+
+add_library(cuda_headers INTERFACE)
+target_include_directories(cuda_headers SYSTEM INTERFACE ${REWARP_CUDA_ROOT}/include)

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ir/ir.h"
+
+/// PTX text in, IR out. Malformed input throws InvalidPtx as "FILE:LINE: in kernel NAME: cause".
+namespace rewarp::ptx {
+
+struct Source {
+  std::string name;  ///< For messages.
+  std::string text;
+};
+
+/// Stores the address of `variable` plus `addend` as 8 bytes at `offset` of an initial value.
+struct Relocation {
+  uint64_t offset = 0;
+  std::string variable;
+  int64_t addend = 0;
+};
+
+/// A .global or .const variable, which the runtime allocates once a context.
+struct Variable {
+  std::string name;  ///< Unique in the program; the same as in ir::Interface::variables.
+  uint64_t bytes = 0;
+  uint32_t alignment = 1;
+  bool constant = false;
+  bool managed = false;
+  std::vector<std::byte> initial;  ///< The rest is zero. Function pointers are already filled in.
+  std::vector<Relocation> relocations;
+};
+
+struct Parameter {
+  uint32_t offset = 0, bytes = 0;
+};
+
+struct KernelSignature {
+  std::string name;
+  std::vector<Parameter> parameters;
+  uint32_t parameterBytes = 0;
+  uint32_t architecture = 0;  ///< Of its module's .target: 86 for sm_86.
+  uint32_t maxThreads = 1024;
+  std::optional<ir::Dim3> requiredBlock;
+};
+
+/// One module, or several linked together. Constructing it only indexes the text; a body is parsed when it is lowered.
+/// Immutable, and so safe on any thread.
+class Program {
+ public:
+  explicit Program(std::vector<Source> sources);
+  ~Program();
+
+  const std::vector<Variable>& variables() const;
+  const std::vector<KernelSignature>& kernels() const;
+  /// Null if there is none of that name.
+  const KernelSignature* findKernel(std::string_view name) const;
+
+  /// The kernel and all that it calls. Besides `variables()`, it may name the runtime's own variables, which start with
+  /// "__rewarp_".
+  ir::Program lower(std::string_view kernel) const;
+
+ private:
+  struct Index;
+  std::unique_ptr<const Index> index_;
+};
+
+}  // namespace rewarp::ptx

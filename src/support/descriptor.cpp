@@ -1,0 +1,34 @@
+#include "support/descriptor.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+namespace rewarp {
+
+bool Descriptor::close() { return number_ < 0 || ::close(std::exchange(number_, -1)) == 0; }
+
+bool Descriptor::readAll(std::string& content) const {
+  char buffer[16384];
+  for (;;) {
+    const ssize_t count = ::read(number_, buffer, sizeof buffer);
+    if (count == 0) return true;
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) content.append(buffer, static_cast<size_t>(count));
+  }
+}
+
+bool Descriptor::writeAll(std::string_view content) const {
+  while (!content.empty()) {
+    const ssize_t count = ::write(number_, content.data(), content.size());
+    if (count < 0 && errno != EINTR) return false;
+    if (count > 0) content.remove_prefix(static_cast<size_t>(count));
+  }
+  return true;
+}
+
+std::string lastSystemError() { return std::generic_category().message(errno); }
+
+}  // namespace rewarp

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+// Paths are UTF-8 strings, which keeps <filesystem> out of most headers.
+namespace rewarp {
+
+/// Throws FileNotFound or OperatingSystem, naming the path.
+std::string readFile(const std::string& path);
+
+/// Readers see the old content or the new, never a part. The folder must exist. Throws OperatingSystem.
+void writeFileAtomically(const std::string& path, std::string_view content, int permissions = 0644);
+
+/// The file, program or shared library, that this copy of Rewarp's code was loaded from.
+std::string ownBinaryPath();
+
+/// A private folder that is removed with all its content.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  ~TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+}  // namespace rewarp

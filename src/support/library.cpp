@@ -1,0 +1,21 @@
+#include "support/library.h"
+
+#include <dlfcn.h>
+
+#include "support/error.h"
+
+namespace rewarp {
+
+Library::Library(const std::string& path) : path_(path), handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+  if (handle_ == nullptr) fail(Status::FileNotFound, "{}", static_cast<const char*>(dlerror()));
+}
+
+void* Library::find(const char* symbol) const { return dlsym(handle_, symbol); }
+
+void* Library::requireAddress(const char* symbol) const {
+  void* address = find(symbol);
+  if (address == nullptr) fail(Status::NotFound, "{} has no function {}", path_, symbol);
+  return address;
+}
+
+}  // namespace rewarp

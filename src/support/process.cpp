@@ -1,0 +1,108 @@
+#include "support/process.h"
+
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "support/descriptor.h"
+#include "support/environment.h"
+#include "support/error.h"
+
+namespace rewarp {
+namespace {
+
+std::vector<char*> pointersTo(const std::vector<std::string>& words) {
+  std::vector<char*> pointers;
+  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// Files in memory, unlike pipes, cannot raise SIGPIPE in the host or be held open by a child that it forks. The number
+// is kept above 2 in case the host has closed a standard stream.
+int createMemoryFile() {
+  const Descriptor file(memfd_create("rewarp", MFD_CLOEXEC));
+  const int number = file ? fcntl(file.number(), F_DUPFD_CLOEXEC, 3) : -1;
+  if (number < 0) fail(Status::OperatingSystem, "cannot create a file in memory: {}", lastSystemError());
+  return number;
+}
+
+std::string contentOf(const Descriptor& file) {
+  std::string content;
+  if (lseek(file.number(), 0, SEEK_SET) != 0 || !file.readAll(content)) {
+    fail(Status::OperatingSystem, "cannot read a program's output: {}", lastSystemError());
+  }
+  return content;
+}
+
+std::optional<int> waitFor(pid_t child) {
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0) {
+    if (errno != EINTR) return std::nullopt;
+  }
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+bool isExecutableFile(const std::string& path) {
+  struct stat info{};
+  return stat(path.c_str(), &info) == 0 && S_ISREG(info.st_mode) && access(path.c_str(), X_OK) == 0;
+}
+
+}  // namespace
+
+ProcessResult runProcess(const std::vector<std::string>& command, const ProcessOptions& options) {
+  const Descriptor input(createMemoryFile());
+  const Descriptor output(createMemoryFile());
+  const Descriptor errors(createMemoryFile());
+  if (!input.writeAll(options.input) || lseek(input.number(), 0, SEEK_SET) != 0) {
+    fail(Status::OperatingSystem, "cannot pass input to {}: {}", command.at(0), lastSystemError());
+  }
+  const std::vector<char*> arguments = pointersTo(command);
+  const std::vector<char*> variables = options.environment ? pointersTo(*options.environment) : std::vector<char*>();
+
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, input.number(), STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, output.number(), STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, errors.number(), STDERR_FILENO);
+  // A child that inherited an ignored SIGCHLD could not wait for its own children, as clang does for the linker.
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigaddset(&signals, SIGCHLD);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  pid_t child = 0;
+  const int error = posix_spawn(&child, arguments[0], &actions, &attributes, arguments.data(),
+                                options.environment ? variables.data() : environ);
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  if (error != 0) {
+    errno = error;
+    fail(Status::OperatingSystem, "cannot start {}: {}", command[0], lastSystemError());
+  }
+  const std::optional<int> status = waitFor(child);
+  return {status, contentOf(output), contentOf(errors)};
+}
+
+std::optional<std::string> findProgram(const std::string& name) {
+  if (name.find('/') != std::string::npos) return isExecutableFile(name) ? std::optional(name) : std::nullopt;
+  const std::string folders = environment("PATH").value_or("/usr/local/bin:/usr/bin:/bin");
+  for (size_t start = 0; start <= folders.size();) {
+    const size_t end = std::min(folders.find(':', start), folders.size());
+    std::string path = (end == start ? "." : folders.substr(start, end - start)) + "/" + name;
+    if (isExecutableFile(path)) return path;
+    start = end + 1;
+  }
+  return std::nullopt;
+}
+
+}  // namespace rewarp

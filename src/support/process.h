@@ -1,0 +1,30 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rewarp {
+
+struct ProcessResult {
+  /// The exit status, or 128 plus the signal. Absent where the host ignores SIGCHLD or reaps children itself.
+  std::optional<int> status;
+  std::string output;
+  std::string errors;
+};
+
+struct ProcessOptions {
+  std::string_view input;
+  /// NAME=VALUE entries that replace the caller's environment.
+  std::optional<std::vector<std::string>> environment;
+};
+
+/// Runs `command`, whose first word is a path, to its end. It needs no disk, and leaves the host's signal handlers and
+/// standard streams alone. Throws OperatingSystem if the program cannot be started.
+ProcessResult runProcess(const std::vector<std::string>& command, const ProcessOptions& options = {});
+
+/// The executable that a shell would run for `name`.
+std::optional<std::string> findProgram(const std::string& name);
+
+}  // namespace rewarp

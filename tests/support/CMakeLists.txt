@@ -1,0 +1,1 @@
+rewarp_unit_test(support LINK rewarp_support)
