@@ -1,0 +1,113 @@
+#include "cli/launch.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "cli/installation.h"
+#include "support/environment.h"
+#include "support/error.h"
+
+namespace rewarp::cli {
+namespace {
+
+bool consistsOf(std::string_view text, std::string_view characters) {
+  return !text.empty() && text.find_first_not_of(characters) == std::string_view::npos;
+}
+
+constexpr std::string_view kDigits = "0123456789";
+
+bool isDevice(std::string_view text) {
+  const size_t colon = text.find(':');
+  const std::string_view kind = text.substr(0, colon);
+  if (colon == std::string_view::npos) {
+    return kind == "auto" || kind == "cpu" || kind == "amd" || kind == "sim" || kind == "nvidia";
+  }
+  const std::string_view detail = text.substr(colon + 1);
+  if (kind == "sim") return detail.starts_with("gfx") && consistsOf(detail.substr(3), "0123456789abcdef");
+  return (kind == "amd" || kind == "nvidia") && consistsOf(detail, kDigits);
+}
+
+bool isCapability(std::string_view text) {
+  const size_t dot = text.find('.');
+  return (dot == 1 || dot == 2) && text.size() == dot + 2 && consistsOf(text.substr(0, dot), kDigits) &&
+         consistsOf(text.substr(dot + 1), kDigits);
+}
+
+bool isTier(std::string_view text) { return text == "auto" || text == "compile" || text == "interpret"; }
+bool isLogLevel(std::string_view text) { return text == "quiet" || text == "warn" || text == "debug"; }
+bool isPath(std::string_view text) { return !text.empty(); }
+
+struct Setting {
+  const char *option, *variable, *value, *help, *expected;
+  bool (*accepts)(std::string_view);
+};
+
+constexpr Setting kSettings[] = {
+    {"--device", "REWARP_DEVICE", "DEVICE", "Where kernels run", "auto, cpu, amd[:N], sim[:gfxNNNN] or nvidia[:N]",
+     isDevice},
+    {"--cache-dir", "REWARP_CACHE_DIR", "DIR", "Where compiled kernels are kept", "a folder", isPath},
+    {"--cc", "REWARP_CC", "X.Y", "The compute capability to report", "a version such as 8.6", isCapability},
+    {"--tier", "REWARP_TIER", "TIER", "How the CPU runs kernels", "auto, compile or interpret", isTier},
+    {"--log", "REWARP_LOG", "LEVEL", "What to write to stderr", "quiet, warn or debug", isLogLevel},
+};
+
+Option optionOf(const Setting& setting) {
+  return {setting.option, setting.value, format("{}: {} [{}]", setting.help, setting.expected, setting.variable)};
+}
+
+// Puts `entry` first in a list that colons separate. Launchers may nest, so an entry is never added twice.
+void prepend(Variables& variables, const char* name, const std::string& entry) {
+  const std::string list = variables.contains(name) ? variables[name] : environment(name).value_or("");
+  if ((":" + list + ":").find(":" + entry + ":") != std::string::npos) return;
+  variables[name] = list.empty() ? entry : entry + ":" + list;
+}
+
+std::string installedLibrary(const std::string& name) {
+  const std::string path = libraryFolder() + "/" + name;
+  if (!std::filesystem::exists(path)) fail(Status::FileNotFound, "{} is missing: install Rewarp again", path);
+  if (path.find(':') != std::string::npos) {
+    fail(Status::InvalidValue, "the loader cannot use {}: move Rewarp to a path without a colon", path);
+  }
+  return path;
+}
+
+}  // namespace
+
+std::vector<Option> allSettingOptions() {
+  std::vector<Option> options;
+  for (const Setting& setting : kSettings) options.push_back(optionOf(setting));
+  return options;
+}
+
+std::vector<Option> settingOptions(const std::vector<std::string>& names) {
+  std::vector<Option> options = allSettingOptions();
+  std::erase_if(options,
+                [&](const Option& option) { return std::count(names.begin(), names.end(), option.name) == 0; });
+  return options;
+}
+
+Variables settingsFrom(const Arguments& arguments) {
+  Variables variables;
+  for (const Setting& setting : kSettings) {
+    const bool given = arguments.has(setting.option);
+    const auto value = given ? arguments.value(setting.option) : environment(setting.variable);
+    if (!value) continue;
+    if (!setting.accepts(*value)) {
+      throw UsageError(
+          format("{} must be {}, not '{}'", given ? setting.option : setting.variable, setting.expected, *value));
+    }
+    // The program may change its working folder.
+    variables[setting.variable] = setting.accepts == isPath ? std::filesystem::absolute(*value).string() : *value;
+  }
+  return variables;
+}
+
+Variables launchVariables(Variables settings) {
+  prepend(settings, "LD_AUDIT", installedLibrary("librewarp-audit.so"));
+  // With an audit library, glibc lays out thread-local storage before it has seen the program's libraries, and those
+  // that need much of it (jemalloc, ThreadSanitizer) fail to load. A later entry wins, so the user's own still does.
+  prepend(settings, "GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=65536");
+  return settings;
+}
+
+}  // namespace rewarp::cli

@@ -1,0 +1,9 @@
+find_program(REWARP_PYTEST NAMES pytest pytest-3 HINTS ${PROJECT_SOURCE_DIR}/.deps/venv/bin REQUIRED)
+
+file(GLOB files CONFIGURE_DEPENDS test_*.py)
+foreach(file IN LISTS files)
+  cmake_path(GET file STEM name)
+  string(REPLACE test_ cli_ name ${name})
+  add_test(NAME ${name} COMMAND ${REWARP_PYTEST} -q -p no:cacheprovider ${file})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT REWARP_TEST_BUILD=${PROJECT_BINARY_DIR})
+endforeach()

@@ -1,0 +1,39 @@
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("REWARP_TEST_BUILD", ROOT / "build")).resolve()
+REWARP = BUILD / "bin/rewarp"
+
+
+def execute(*command, env=None, cwd=None, stdin=""):
+    """Runs a command without the settings of whoever runs the tests."""
+    clean = {name: value for name, value in os.environ.items() if not name.startswith("REWARP_")}
+    clean["REWARP_CACHE_DIR"] = str(BUILD / "tests/cache")
+    variables = {name: str(value) for name, value in (clean | (env or {})).items()}
+    words = [str(word) for word in command]
+    return subprocess.run(
+        words, env=variables, cwd=cwd, input=stdin, capture_output=True, text=True, timeout=300, check=False
+    )
+
+
+def rewarp(*arguments, **options):
+    return execute(REWARP, *arguments, **options)
+
+
+def compile_c(output, source, *flags):
+    output.parent.mkdir(parents=True, exist_ok=True)
+    result = execute("cc", "-x", "c", "-", "-x", "none", "-o", output, *flags, stdin=source)
+    assert result.returncode == 0, result.stderr
+    return output
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """A folder whose name breaks careless quoting and encoding."""
+    path = tmp_path / "my 程序 folder"
+    path.mkdir()
+    return path
