@@ -1,0 +1,47 @@
+#include "sim/launch.h"
+
+#include <filesystem>
+
+#include "sim/gpu.h"
+#include "support/environment.h"
+#include "support/error.h"
+
+namespace rewarp::sim {
+namespace {
+
+bool exists(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::exists(path, ignored);
+}
+
+std::string findHip(const std::string& libraryFolder) {
+  const std::string inCheckout = libraryFolder + "/../../../.deps/hip";
+  for (const std::string& root : {environment("HIP_PATH").value_or(""), environment("ROCM_PATH").value_or(""),
+                                  inCheckout, std::string("/opt/rocm")}) {
+    if (!root.empty() && exists(root + "/lib/libamdhip64.so")) return std::filesystem::canonical(root);
+  }
+  fail(Status::NoDevice, "the virtual Radeon needs AMD's HIP runtime: run scripts/install-hip.sh, or set HIP_PATH");
+}
+
+}  // namespace
+
+std::vector<std::pair<std::string, std::string>> launchEnvironment(const std::string& gpus,
+                                                                   const std::string& libraryFolder) {
+  const std::string chosen = gpus.empty() ? kDefaultGpu : gpus;
+  parseGpus(chosen);
+  std::string preload = libraryFolder + "/librewarp_sim.so";
+  if (!exists(preload)) fail(Status::NoDevice, "the virtual Radeon is not installed: {} is missing", preload);
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {
+    fail(Status::NoDevice, "the virtual Radeon needs a processor with AVX2 and FMA");
+  }
+  const std::string hip = findHip(libraryFolder);
+  // conda-forge's HIP needs the newer C++ runtime beside it, and cannot be loaded once the system's has been.
+  for (const char* name : {"/lib/libgcc_s.so.1", "/lib/libstdc++.so.6"}) {
+    if (exists(hip + name)) preload += ":" + hip + name;
+  }
+  if (const auto earlier = environment("LD_PRELOAD")) preload = *earlier + ":" + preload;
+  // The virtual GPU has no copy engines, so the runtime must copy with kernels.
+  return {{"LD_PRELOAD", preload}, {"REWARP_SIM_GPUS", chosen}, {"HIP_PATH", hip}, {"HSA_ENABLE_SDMA", "0"}};
+}
+
+}  // namespace rewarp::sim
