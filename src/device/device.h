@@ -28,6 +28,8 @@ struct Info {
   uint32_t pciDomain = 0, pciBus = 0, pciDevice = 0;
   /// Device addresses are ordinary addresses of this process: the host can use them and kernels can use the host's.
   bool sharesHostMemory = false;
+  /// The vendor's runtime has applied CUDA_VISIBLE_DEVICES itself, so its indices must not be applied again.
+  bool alreadyFiltered = false;
 };
 
 /// Kernels reach Pinned and Managed memory at the same address as the host does.
@@ -88,7 +90,11 @@ class Queue {
   /// Both throw the failure of a kernel, from then on each time.
   virtual bool idle() = 0;
   virtual void synchronize() = 0;
+  /// For use inside a `call`: the failure of an earlier kernel, as far as it can be known without using the device.
+  virtual Status failure() noexcept { return Status::Ok; }
 };
+
+class VirtualMemory;
 
 class Device {
  public:
@@ -103,6 +109,8 @@ class Device {
   virtual void unpin(void* memory) = 0;
   virtual std::unique_ptr<Queue> createQueue() = 0;
   virtual std::unique_ptr<Kernel> load(ir::Kernel kernel) = 0;
+  /// Null where the device cannot map or share memory. See virtual_memory.h.
+  virtual VirtualMemory* virtualMemory() { return nullptr; }
 };
 
 /// The devices that `selection` names: auto, cpu, amd[:N], sim[:gfxNNNN] or nvidia[:N]. Never empty.
