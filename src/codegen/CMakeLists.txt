@@ -1,0 +1,1 @@
+rewarp_library(codegen LINK rewarp_ir)

@@ -1,0 +1,145 @@
+#include "codegen/cache.h"
+
+#include <algorithm>
+#include <atomic>
+
+#include "support/environment.h"
+#include "support/error.h"
+#include "support/file.h"
+#include "support/folder.h"
+#include "support/hash.h"
+#include "support/log.h"
+
+// An entry is the file KEY.kernel: the hash of the rest, the hash of the compiler's identity, the key, and the code.
+namespace rewarp::codegen {
+namespace {
+
+constexpr size_t kHashLength = 32;
+constexpr std::string_view kSuffix = ".kernel";
+constexpr uint64_t kDefaultLimit = uint64_t{4} << 30;
+
+struct Entry {
+  std::string compiler, code;
+};
+
+uint64_t sizeLimit() { return environmentNumber("REWARP_CACHE_SIZE").value_or(kDefaultLimit); }
+
+std::string keyOf(const Job& job) {
+  std::string description = format("{} {}", hashOf(job.text), job.link);
+  for (const std::string& flag : job.flags) description += "\n" + flag;
+  return hashOf(description);
+}
+
+std::string pathOf(const std::string& folder, const std::string& key) {
+  return format("{}/{}{}", folder, key, kSuffix);
+}
+
+std::optional<Entry> readEntry(const std::string& folder, const std::string& key) {
+  const std::string path = pathOf(folder, key);
+  if (!factsOf(path)) return std::nullopt;
+  try {
+    const std::string content = readFile(path);
+    if (content.size() > 3 * kHashLength && content.compare(2 * kHashLength, kHashLength, key) == 0 &&
+        content.starts_with(hashOf(std::string_view(content).substr(kHashLength)))) {
+      return Entry{content.substr(kHashLength, kHashLength), content.substr(3 * kHashLength)};
+    }
+    debug(format("{} is damaged", path));
+  } catch (const Error& error) {
+    debug(error.what());
+  }
+  return std::nullopt;
+}
+
+// Entries are code that this process will run, so nobody else may be able to write them.
+bool isUsable(const std::string& folder) {
+  if (isTrustedFolder(folder)) return true;
+  if (factsOf(folder)) warnOnce(format("not caching kernels in {}: it is not a folder of this user's alone", folder));
+  return false;
+}
+
+/// Includes the temporary files of writers that were killed.
+std::vector<FileFacts> listEntries(const std::string& folder) {
+  std::vector<FileFacts> files = listFolder(folder);
+  std::erase_if(files, [](const FileFacts& file) {
+    if (file.name.find_first_not_of("0123456789abcdef") != kHashLength) return true;
+    const std::string rest = file.name.substr(kHashLength);
+    return rest != kSuffix && !rest.starts_with(format("{}.tmp-", kSuffix));
+  });
+  return files;
+}
+
+// Listing a large cache is slow, so a process does it at its first store and then after each sixteenth of the limit.
+void trimAfterStoring(uint64_t bytes, uint64_t limit) {
+  static std::atomic<uint64_t> stored = 0;
+  const uint64_t step = limit / 16 + 1;
+  const uint64_t before = stored.fetch_add(bytes);
+  if (before == 0 || before / step != (before + bytes) / step) trimCache(limit - limit / 16);
+}
+
+void store(const std::string& key, const Entry& entry) {
+  const std::string folder = cacheFolder();
+  const std::string rest = entry.compiler + key + entry.code;
+  const uint64_t limit = sizeLimit();
+  if (folder.empty() || kHashLength + rest.size() > limit) return;
+  createPrivateFolder(folder);
+  if (!isUsable(folder)) return;
+  try {
+    writeFileAtomically(pathOf(folder, key), hashOf(rest) + rest, 0600);
+  } catch (const Error& error) {
+    debug(error.what());
+  }
+  trimAfterStoring(kHashLength + rest.size(), limit);
+}
+
+}  // namespace
+
+std::string cacheFolder() {
+  if (auto folder = environment("REWARP_CACHE_DIR")) return *folder;
+  if (auto base = environment("XDG_CACHE_HOME"); base && base->starts_with('/')) return *base + "/rewarp";
+  if (auto home = environment("HOME")) return *home + "/.cache/rewarp";
+  return {};
+}
+
+std::optional<std::string> lookUp(const Job& job) {
+  const std::string key = keyOf(job);
+  if (const auto bundle = environment("REWARP_BUNDLE")) {
+    if (auto entry = readEntry(*bundle, key)) return std::move(entry->code);
+  }
+  const std::string folder = cacheFolder();
+  auto entry = isUsable(folder) ? readEntry(folder, key) : std::nullopt;
+  if (!entry) return std::nullopt;
+  const auto compiler = findCompiler();
+  if (compiler && hashOf(compiler->identity) != entry->compiler) return std::nullopt;
+  touchFile(pathOf(folder, key));
+  return std::move(entry->code);
+}
+
+std::string compileAndStore(const Job& job) {
+  const Compiler compiler = requireCompiler();
+  debug(format("compiling kernel {} with {}", job.name, compiler.path));
+  Entry entry{hashOf(compiler.identity), compiler.run(job)};
+  store(keyOf(job), entry);
+  return std::move(entry.code);
+}
+
+CacheUsage cacheUsage() {
+  CacheUsage usage{.limit = sizeLimit()};
+  for (const FileFacts& file : listEntries(cacheFolder())) {
+    ++usage.entries;
+    usage.bytes += file.bytes;
+  }
+  return usage;
+}
+
+void trimCache(uint64_t bytes) {
+  const std::string folder = cacheFolder();
+  std::vector<FileFacts> files = listEntries(folder);
+  std::sort(files.begin(), files.end(), [](const FileFacts& a, const FileFacts& b) { return a.modified > b.modified; });
+  uint64_t total = 0;
+  for (const FileFacts& file : files) {
+    total += file.bytes;
+    if (total > bytes || bytes == 0) removeFile(folder + "/" + file.name);
+  }
+}
+
+}  // namespace rewarp::codegen

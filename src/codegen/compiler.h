@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace rewarp::codegen {
+
+/// Everything that decides the code, apart from the compiler itself.
+struct Job {
+  std::string name;  ///< For messages only.
+  std::string text;  ///< LLVM IR.
+  /// clang's target, optimisation level and kind of output: {"--target=x86_64-linux-gnu", "-O2", "-c"}.
+  std::vector<std::string> flags;
+  bool link = false;  ///< Make a shared object of clang's output, with lld.
+};
+
+struct Compiler {
+  std::string path;
+  unsigned version = 0;  ///< Zero where the installation does not show it.
+  std::string identity;  ///< Changes when the compiler is replaced.
+
+  /// The compiler's output. Needs no disk. Throws Internal with the compiler's first complaint.
+  std::string run(const Job& job) const;
+};
+
+/// REWARP_CLANG if that is set; else the newest clang 19 or later on PATH; else ROCm's. Runs nothing.
+std::optional<Compiler> findCompiler();
+
+/// Throws CompilerNotFound, with what to install.
+Compiler requireCompiler();
+
+/// The folders where ROCm may be installed, best first. They need not exist.
+std::vector<std::string> rocmFolders();
+
+}  // namespace rewarp::codegen

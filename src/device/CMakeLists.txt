@@ -1,0 +1,1 @@
+rewarp_library(device LINK rewarp_codegen)
