@@ -15,8 +15,12 @@ set(REWARP_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address or t
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Targets)
 include(Toolkits)
+include(CudaPrograms)
 
 rewarp_add_subdirectories(src)
+add_subdirectory(examples)
+add_subdirectory(bench)
+include(Install)
 if(REWARP_TESTS)
   enable_testing()
   find_package(GTest REQUIRED)

@@ -4,7 +4,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(rewarp ${sources})
 rewarp_source_target(rewarp)
 target_include_directories(rewarp SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
-target_link_libraries(rewarp PRIVATE rewarp_support)
+target_link_libraries(rewarp PRIVATE rewarp_support rewarp_sim_launch)
 add_dependencies(rewarp rewarp_audit)
 
 # CLI11 takes three times as long to compile with optimisation, and runs for microseconds.

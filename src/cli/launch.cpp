@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "cli/installation.h"
+#include "sim/launch.h"
 #include "support/environment.h"
 #include "support/error.h"
 
@@ -23,7 +24,7 @@ bool isDevice(std::string_view text) {
     return kind == "auto" || kind == "cpu" || kind == "amd" || kind == "sim" || kind == "nvidia";
   }
   const std::string_view detail = text.substr(colon + 1);
-  if (kind == "sim") return detail.starts_with("gfx") && consistsOf(detail.substr(3), "0123456789abcdef");
+  if (kind == "sim") return detail.starts_with("gfx");  // The simulator knows which ones it has.
   return (kind == "amd" || kind == "nvidia") && consistsOf(detail, kDigits);
 }
 
@@ -107,6 +108,11 @@ Variables launchVariables(Variables settings) {
   // With an audit library, glibc lays out thread-local storage before it has seen the program's libraries, and those
   // that need much of it (jemalloc, ThreadSanitizer) fail to load. A later entry wins, so the user's own still does.
   prepend(settings, "GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=65536");
+  if (const auto device = settings.find("REWARP_DEVICE");
+      device != settings.end() && device->second.starts_with("sim")) {
+    const std::string gpus = device->second == "sim" ? "" : device->second.substr(4);
+    for (auto& [name, value] : sim::launchEnvironment(gpus, libraryFolder())) settings[name] = value;
+  }
   return settings;
 }
 

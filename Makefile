@@ -1,0 +1,47 @@
+# Every target first installs what it lacks (scripts/bootstrap.sh). CMake does the building.
+BUILD ?= build
+PREFIX ?= /usr/local
+JOBS ?= $(shell nproc)
+
+# Tests stay out of a build folder until they are first asked for, since they need more packages.
+configure = test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja -DREWARP_TESTS=OFF $(CMAKE_FLAGS)
+build = cmake --build $(BUILD) --parallel $(JOBS)
+
+.PHONY: all demo test build-tests lint bench install package clean
+.NOTPARALLEL:
+
+all:
+	scripts/bootstrap.sh
+	$(configure)
+	$(build)
+
+demo: all
+	$(build) --target edges_program
+	$(BUILD)/bin/rewarp run -- $(BUILD)/examples/edges $(BUILD)/edges.png
+
+build-tests:
+	scripts/bootstrap.sh test
+	cmake -S . -B $(BUILD) -G Ninja -DREWARP_TESTS=ON $(CMAKE_FLAGS)
+	$(build)
+
+test: build-tests
+	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
+
+lint: build-tests
+	scripts/bootstrap.sh lint
+	scripts/lint.sh $(BUILD)
+
+bench: all
+	scripts/bootstrap.sh bench
+	cmake $(BUILD)
+	$(build) --target bench
+	python3 bench/run.py --build $(BUILD) $(BENCH_FLAGS)
+
+install: all
+	cmake --install $(BUILD) --prefix $(PREFIX)
+
+package: all
+	python3 scripts/package.py --build $(BUILD)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,91 @@
+#!/usr/bin/env bash
+# Installs what is missing for the given groups (test, lint, bench), and what every build needs: Debian packages into
+# the system, everything else into .deps. With nothing missing it takes a moment and needs neither root nor a network.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+groups=" build $* "
+
+# Each stands in for a part of the toolkit: its compiler, runtime and headers.
+cuda_wheels=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-cuda-runtime==13.0.96
+  nvidia-cuda-cccl==13.0.85 nvidia-cuda-culibos==13.0.85 nvidia-cuda-profiler-api==13.0.85 nvidia-nvml-dev==13.0.87)
+
+wanted() { [[ $groups == *" $1 "* ]]; }
+say() { echo "bootstrap: $*" >&2; }
+
+install_system_packages() {
+  local group names name missing=() as_root=()
+  while read -r group names; do
+    wanted "$group" || continue
+    for name in $names; do
+      [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed ]] || missing+=("$name")
+    done
+  done <scripts/packages.txt
+  ((${#missing[@]} > 0)) || return 0
+  if ! command -v apt-get >/dev/null || [[ ${REWARP_BOOTSTRAP:-} == no-apt ]]; then
+    say "not using apt; the build expects the equivalents of: ${missing[*]}"
+    return 0
+  fi
+  say "installing ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
+  if ! "${as_root[@]}" apt-get update -qq ||
+    ! "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"; then
+    say "apt failed. Install these or their equivalents, then set REWARP_BOOTSTRAP=no-apt: ${missing[*]}"
+    return 1
+  fi
+}
+
+pip_install() {
+  [[ -x .deps/venv/bin/pip ]] || python3 -m venv .deps/venv
+  .deps/venv/bin/python -m pip install --quiet --disable-pip-version-check "$@"
+}
+
+# install_tools NAME REQUIREMENT...: puts Python programs in .deps/venv/bin.
+install_tools() {
+  local stamp=.deps/venv/$1.installed
+  shift
+  [[ $(cat "$stamp" 2>/dev/null) != "$*" ]] || return 0
+  say "installing $*"
+  pip_install "$@"
+  echo "$*" >"$stamp"
+}
+
+# unpack_wheels NAME FOLDER REQUIREMENT...: makes .deps/NAME from the wheels' nvidia/FOLDER, laid out as a toolkit.
+# The last step is a rename, so an interrupted run leaves nothing that looks finished.
+unpack_wheels() {
+  local target=.deps/$1 staging=.deps/$1.partial root=.deps/$1.partial/nvidia/$2
+  shift 2
+  [[ $(cat "$target/installed" 2>/dev/null) != "$*" ]] || return 0
+  say "fetching NVIDIA's packages, under NVIDIA's licence, into $target: $*"
+  rm -rf "$staging" "$target"
+  pip_install --no-deps --no-compile --target "$staging" "$@"
+  ln -s lib "$root/lib64"
+  ln -s "$(basename "$root"/lib/libcudart.so.*)" "$root/lib/libcudart.so"
+  echo "$*" >"$root/installed"
+  mv "$root" "$target"
+  rm -rf "$staging"
+}
+
+# Looks where cmake/Toolkits.cmake does. The generators need the headers of CUDA 13.
+has_toolkit() {
+  local nvcc
+  nvcc=$(PATH=${CUDA_PATH:-/usr/local/cuda}/bin:/usr/local/cuda/bin:$PATH command -v nvcc) &&
+    [[ $("$nvcc" --version) == *"release 13."* ]]
+}
+
+install_system_packages
+if [[ -d .deps/cuda ]] || ! has_toolkit; then unpack_wheels cuda cu13 "${cuda_wheels[@]}"; fi
+if wanted test; then
+  install_tools test pytest==9.2.0
+  unpack_wheels cudart-11.8 cuda_runtime nvidia-cuda-runtime-cu11==11.8.89
+  unpack_wheels cudart-12 cuda_runtime nvidia-cuda-runtime-cu12==12.8.90
+  if [[ -z ${HIP_PATH:-} ]] && ! PATH=$PWD/.deps/venv/bin:$PATH scripts/install-hip.sh >/dev/null; then
+    [[ -z ${CI:-} ]] || exit 1
+    say "going on without HIP: the tests on the virtual Radeon will be skipped"
+  fi
+fi
+if wanted lint; then install_tools lint ruff==0.17.8 mypy==2.5.0; fi
+# conda-forge has a much newer PoCL than Debian. The benchmark takes the better of the two for each kernel.
+if wanted bench && [[ ! -d .deps/pocl/etc/OpenCL/vendors ]] && command -v micromamba >/dev/null; then
+  micromamba create --quiet --yes --prefix "$PWD/.deps/pocl" --channel conda-forge pocl-cpu ||
+    say "going on without conda-forge's PoCL"
+fi
