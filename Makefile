@@ -34,7 +34,7 @@ lint: build-tests
 bench: all
 	scripts/bootstrap.sh bench
 	cmake $(BUILD)
-	$(build) --target bench
+	$(build) --target benchmarks
 	python3 bench/run.py --build $(BUILD) $(BENCH_FLAGS)
 
 install: all

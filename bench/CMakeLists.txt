@@ -1,0 +1,23 @@
+# The tests run the CUDA side at its tiny size.
+if(REWARP_TESTS)
+  set(always ALL)
+endif()
+rewarp_nvcc_program(bench_cuda SOURCES cuda.cu harness.cpp jobs.cpp FLAGS -O2 -arch=compute_80 -Xcompiler=-fopenmp ${always})
+add_custom_target(benchmarks DEPENDS bench_cuda_program vector_add_program)
+
+find_package(OpenCL QUIET)
+if(NOT OpenCL_FOUND)
+  return()
+endif()
+
+add_library(bench_jobs STATIC EXCLUDE_FROM_ALL harness.cpp jobs.cpp)
+target_compile_options(bench_jobs PRIVATE -O3 -march=native -ffp-contract=fast -fno-math-errno -fopenmp)
+target_link_options(bench_jobs PUBLIC -fopenmp)
+foreach(side opencl openmp)
+  add_executable(bench_${side} EXCLUDE_FROM_ALL ${side}.cpp)
+  set_target_properties(bench_${side} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(bench_${side} PRIVATE bench_jobs)
+  add_dependencies(benchmarks bench_${side})
+endforeach()
+target_link_libraries(bench_opencl PRIVATE OpenCL::OpenCL)
+target_compile_definitions(bench_opencl PRIVATE KERNELS_PATH="${CMAKE_CURRENT_SOURCE_DIR}/kernels.cl")
