@@ -164,9 +164,11 @@ Job greyScale(Size size) {
 
 Job sobel(Size size) {
   const int n = pick(size, 40, 2048, 6144);
-  const auto host = [n](Job& job) {
+  // A byte store may alias anything shared, which would keep the loop scalar.
+  const auto host = [side = n](Job& job) {
     Byte *in = data<Byte>(job, 0), *out = data<Byte>(job, 1);
-#pragma omp parallel for firstprivate(in, out)
+    const int n = side;
+#pragma omp parallel for firstprivate(in, out, n)
     for (int y = 1; y < n - 1; ++y) {
 #pragma omp simd
       for (int i = y * n + 1; i < y * n + n - 1; ++i) {

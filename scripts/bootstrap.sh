@@ -77,6 +77,7 @@ if [[ -d .deps/cuda ]] || ! has_toolkit; then unpack_wheels cuda cu13 "${cuda_wh
 if wanted test; then
   install_tools test pytest==9.2.0
   unpack_wheels cudart-11.8 cuda_runtime nvidia-cuda-runtime-cu11==11.8.89
+  unpack_wheels cudart-12.0 cuda_runtime nvidia-cuda-runtime-cu12==12.0.107
   unpack_wheels cudart-12 cuda_runtime nvidia-cuda-runtime-cu12==12.8.90
   if [[ -z ${HIP_PATH:-} ]] && ! PATH=$PWD/.deps/venv/bin:$PATH scripts/install-hip.sh >/dev/null; then
     [[ -z ${CI:-} ]] || exit 1

@@ -1,0 +1,107 @@
+"""Runs ordinary nvcc-built programs on one device. Build them with the target `programs`."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+SUITES = ["language", "language_debug", "algorithms", "host", "host_shared_per_thread"]
+
+# What a case's own checks cannot see. Every other case must leave both streams empty.
+PRINTS = {"printf": [f"{who} z  2.50 -1099511627776 0xff %" for who in ("1: early", "33: late")]}
+COMPLAINS = {
+    "assertion": ["host.cu", "block: [0,0,0], thread: [39,0,0] Assertion `threadIdx.x < limit` failed"],
+    "bad_launch_is_not_sticky": [],
+    "fault_beside_a_host_handler": [],
+    "fault_null_pointer": [],
+    "fault_unmapped_address": [],
+    "fork_before_and_after_starting": [],
+    "trap": [],
+}
+
+
+@dataclass
+class Case:
+    name: str
+    command: list
+    lines: list | None = None  # Of stdout, in any order. None allows anything.
+    complaints: list | None = None  # Parts of stderr. None means that it must be empty.
+    status: int = 0
+    cold_copies: int = 0  # This many run at once on an empty cache, then one more on the filled cache.
+
+
+def output_lines(*command):
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+
+
+def all_cases(build, scratch):
+    programs, bench = build / "tests/programs", build / "bench/bench_cuda"
+    for suite in SUITES:
+        for name in output_lines(programs / suite):
+            cold = int(name == "children_are_ignored")
+            command = [programs / suite, name]
+            yield Case(f"{suite}/{name}", command, PRINTS.get(name, []), COMPLAINS.get(name), cold_copies=cold)
+    for name in output_lines(bench, "--list"):
+        yield Case(f"bench/{name}", [bench, "--size", "tiny", "--runs", "1", name])
+    yield Case("demo", [build / "examples/edges", scratch / "edges.png", "45"])
+    yield Case("no_ptx", [programs / "no_ptx"], [], ["no PTX", "code=compute_"], status=1)
+    yield Case("shared_cache", [build / "examples/vector_add"], ["50000 sums, 0 wrong"], cold_copies=4)
+
+
+def run_once(case, launcher, seconds):
+    """What went wrong, or None."""
+    try:
+        result = subprocess.run([*launcher, *case.command], capture_output=True, text=True, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        return f"still running after {seconds} s"
+    printed = case.lines is None or sorted(result.stdout.splitlines()) == case.lines
+    complained = not result.stderr if case.complaints is None else all(x in result.stderr for x in case.complaints)
+    if result.returncode == case.status and printed and complained:
+        return None
+    return f"status {result.returncode}\n{result.stdout[-1000:]}{result.stderr[-1000:]}"
+
+
+def run_case(case, options, scratch):
+    cache = tempfile.mkdtemp(dir=scratch) if case.cold_copies else options.build / "tests/cache"
+    launcher = [options.build / "bin/rewarp", "run", "--device", options.device, "--tier", options.tier]
+    launcher = [] if options.device == "native" else [*launcher, "--cache-dir", cache, "--"]
+    with ThreadPoolExecutor() as pool:
+        problems = list(pool.map(lambda _: run_once(case, launcher, options.timeout), range(case.cold_copies)))
+    return next(filter(None, [*problems, run_once(case, launcher, options.timeout)]), None)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="run only the cases whose name contains one of these")
+    parser.add_argument("--skip", action="append", default=[], help="leave out the cases whose name contains this")
+    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[2] / "build")
+    parser.add_argument("--device", default="cpu", help="as for rewarp run, or `native` to run without Rewarp")
+    parser.add_argument("--tier", default="auto")
+    parser.add_argument("--timeout", type=float, default=120, help="seconds for one case")
+    options = parser.parse_args()
+    os.environ.pop("REWARP_LOG", None)
+
+    passed = failed = 0
+    with tempfile.TemporaryDirectory() as folder:
+        for case in all_cases(options.build, Path(folder)):
+            wanted = not options.names or any(part in case.name for part in options.names)
+            if not wanted or any(part in case.name for part in options.skip):
+                continue
+            start = time.monotonic()
+            problem = run_case(case, options, folder)
+            print(f"{case.name:65}{time.monotonic() - start:6.2f} s  {f'FAILED: {problem}' if problem else 'ok'}")
+            sys.stdout.flush()
+            passed, failed = passed + (not problem), failed + bool(problem)
+    print(f"{passed} passed, {failed} failed")
+    return 1 if failed or not passed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
