@@ -1,0 +1,62 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <vector>
+
+#include "ir/analysis/shape.h"
+
+namespace rewarp::ir {
+
+/// What a warp does at one block, when it runs its lanes in lockstep and always goes on with the lowest-numbered block
+/// at which any lane waits. That order reconverges as early as possible.
+struct BlockFlow {
+  /// Later blocks at which other lanes may be waiting while this one runs, in increasing order.
+  std::vector<BlockId> waiting;
+  /// Lanes may arrive in several batches, so its phis are varying.
+  bool joins = false;
+  /// Control may come here with no lane to run.
+  bool mayBeEmpty = false;
+  /// It ends in a Branch that lanes may take differently.
+  bool diverges = false;
+  /// Where control goes after each target's edge, or after both if it diverges. kNone when no lane is left.
+  std::array<BlockId, 2> next{kNone, kNone};
+
+  /// Every lane that has not exited runs this block together.
+  bool converged() const { return waiting.empty(); }
+  /// Where control goes when no lane is left in this block.
+  BlockId skip() const { return waiting.empty() ? kNone : waiting.front(); }
+};
+
+/// The shape of every value and the flow through every block; each depends on the other. Needs `structure`.
+/// A lane that goes to a block holding only an Exit ends on the spot, and control never visits that block.
+class WarpAnalysis {
+ public:
+  /// Without a block size, thread indices are varying.
+  WarpAnalysis(const Function& function, std::optional<Dim3> block);
+
+  const Shape& shape(Value value) const { return shapes_[shapeIndex_[value]]; }
+  /// For the result of a pure instruction.
+  Rule rule(Value value) const { return rules_[value]; }
+  const BlockFlow& flow(BlockId block) const { return flows_[block]; }
+  bool onlyExits(BlockId block) const { return block != 0 && function_.blocks[block].insts[0].op == Op::Exit; }
+
+ private:
+  void update(Value value, const Shape& shape);
+  void visit(BlockId block, const Inst& inst);
+  Shape shapeOfPhi(BlockId block, const Inst& phi) const;
+  Shape shapeOfImpure(const Inst& inst) const;
+  Shape shapeOfSpecial(Special which) const;
+  void followEdges(BlockId block);
+  BlockId proceed(BlockId block, const std::vector<BlockId>& targets, bool allLanesTakeIt);
+
+  const Function& function_;
+  std::array<Shape, 3> threadShapes_;
+  std::vector<Shape> shapes_;  ///< 0 is "not seen yet", 1 is varying; most values share those two.
+  std::vector<uint32_t> shapeIndex_;
+  std::vector<Rule> rules_;
+  std::vector<BlockFlow> flows_;
+  bool changed_ = true;
+};
+
+}  // namespace rewarp::ir

@@ -1,0 +1,354 @@
+// Assumes a validated program without phis. Guarantees one function with no Call, Return or FrameAddress.
+//
+// The entry and each shared body is a "root"; everything else is inlined into a root. A stack pointer, itself a var,
+// gives the current root's frame, and inlined frames lie at constant offsets above it.
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+#include "ir/analysis/graph.h"
+#include "ir/passes/edit.h"
+#include "ir/passes/passes.h"
+#include "support/bits.h"
+#include "support/error.h"
+
+namespace rewarp::ir {
+namespace {
+
+/// How many instructions the extra copies of one function may add before its callers share one copy.
+constexpr uint64_t kInlineBudget = 40000;
+/// CUDA's limit for a thread.
+constexpr uint64_t kMaxLocalBytes = 512 * 1024;
+
+/// Afterwards, a value that crossed a block boundary or a call travels in a var.
+void localizeValues(Function& function) {
+  std::vector<uint32_t> home(function.values.size(), 0);
+  std::vector<Var> varOf(function.values.size(), kNone);
+  const auto eachInstruction = [&](auto visit) {
+    uint32_t stretch = 0;
+    for (const Block& block : function.blocks) {
+      for (const Inst& inst : block.insts) {
+        ensure(inst.op != Op::Phi, "a front end uses vars, not phis");
+        const uint32_t before = stretch;
+        if (has(inst.op, kTerminator) || inst.op == Op::Call) ++stretch;
+        visit(inst, before, stretch);
+      }
+    }
+  };
+  eachInstruction([&](const Inst& inst, uint32_t, uint32_t after) {
+    for (Value result : inst.results) home[result] = after;
+  });
+  eachInstruction([&](const Inst& inst, uint32_t before, uint32_t) {
+    for (Value arg : inst.args) {
+      if (function.isConstant(arg) || home[arg] == before || varOf[arg] != kNone) continue;
+      varOf[arg] = function.addVar(function.typeOf(arg));
+    }
+  });
+  bool first = true;
+  rewriteInstructions(function, [&](Builder& builder, Inst& inst) {
+    const auto publish = [&](const std::vector<Value>& values) {
+      for (Value value : values) {
+        if (varOf[value] != kNone) builder.write(varOf[value], value);
+      }
+    };
+    if (std::exchange(first, false)) publish(function.parameters);
+    for (Value& arg : inst.args) {
+      if (varOf[arg] != kNone) arg = builder.read(varOf[arg]);
+    }
+    builder.append(inst);
+    publish(inst.results);
+    return true;
+  });
+}
+
+/// The vars from `first` to `last` that some path from `start` reads before it writes them.
+std::vector<Var> liveVars(const Function& function, BlockId start, Var first, Var last) {
+  std::vector<std::vector<bool>> written(function.blocks.size());
+  std::vector<bool> live(last - first);
+  std::vector<BlockId> work{start};
+  written[start].resize(last - first);
+  while (!work.empty()) {
+    const Block& block = function.blocks[work.back()];
+    std::vector<bool> now = written[work.back()];
+    work.pop_back();
+    for (const Inst& inst : block.insts) {
+      if ((inst.op != Op::ReadVar && inst.op != Op::WriteVar) || inst.imm < first || inst.imm >= last) continue;
+      if (!now[inst.imm - first]) (inst.op == Op::ReadVar ? live : now)[inst.imm - first] = true;
+    }
+    for (BlockId target : block.successors()) {
+      std::vector<bool> common = now;
+      for (size_t i = 0; i < written[target].size(); ++i) common[i] = common[i] && written[target][i];
+      if (common == written[target]) continue;
+      written[target] = std::move(common);
+      work.push_back(target);
+    }
+  }
+  std::vector<Var> vars;
+  for (Var var = first; var < last; ++var) {
+    if (live[var - first]) vars.push_back(var);
+  }
+  return vars;
+}
+
+class CallRemover {
+ public:
+  explicit CallRemover(Program& program) : program_(program), roots_(program.functions.size()) {}
+
+  Kernel run(uint32_t stackBytes) {
+    Function& out = kernel_.body;
+    static_cast<Interface&>(kernel_) = program_;
+    out.name = program_.name;
+    for (Function& function : program_.functions) {
+      removeUnreachableBlocks(function);
+      localizeValues(function);
+      out.frameAlignment = std::max({out.frameAlignment, function.frameAlignment, 16U});
+    }
+    chooseRoots();
+    stackPointer_ = out.addVar(Type::B32);
+    for (uint32_t index = 0; index < roots_.size(); ++index) {
+      if (roots_[index].exists) roots_[index].linkage = createLinkage(index);
+    }
+    for (uint32_t index = 0; index < roots_.size(); ++index) {
+      if (roots_[index].exists) expandRoot(index);
+    }
+    for (SharedCall& call : calls_) chooseSavedVars(call);
+    sizeFrame(stackBytes);
+    for (const SharedCall& call : calls_) connect(call);
+    for (const Root& root : roots_) returnBySwitch(root);
+    return std::move(kernel_);
+  }
+
+ private:
+  /// Where a call leaves its arguments and finds its results, and where it starts and ends.
+  struct Linkage {
+    std::vector<Var> parameters, results;
+    BlockId entry = kNone, exit = kNone;
+  };
+  struct Root {
+    bool exists = false;
+    uint32_t component = 0;
+    Linkage linkage;
+    Var returnSite = 0, varsEnd = 0;  ///< The vars between these belong to one activation.
+    uint64_t extent = 0;
+    std::vector<BlockId> continuations;
+  };
+  struct Instance {
+    uint32_t function;
+    Linkage linkage;
+    uint64_t frame;
+  };
+  struct SharedCall {
+    uint32_t caller, callee;
+    BlockId from, to;
+    uint64_t frameTop;
+    std::vector<Var> saved;
+    uint64_t stackStep = 0;
+  };
+
+  void chooseRoots() {
+    const size_t count = program_.functions.size();
+    std::vector<std::vector<uint32_t>> callees(count);
+    std::vector<uint64_t> callers(count), sizes(count);
+    for (size_t index = 0; index < count; ++index) {
+      for (const Block& block : program_.functions[index].blocks) {
+        sizes[index] += block.insts.size();
+        for (const Inst& inst : block.insts) {
+          if (inst.op != Op::Call) continue;
+          ensure(inst.imm > 0 && inst.imm < count, "a call names a function other than the entry");
+          callees[index].push_back(inst.immAs<uint32_t>());
+          ++callers[inst.imm];
+        }
+      }
+    }
+    std::vector<uint32_t> nodes(count);
+    std::iota(nodes.begin(), nodes.end(), 0);
+    const auto components = stronglyConnected(nodes, [&](uint32_t node) -> auto& { return callees[node]; });
+    for (uint32_t component = 0; component < components.size(); ++component) {
+      for (uint32_t index : components[component]) {
+        for (uint32_t callee : callees[index]) sizes[index] += roots_[callee].exists ? 0 : sizes[callee];
+        const bool recurses =
+            components[component].size() > 1 || std::count(callees[index].begin(), callees[index].end(), index) > 0;
+        recursive_ |= recurses;
+        roots_[index].component = component;
+        roots_[index].exists =
+            index == 0 || recurses || (callers[index] > 1 && (callers[index] - 1) * sizes[index] > kInlineBudget);
+      }
+    }
+  }
+
+  Linkage createLinkage(uint32_t index) {
+    const Function& function = program_.functions[index];
+    Function& out = kernel_.body;
+    Linkage linkage;
+    linkage.entry = out.addBlock();
+    linkage.exit = out.addBlock();
+    for (Value parameter : function.parameters) linkage.parameters.push_back(out.addVar(function.typeOf(parameter)));
+    for (Type type : function.returns) linkage.results.push_back(out.addVar(type));
+    return linkage;
+  }
+
+  void expandRoot(uint32_t index) {
+    Function& out = kernel_.body;
+    Root& root = roots_[index];
+    root.returnSite = out.addVar(Type::B32);
+    pending_ = {{index, root.linkage, 0}};
+    while (!pending_.empty()) {
+      const Instance instance = std::move(pending_.back());
+      pending_.pop_back();
+      expand(index, instance);
+    }
+    root.varsEnd = static_cast<Var>(out.vars.size());
+    Builder builder(out, root.linkage.exit);
+    builder.read(root.returnSite);  // Keeps it live until `returnBySwitch` writes this block.
+    builder.terminate(Op::Exit);
+  }
+
+  void expand(uint32_t root, const Instance& instance) {
+    const Function& function = program_.functions[instance.function];
+    Function& out = kernel_.body;
+    const auto firstValue = static_cast<Value>(out.values.size());
+    const auto firstVar = static_cast<Var>(out.vars.size());
+    const auto firstBlock = static_cast<BlockId>(out.blocks.size());
+    out.values.insert(out.values.end(), function.values.begin(), function.values.end());
+    out.vars.insert(out.vars.end(), function.vars.begin(), function.vars.end());
+    out.blocks.resize(firstBlock + function.blocks.size());
+    const uint64_t frameTop = alignUp(instance.frame + function.frameBytes, out.frameAlignment);
+    roots_[root].extent = std::max(roots_[root].extent, frameTop);
+
+    Builder builder(out, instance.linkage.entry);
+    // Without this, a var that is not always written would stay live around the caller's loops.
+    for (Var var = 0; instance.function != 0 && var < function.vars.size(); ++var) {
+      builder.write(firstVar + var, builder.constant(function.vars[var], 0));
+    }
+    builder.jump(firstBlock);
+    builder.moveTo(firstBlock);
+    for (size_t i = 0; i < function.parameters.size(); ++i) {
+      builder.append({{.imm = instance.linkage.parameters[i]}, Op::ReadVar, {}, {firstValue + function.parameters[i]}});
+    }
+    for (BlockId block = 0; block < function.blocks.size(); ++block) {
+      builder.moveTo(firstBlock + block);
+      for (Inst inst : function.blocks[block].insts) {
+        for (Value& arg : inst.args) arg += firstValue;
+        for (Value& result : inst.results) result += firstValue;
+        for (BlockId& target : inst.blocks) target += firstBlock;
+        if (inst.op == Op::ReadVar || inst.op == Op::WriteVar) inst.imm += firstVar;
+        if (inst.op == Op::FrameAddress) {
+          builder.append({{}, Op::Add, {builder.read(stackPointer_), builder.word(instance.frame)}, inst.results});
+        } else if (inst.op == Op::Return) {
+          writeAll(builder, instance.linkage.results, inst.args);
+          builder.jump(instance.linkage.exit);
+        } else if (inst.op == Op::Call) {
+          expandCall(builder, root, inst, frameTop);
+        } else {
+          builder.append(std::move(inst));
+        }
+      }
+    }
+  }
+
+  static void writeAll(Builder& builder, const std::vector<Var>& vars, const std::vector<Value>& values) {
+    ensure(vars.size() == values.size(), "calls and returns match the function's signature");
+    for (size_t i = 0; i < vars.size(); ++i) builder.write(vars[i], values[i]);
+  }
+
+  void expandCall(Builder& builder, uint32_t root, const Inst& call, uint64_t frameTop) {
+    const auto callee = call.immAs<uint32_t>();
+    Linkage linkage = roots_[callee].exists ? roots_[callee].linkage : createLinkage(callee);
+    writeAll(builder, linkage.parameters, call.args);
+    if (roots_[callee].exists) {
+      // For now control passes straight on, which is the view that `liveVars` needs.
+      linkage.exit = kernel_.body.addBlock();
+      calls_.push_back({root, callee, builder.block(), linkage.exit, frameTop});
+      builder.jump(linkage.exit);
+    } else {
+      pending_.push_back({callee, linkage, frameTop});
+      builder.jump(linkage.entry);
+    }
+    builder.moveTo(linkage.exit);
+    ensure(call.results.size() == linkage.results.size(), "a call has the results of its function");
+    for (size_t i = 0; i < call.results.size(); ++i) {
+      builder.append({{.imm = linkage.results[i]}, Op::ReadVar, {}, {call.results[i]}});
+    }
+  }
+
+  void chooseSavedVars(SharedCall& call) {
+    Root& caller = roots_[call.caller];
+    if (caller.component == roots_[call.callee].component) {
+      call.saved = liveVars(kernel_.body, call.to, caller.returnSite, caller.varsEnd);
+    }
+    call.stackStep = alignUp(call.frameTop + 8 * call.saved.size(), kernel_.body.frameAlignment);
+    caller.extent = std::max(caller.extent, call.stackStep);
+  }
+
+  void sizeFrame(uint32_t stackBytes) {
+    uint64_t bytes = recursive_ ? alignUp(stackBytes, kernel_.body.frameAlignment) : 0;
+    for (const Root& root : roots_) bytes += root.extent;
+    if (bytes > kMaxLocalBytes) {
+      fail(Status::LaunchOutOfResources, "kernel {} needs {} bytes of local memory a thread, and the limit is {}",
+           program_.name, bytes, kMaxLocalBytes);
+    }
+    kernel_.body.frameBytes = static_cast<uint32_t>(bytes);
+    if (!recursive_) return;
+    overflow_ = kernel_.body.addBlock();
+    Builder(kernel_.body, overflow_).terminate(Op::Trap, {}, {}, kernel_.traps.size());
+    kernel_.traps.push_back({Status::StackOverflow, "recursion overflowed the stack; raise cudaLimitStackSize"});
+  }
+
+  void connect(const SharedCall& call) {
+    Function& out = kernel_.body;
+    Root& callee = roots_[call.callee];
+    const auto storedType = [&](Var var) { return std::max(out.vars[var], Type::B32); };
+    out.blocks[call.from].insts.pop_back();
+    Builder builder(out, call.from);
+    Value frame = builder.read(stackPointer_);
+    for (size_t i = 0; i < call.saved.size(); ++i) {
+      const Value value = builder.resize(builder.read(call.saved[i]), storedType(call.saved[i]));
+      builder.emit(Op::Store, {builder.emitWith(Op::Add, frame, call.frameTop + 8 * i), value},
+                   {.space = Space::Local});
+    }
+    frame = builder.emitWith(Op::Add, frame, call.stackStep);
+    builder.write(stackPointer_, frame);
+    builder.write(callee.returnSite, builder.word(callee.continuations.size()));
+    if (recursive_) {
+      const Value fits = builder.emitWith(Op::LessEqualU, frame, out.frameBytes - callee.extent);
+      builder.branch(fits, callee.linkage.entry, overflow_);
+    } else {
+      builder.jump(callee.linkage.entry);
+    }
+
+    builder.moveTo(callee.continuations.emplace_back(out.addBlock()));
+    frame = builder.emitWith(Op::Sub, builder.read(stackPointer_), call.stackStep);
+    builder.write(stackPointer_, frame);
+    for (size_t i = 0; i < call.saved.size(); ++i) {
+      const Var var = call.saved[i];
+      const Value address = builder.emitWith(Op::Add, frame, call.frameTop + 8 * i);
+      const Value value = builder.emitAs(storedType(var), Op::Load, {address}, {.space = Space::Local});
+      builder.write(var, out.vars[var] == Type::B1 ? builder.emitWith(Op::NotEqual, value, 0)
+                                                   : builder.resize(value, out.vars[var]));
+    }
+    builder.jump(call.to);
+  }
+
+  void returnBySwitch(const Root& root) {
+    if (root.continuations.empty()) return;
+    kernel_.body.blocks[root.linkage.exit].insts.clear();
+    Builder builder(kernel_.body, root.linkage.exit);
+    switchOnVar(builder, root.returnSite, root.continuations);
+  }
+
+  Program& program_;
+  Kernel kernel_;
+  std::vector<Root> roots_;
+  std::vector<Instance> pending_;
+  std::vector<SharedCall> calls_;
+  Var stackPointer_ = kNone;
+  BlockId overflow_ = kNone;
+  bool recursive_ = false;
+};
+
+}  // namespace
+
+Kernel removeCalls(Program program, uint32_t stackBytes) { return CallRemover(program).run(stackBytes); }
+
+}  // namespace rewarp::ir

@@ -1,0 +1,47 @@
+#include "ir/print.h"
+
+#include "support/format.h"
+
+namespace rewarp::ir {
+namespace {
+
+std::string printAttributes(const Inst& inst) {
+  static constexpr const char* kRoundings[] = {"", ".zero", ".down", ".up"};
+  static constexpr const char* kSpaces[] = {"", ".global", ".shared", ".local", ".param"};
+  static constexpr const char* kOrders[] = {"", ".relaxed", ".acquire", ".release", ".acq_rel", ".sequential"};
+  static constexpr const char* kScopes[] = {"", ".device", ".system"};
+  std::string text = kRoundings[static_cast<size_t>(inst.rounding)];
+  text += kSpaces[static_cast<size_t>(inst.space)];
+  text += kOrders[static_cast<size_t>(inst.order)];
+  text += kScopes[static_cast<size_t>(inst.scope)];
+  if (inst.flush) text += ".flush";
+  if (inst.contract) text += ".contract";
+  if (inst.readOnly) text += ".readonly";
+  if (inst.imm != 0) text += format("[{}]", inst.imm);
+  return text;
+}
+
+}  // namespace
+
+std::string print(const Function& function, const Inst& inst) {
+  std::string text;
+  for (Value result : inst.results) text += format("%{}:b{} ", result, bitsOf(function.typeOf(result)));
+  text += format("{}{}{}", inst.results.empty() ? "" : "= ", infoOf(inst.op).name, printAttributes(inst));
+  for (Value arg : inst.args) {
+    const bool constant = arg < function.values.size() && function.isConstant(arg);
+    text += constant ? format(" {:#x}", function.bitsOfConstant(arg)) : format(" %{}", arg);
+  }
+  for (BlockId block : inst.blocks) text += format(" block{}", block);
+  return text;
+}
+
+std::string print(const Function& function) {
+  std::string text = format("function {}, frame {}\n", function.name, function.frameBytes);
+  for (BlockId block = 0; block < function.blocks.size(); ++block) {
+    text += format("block{}:\n", block);
+    for (const Inst& inst : function.blocks[block].insts) text += format("  {}\n", print(function, inst));
+  }
+  return text;
+}
+
+}  // namespace rewarp::ir
