@@ -26,7 +26,9 @@ void separateEdges(Function& function) {
     }
   }
   for (size_t loop = 0; loop < latches.size(); ++loop) {
-    if (latches[loop].size() == 1 && function.blocks[latches[loop][0]].terminator().op == Op::Jump) continue;
+    const BlockId first = latches[loop][0];
+    const bool plain = first != loops.all()[loop].header && function.blocks[first].terminator().op == Op::Jump;
+    if (latches[loop].size() == 1 && plain) continue;
     funnelEdges(function, latches[loop], loops.all()[loop].header);
   }
 }
@@ -77,7 +79,7 @@ bool closeLoops(Function& function) {
     }
     phis.insert(phis.end(), writes.begin(), writes.end());
     Block& block = function.blocks[exit];
-    block.insts.insert(block.insts.begin() + static_cast<ptrdiff_t>(countPhis(block)), phis.begin(), phis.end());
+    block.insts.insert(block.insts.begin() + static_cast<std::ptrdiff_t>(countPhis(block)), phis.begin(), phis.end());
   }
   buildSsa(function);
   removeDeadCode(function);
