@@ -1,0 +1,4 @@
+include(DeviceCode)
+
+rewarp_library(ptx LINK rewarp_ir rewarp_support)
+rewarp_device_code(rewarp_ptx devicelib/library.cu FUNCTION rewarp::ptx::deviceLibraryPtx OPTIONS -Os)

@@ -1,0 +1,130 @@
+#include "ptx/lower/numeric.h"
+
+namespace rewarp::ptx {
+namespace {
+
+Value negate(Emitter& e, Value value) { return e.emit(Op::FNeg, {value}); }
+Value subtract(Emitter& e, Value a, Value b) { return e.apply(Op::FAdd, a, negate(e, b)); }
+
+Values toSingles(Emitter& e, Values values, const DataType& type) {
+  for (Value& value : values) value = toSingle(e, value, type);
+  return values;
+}
+
+/// The product is exact in a double, and Knuth's two-sum recovers what the addition loses.
+Value fusedToOddSingle(Emitter& e, Values in) {
+  for (Value& value : in) value = e.emitAs(Type::B64, Op::FConvert, {value});
+  const Value product = e.apply(Op::FMul, in[0], in[1]), sum = e.apply(Op::FAdd, product, in[2]);
+  const Value addend = subtract(e, sum, product);
+  const Value lost = e.emit(Op::FAdd, {subtract(e, product, subtract(e, sum, addend)), subtract(e, in[2], addend)});
+  return toOddSingle(e, sum, lost);
+}
+
+Value fromSingle(Emitter& e, Value single, const DataType& type) {
+  if (type.isBfloat()) return singleToBfloat(e, single, ir::Rounding::Nearest);
+  return type.bits == 32 ? single : e.emitAs(Type::B16, Op::FConvert, {single});
+}
+
+Value extreme(Emitter& e, Value a, Value b, const DataType& type) {
+  const Op op = e.is("min") ? Op::FMin : Op::FMax;
+  const Value result = type.isBfloat() ? fromSingle(e, e.emit(op, toSingles(e, {a, b}, type)), type)
+                                       : e.emit(op, {a, b}, floatAttributes(e));
+  if (!e.has("NaN")) return result;
+  const Value either = e.emit(Op::Or, {isNan(e, a, type), isNan(e, b, type)});
+  return e.select(either, e.constantLike(a, ~signBit(type.irType())), result);
+}
+
+Value withSignOf(Emitter& e, Value value, Value sign) {
+  return e.emit(Op::Or, {magnitude(e, value), e.emitWith(Op::And, sign, signBit(e.typeOf(sign)))});
+}
+
+}  // namespace
+
+void lowerFloatArithmetic(Emitter& e) {
+  const DataType type = e.type().element();
+  const Op op = e.operandCount() == 4 ? Op::Fma : e.is("mul") ? Op::FMul : Op::FAdd;
+  ir::Attributes attributes = floatAttributes(e);
+  attributes.contract = op != Op::Fma && !e.choice({"rn", "rz", "rm", "rp"});
+  mapLanes(e, [&](Values in) {
+    if (type.isBfloat()) in = toSingles(e, in, type);
+    if (e.is("sub")) in[1] = negate(e, in[1]);
+    if (!type.isBfloat()) return limitFloat(e, e.emit(op, in, attributes), type);
+    // A single has over twice a bfloat's precision, so rounding a sum or a product twice does no harm.
+    return limitFloat(e, fromSingle(e, op == Op::Fma ? fusedToOddSingle(e, in) : e.emit(op, in), type), type);
+  });
+}
+
+void lowerFloatDivide(Emitter& e) {
+  Values in = {e.in(1), e.in(2)};
+  const ir::Attributes attributes = floatAttributes(e);
+  if (!e.has("approx")) return e.out(e.emit(Op::FDiv, in, attributes));
+  // PTX defines this as a * (1 / b), even where the reciprocal underflows. Scaling by 2^24 keeps it from overflowing.
+  if (!attributes.flush) {
+    const Value scale = e.select(e.isSet(in[1], infinityOf(e.type())), e.word(oneOf(e.type())), e.word(0x4b800000));
+    for (Value& value : in) value = e.apply(Op::FMul, value, scale);
+  }
+  e.out(e.emit(Op::FMul, {in[0], e.emit(Op::ApproxRcp, {in[1]}, {.flush = true})}, attributes));
+}
+
+void lowerRounded(Emitter& e) {
+  const Value value = e.in(1);
+  if (e.is("sqrt")) return e.out(e.emit(Op::FSqrt, {value}, floatAttributes(e)));
+  e.out(e.emit(Op::FDiv, {e.constantLike(value, oneOf(e.type())), value}, floatAttributes(e)));
+}
+
+void lowerApproximate(Emitter& e) {
+  static constexpr std::pair<std::string_view, Op> kOps[] = {
+      {"rcp", Op::ApproxRcp}, {"sqrt", Op::ApproxSqrt}, {"rsqrt", Op::ApproxRsqrt}, {"sin", Op::ApproxSin},
+      {"cos", Op::ApproxCos}, {"lg2", Op::ApproxLog2},  {"ex2", Op::ApproxExp2},    {"tanh", Op::ApproxTanh}};
+  const auto* row = kOps;
+  while (!e.is(row->first)) ++row;
+  const DataType type = e.type().element();
+  mapLanes(e, [&](const Values& in) {
+    return fromSingle(e, e.emit(row->second, toSingles(e, in, type), floatAttributes(e)), type);
+  });
+}
+
+void lowerApproximateDouble(Emitter& e) {
+  // With .ftz these read and write only the upper word.
+  const uint64_t kept = e.has("ftz") ? 0xffffffff00000000 : ~uint64_t{0};
+  Value value = e.emitWith(Op::And, e.in(1), kept);
+  if (e.is("rsqrt")) value = e.emit(Op::FSqrt, {value}, floatAttributes(e));
+  value = e.emit(Op::FDiv, {e.constantLike(value, oneOf(e.type())), value}, floatAttributes(e));
+  e.out(e.emitWith(Op::And, value, kept));
+}
+
+// Both touch only the sign bit, which a bfloat has where a half does.
+void lowerFloatSign(Emitter& e) {
+  mapLanes(e, [&](const Values& in) { return e.emit(e.is("abs") ? Op::FAbs : Op::FNeg, in, floatAttributes(e)); });
+}
+
+void lowerFloatMinMax(Emitter& e) {
+  const DataType type = e.type().element();
+  mapLanes(e, [&](const Values& in) {
+    Value result = ir::kNone;
+    for (Value value : in) {
+      if (e.has("abs")) value = magnitude(e, value);
+      result = result == ir::kNone ? value : extreme(e, result, value, type);
+    }
+    return e.has("xorsign") ? withSignOf(e, result, e.emit(Op::Xor, in)) : result;
+  });
+}
+
+void lowerCopySign(Emitter& e) {
+  const Value sign = e.in(1);
+  e.out(withSignOf(e, e.in(2), sign));
+}
+
+void lowerClassify(Emitter& e) {
+  const Value size = magnitude(e, e.in(1));
+  const uint64_t infinity = infinityOf(e.type()), leastNormal = infinity & -infinity;
+  if (e.has("infinite")) return e.out(e.emitWith(Op::Equal, size, infinity));
+  if (e.has("number")) return e.out(e.emitWith(Op::LessEqualU, size, infinity));
+  if (e.has("notanumber")) return e.out(isNan(e, size, e.type()));
+  const Value finite = e.emitWith(Op::LessU, size, infinity);
+  const Value subnormal = e.emitWith(Op::LessU, e.emitWith(Op::Sub, size, 1), leastNormal - 1);
+  // PTX counts zero as normal.
+  e.out(e.has("finite") ? finite : e.has("subnormal") ? subnormal : e.apply(Op::Xor, finite, subnormal));
+}
+
+}  // namespace rewarp::ptx

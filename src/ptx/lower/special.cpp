@@ -1,0 +1,101 @@
+// Special registers.
+
+#include <algorithm>
+
+#include "ptx/lower/emitter.h"
+#include "ptx/lower/kernel.h"
+#include "ptx/services.h"
+
+namespace rewarp::ptx {
+namespace {
+
+using ir::Special;
+
+constexpr unsigned kWarpsPerProcessor = 48;  // as compute capability 8.6 has
+
+std::optional<Value> readDimension(Emitter& e, const Operand& source) {
+  static constexpr std::pair<std::string_view, Special> kVectors[] = {{"%tid", Special::ThreadX},
+                                                                      {"%ntid", Special::BlockSizeX},
+                                                                      {"%ctaid", Special::BlockX},
+                                                                      {"%nctaid", Special::GridSizeX}};
+  for (const auto& [name, x] : kVectors) {
+    if (name != source.name) continue;
+    const size_t axis = std::string_view("xyzw").find(source.selector);
+    if (source.selector.size() != 1 || axis > 3) e.reject(format("{} needs .x, .y or .z", name));
+    return axis == 3 ? e.word(0) : e.special(static_cast<Special>(static_cast<size_t>(x) + axis));
+  }
+  return std::nullopt;
+}
+
+std::optional<Value> readLaneMask(Emitter& e, std::string_view relation) {
+  const auto fromLane = [&](uint64_t bits) { return e.emit(Op::Shl, {e.word(bits), e.lane()}); };
+  if (relation == "eq") return fromLane(1);
+  if (relation == "ge") return fromLane(~0U);
+  if (relation == "gt") return fromLane(~1U);
+  if (relation == "lt") return e.invert(fromLane(~0U));
+  if (relation == "le") return e.invert(fromLane(~1U));
+  return std::nullopt;
+}
+
+Value highWord(Emitter& e, Value value) { return e.resize(e.emitWith(Op::ShrU, value, 32), Type::B32); }
+
+std::optional<Value> readClock(Emitter& e, std::string_view name) {
+  const bool cycles = name == "%clock" || name == "%clock64" || name == "%clock_hi";
+  if (!cycles && name != "%globaltimer" && name != "%globaltimer_lo" && name != "%globaltimer_hi") return std::nullopt;
+  const Value time = e.emit(Op::Clock, {}, {.imm = cycles ? ir::kClockCycles : ir::kClockNanoseconds});
+  return name.ends_with("_hi") ? highWord(e, time) : time;
+}
+
+bool isNumbered(std::string_view name, std::string_view prefix) {
+  return name.starts_with(prefix) && name.size() > prefix.size() && name[prefix.size()] >= '0' &&
+         name[prefix.size()] <= '9';
+}
+
+std::optional<Value> readScalar(Emitter& e, std::string_view name) {
+  static constexpr std::pair<std::string_view, Special> kScalars[] = {
+      {"%laneid", Special::Lane},
+      {"%warpid", Special::Warp},
+      {"%smid", Special::Processor},
+      {"%nsmid", Special::ProcessorCount},
+      {"%dynamic_smem_size", Special::DynamicSharedBytes}};
+  for (const auto& [known, special] : kScalars) {
+    if (known == name) return e.special(special);
+  }
+  if (name == "%nwarpid") return e.word(kWarpsPerProcessor);
+  if (name == "%gridid") return e.service(kGridIdVariable);
+  if (name == "%total_smem_size" || name == "%aggr_smem_size") {
+    const Value fixed = e.word(0);
+    e.kernel().bindToDynamicShared(fixed, 1);
+    return e.apply(Op::Add, fixed, e.special(Special::DynamicSharedBytes));
+  }
+  if (name == "%reserved_smem_offset_1") return e.word(e.kernel().groupScratchOffset());
+  // Cooperative groups find the grid's workspace in these two.
+  if (name == "%envreg1") return highWord(e, e.service(kGridWorkspaceVariable));
+  if (name == "%envreg2") return e.resize(e.service(kGridWorkspaceVariable), Type::B32);
+  if (isNumbered(name, "%envreg") || isNumbered(name, "%pm")) return e.word(0);
+  if (name.starts_with("%lanemask_")) return readLaneMask(e, name.substr(name.find('_') + 1));
+  return readClock(e, name);
+}
+
+bool needsNewerHardware(std::string_view name) {
+  static constexpr std::string_view kPrefixes[] = {"%cluster", "%nclusterid", "%is_explicit_cluster",
+                                                   "%reserved_smem_offset", "%current_graph_exec"};
+  return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+}  // namespace
+
+std::optional<Value> readSpecialRegister(Emitter& e, const Operand& source) {
+  if (source.offset != 0 || source.indexed) return std::nullopt;
+  if (const std::optional<Value> value = readDimension(e, source)) return value;
+  if (const auto value = source.selector.empty() ? readScalar(e, source.name) : std::nullopt) return value;
+  if (needsNewerHardware(source.name)) {
+    // The guard of a pure instruction would otherwise apply only to its result.
+    e.when(e.guard() == ir::kNone ? e.constant(Type::B1, 1) : e.guard(),
+           [&] { e.trap(Status::NotSupported, format("the special register {} is not supported", source.name)); });
+    return e.word(0);
+  }
+  return std::nullopt;
+}
+
+}  // namespace rewarp::ptx

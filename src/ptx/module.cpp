@@ -1,0 +1,158 @@
+#include "ptx/module.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "ptx/bounds.h"
+#include "ptx/constant.h"
+
+namespace rewarp::ptx {
+namespace {
+
+constexpr unsigned kNewestMajorVersion = 9;
+
+unsigned leadingNumber(std::string_view text) {
+  unsigned number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+class Indexer {
+ public:
+  explicit Indexer(const Source& source) : lexer_({&source}), module_{.source = &source} {}
+
+  Module run() {
+    parseVersion();
+    while (!lexer_.at(TokenKind::End)) parseStatement();
+    if (module_.architecture == 0) lexer_.reject("the module has no .target");
+    return std::move(module_);
+  }
+
+ private:
+  void parseVersion() {
+    if (!lexer_.acceptSuffix("version")) lexer_.rejectExpecting("the .version that starts a PTX module");
+    const Position position = lexer_.position();
+    const std::string_view version = lexer_.expect(TokenKind::Number, "a version");
+    if (leadingNumber(version) <= kNewestMajorVersion) return;
+    position.reject(format("PTX version {} is newer than the {}.x that Rewarp reads", version, kNewestMajorVersion),
+                    Status::UnsupportedPtxVersion);
+  }
+
+  void parseStatement() {
+    if (skipAnnotation(lexer_) || lexer_.accept(';')) return;
+    if (lexer_.acceptSuffix("target")) return parseTarget();
+    if (lexer_.acceptSuffix("alias")) return parseAlias();
+    if (lexer_.acceptSuffix("address_size")) {
+      const Position position = lexer_.position();
+      if (parseCount(lexer_, 64) != 64) position.reject("only .address_size 64 is supported");
+      return;
+    }
+    const Linkage linkage = parseLinkage();
+    if (lexer_.atSuffix("entry") || lexer_.atSuffix("func")) return parseFunction(linkage);
+    if (!stateSpaceAt(lexer_) || lexer_.atSuffix("reg") || lexer_.atSuffix("param")) {
+      lexer_.rejectExpecting("a function, a variable or a directive");
+    }
+    parseVariables(linkage);
+  }
+
+  void parseTarget() {
+    do {
+      const Position position = lexer_.position();
+      const std::string_view target = lexer_.expect(TokenKind::Word, "a target");
+      if (target.starts_with("sm_") || target.starts_with("compute_")) {
+        module_.architecture = leadingNumber(target.substr(target.find('_') + 1));
+      } else if (target != "debug" && !target.starts_with("texmode_")) {
+        position.reject(format("the target option '{}' is not supported", target));
+      }
+    } while (lexer_.accept(','));
+  }
+
+  void parseAlias() {
+    Alias alias{.offset = lexer_.peek().offset};
+    alias.name = lexer_.expect(TokenKind::Word, "a name");
+    lexer_.expect(',');
+    alias.target = lexer_.expect(TokenKind::Word, "a function");
+    lexer_.expect(';');
+    module_.aliases.push_back(alias);
+  }
+
+  Linkage parseLinkage() {
+    if (lexer_.acceptSuffix("visible")) return Linkage::Visible;
+    if (lexer_.acceptSuffix("extern")) return Linkage::External;
+    return lexer_.acceptSuffix("weak") || lexer_.acceptSuffix("common") ? Linkage::Weak : Linkage::Private;
+  }
+
+  void parseVariables(Linkage linkage) {
+    const Declaration head = parseDeclarationHead(lexer_);
+    do {
+      ModuleVariable variable{parseDeclarator(lexer_, head), linkage};
+      if (variable.range) lexer_.reject("a range of names is supported only within a function");
+      if (lexer_.accept('=')) parseInitialValue(variable);
+      module_.variables.push_back(std::move(variable));
+    } while (lexer_.accept(','));
+    lexer_.expect(';');
+  }
+
+  void parseInitialValue(ModuleVariable& variable) {
+    if (variable.space != StateSpace::Global && variable.space != StateSpace::Constant) {
+      lexer_.reject("only .global and .const variables can have an initial value");
+    }
+    if (variable.type.kind == TypeKind::Opaque)
+      lexer_.reject("an initialised .{} is not supported", variable.type.name);
+    variable.initializer = parseInitializer(lexer_, variable, initialBytesLeft_);
+    initialBytesLeft_ -= std::min<uint64_t>(initialBytesLeft_, variable.initializer.bytes.size());
+  }
+
+  void parseFunction(Linkage linkage) {
+    FunctionHeader function{.offset = lexer_.peek().offset, .linkage = linkage};
+    function.isKernel = lexer_.take().text == "entry";
+    if (!function.isKernel) function.results = parseParameters(lexer_);
+    function.name = lexer_.expect(TokenKind::Word, "a name");
+    function.parameters = parseParameters(lexer_);
+    while (parseTuning(function)) {
+    }
+    if (lexer_.at('{')) {
+      function.body = lexer_.peek().offset;
+      lexer_.skipBraces();
+    } else if (!lexer_.at(TokenKind::Suffix)) {
+      lexer_.expect(';');
+    }
+    module_.functions.push_back(std::move(function));
+  }
+
+  bool parseTuning(FunctionHeader& function) {
+    static constexpr std::string_view kHints[] = {
+        "minnctapersm",   "maxnctapersm",      "maxnreg",           "noreturn",     "explicitcluster",
+        "maxclusterrank", "reqnctapercluster", "blocksareclusters", "abi_preserve", "abi_preserve_control"};
+    if (lexer_.acceptSuffix("maxntid")) {
+      function.maxBlock = parseExtent();
+    } else if (lexer_.acceptSuffix("reqntid")) {
+      function.requiredBlock = parseExtent();
+    } else if (lexer_.at(TokenKind::Suffix) && std::ranges::count(kHints, lexer_.peek().text) != 0) {
+      // Clusters need no record here, because whatever could observe one traps.
+      lexer_.take();
+      if (lexer_.at(TokenKind::Number)) parseExtent();
+    } else {
+      return lexer_.atSuffix("pragma") && skipAnnotation(lexer_);
+    }
+    return true;
+  }
+
+  ir::Dim3 parseExtent() {
+    const auto next = [&] { return static_cast<uint32_t>(parseCount(lexer_, 1 << 20)); };
+    ir::Dim3 extent{next()};
+    if (lexer_.accept(',')) extent.y = next();
+    if (lexer_.accept(',')) extent.z = next();
+    return extent;
+  }
+
+  Lexer lexer_;
+  Module module_;
+  uint64_t initialBytesLeft_ = kMaxInitializedBytes;
+};
+
+}  // namespace
+
+Module indexModule(const Source& source) { return Indexer(source).run(); }
+
+}  // namespace rewarp::ptx

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "ptx/declaration.h"
+#include "ptx/program.h"
+
+namespace rewarp::ptx {
+
+/// .common counts as Weak.
+enum class Linkage : uint8_t { Private, Visible, Weak, External };
+
+struct FunctionHeader {
+  std::string_view name;
+  size_t offset = 0;  ///< In the source.
+  Linkage linkage = Linkage::Private;
+  bool isKernel = false;
+  std::vector<Declaration> results, parameters;
+  std::optional<size_t> body;  ///< Where its '{' is.
+  std::optional<ir::Dim3> maxBlock, requiredBlock;
+};
+
+struct ModuleVariable : Declaration {
+  Linkage linkage = Linkage::Private;
+  Initializer initializer;
+};
+
+struct Alias {
+  std::string_view name, target;
+  size_t offset = 0;
+};
+
+/// All of a source but the bodies of its functions. It points into the source.
+struct Module {
+  const Source* source = nullptr;
+  uint32_t architecture = 0;
+  std::vector<FunctionHeader> functions;
+  std::vector<ModuleVariable> variables;
+  std::vector<Alias> aliases;
+
+  Position at(size_t offset, std::string_view kernel = {}) const { return {source, offset, kernel}; }
+};
+
+Module indexModule(const Source& source);
+
+}  // namespace rewarp::ptx

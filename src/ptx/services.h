@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <span>
+#include <string>
+#include <string_view>
+
+/// The host's side of what kernels ask of the runtime. A kernel that needs a service names its variable in
+/// ir::Interface::variables, so the runtime can set each up when it is first named. devicelib/layout.h has the layouts.
+namespace rewarp::ptx {
+
+inline constexpr std::string_view kServicePrefix = "__rewarp_";
+
+/// Pinned memory, one a context, prepared by `initializeRecords`. It takes printf's and assert's records.
+inline constexpr std::string_view kRecordsVariable = "__rewarp_records";
+/// Device memory for malloc, one a context: zeros, but for the first 8 bytes, which hold its size in bytes.
+inline constexpr std::string_view kHeapVariable = "__rewarp_heap";
+/// For a cooperative launch, `kGridWorkspaceBytes` of zeroed device memory that no other running launch uses.
+/// For any other launch its address is zero.
+inline constexpr std::string_view kGridWorkspaceVariable = "__rewarp_grid_workspace";
+inline constexpr size_t kGridWorkspaceBytes = 64;
+/// Its "address" is the number of the launch within the context.
+inline constexpr std::string_view kGridIdVariable = "__rewarp_grid_id";
+
+/// The size of a record buffer with room for `printBytes` of printf's records.
+size_t recordBufferBytes(size_t printBytes);
+void initializeRecords(std::span<std::byte> buffer);
+
+/// Gives the NUL-terminated string at a device address. It is asked only after an assertion has failed.
+using StringReader = std::function<std::string(uint64_t address)>;
+
+struct KernelOutput {
+  std::string printed;      ///< For stdout.
+  std::string assertions;   ///< For stderr, in the words of NVIDIA's driver.
+  bool overflowed = false;  ///< Some of printf's output did not fit and is lost.
+};
+
+/// Takes the finished records out of the buffer. Kernels may be running, but only one host thread may drain at a time.
+KernelOutput drainRecords(std::span<std::byte> buffer, const StringReader& readString);
+
+}  // namespace rewarp::ptx

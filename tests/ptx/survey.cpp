@@ -1,0 +1,75 @@
+// ptx_survey [--link] [--lower-only] FILE...
+// Lowers and prepares every kernel of some PTX files, and reports what fails or would trap as unsupported.
+
+#include <chrono>
+#include <cstdio>
+#include <map>
+
+#include "ir/prepare.h"
+#include "ptx/program.h"
+#include "support/error.h"
+#include "support/file.h"
+
+namespace {
+
+using namespace rewarp;
+
+struct Survey {
+  bool prepares = true;
+  size_t bytes = 0, kernels = 0, failures = 0;
+  std::map<std::string, size_t> unsupported;
+  double indexing = 0, lowering = 0, preparing = 0;
+
+  /// Runs one step, adding its seconds to `total`.
+  template <class Step>
+  bool attempt(double& total, std::string_view subject, Step step) {
+    const auto start = std::chrono::steady_clock::now();
+    try {
+      step();
+    } catch (const Error& error) {
+      ++failures;
+      std::puts(error.status() == Status::Internal ? format("{}: {}", subject, error.what()).c_str() : error.what());
+      return false;
+    }
+    total += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return true;
+  }
+
+  void visit(const std::vector<std::string>& paths) {
+    std::vector<ptx::Source> sources;
+    for (const std::string& path : paths) bytes += sources.emplace_back(ptx::Source{path, readFile(path)}).text.size();
+    std::optional<ptx::Program> program;
+    if (!attempt(indexing, paths[0], [&] { program.emplace(std::move(sources)); })) return;
+    for (const ptx::KernelSignature& kernel : program->kernels()) {
+      ++kernels;
+      ir::Program lowered;
+      if (!attempt(lowering, kernel.name, [&] { lowered = program->lower(kernel.name); })) continue;
+      for (const ir::Trap& trap : lowered.traps) {
+        if (trap.status == Status::NotSupported) ++unsupported[trap.message];
+      }
+      if (prepares) attempt(preparing, kernel.name, [&] { ir::prepare(std::move(lowered)); });
+    }
+  }
+};
+
+}  // namespace
+
+int main(int count, char** words) try {
+  Survey survey;
+  std::vector<std::string> paths(words + 1, words + count);
+  survey.prepares = std::erase(paths, "--lower-only") == 0;
+  if (std::erase(paths, "--link") != 0 && !paths.empty()) {
+    survey.visit(paths);
+  } else {
+    for (const std::string& path : paths) survey.visit({path});
+  }
+  for (const auto& [message, kernels] : survey.unsupported)
+    std::printf("in %zu kernels: %s\n", kernels, message.c_str());
+  std::printf("%zu kernels, %zu failures\n", survey.kernels, survey.failures);
+  std::fprintf(stderr, "%zu MB; seconds to index %.2f, to lower %.2f, to prepare %.2f\n", survey.bytes / 1000000,
+               survey.indexing, survey.lowering, survey.preparing);
+  return survey.failures == 0 ? 0 : 1;
+} catch (const Error& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 2;
+}
