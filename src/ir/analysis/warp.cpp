@@ -18,13 +18,17 @@ bool insertSorted(std::vector<BlockId>& set, BlockId block) {
 }  // namespace
 
 // Starts from the hope that everything is uniform, and gives it up value by value. Phis and flows only ever widen.
-WarpAnalysis::WarpAnalysis(const Function& function, std::optional<Dim3> block)
+WarpAnalysis::WarpAnalysis(const Function& function, std::optional<Dim3> block, Lanes lanes)
     : function_(function),
+      lanes_(lanes),
       shapes_(2),
       shapeIndex_(function.values.size(), kUnseen),
       rules_(function.values.size(), Rule::PerLane),
       flows_(function.blocks.size()) {
-  for (unsigned axis = 0; block && axis < 3; ++axis) threadShapes_[axis] = shapeOfThreadIndex(*block, axis);
+  for (unsigned axis = 0; block && axis < 3; ++axis) {
+    const uint32_t threadsPerStep = axis == 0 ? 1 : axis == 1 ? block->x : block->x * block->y;
+    if (!pairsWarps() || threadsPerStep % (2 * kWarpSize) == 0) threadShapes_[axis] = shapeOfThreadIndex(*block, axis);
+  }
   for (Value value = 0; value < function.values.size(); ++value) {
     if (function.isConstant(value))
       update(value, Shape::constant(function.bitsOfConstant(value), function.typeOf(value)));
@@ -79,6 +83,7 @@ Shape WarpAnalysis::shapeOfPhi(BlockId block, const Inst& phi) const {
 }
 
 Shape WarpAnalysis::shapeOfImpure(const Inst& inst) const {
+  if (pairsWarps() && (has(inst.op, kCollective) || inst.op == Op::ActiveMask)) return Shape::varying();
   const auto flatLike = [&](size_t operand) { return Shape::flat(shape(inst.args[operand]).flatGroups()); };
   switch (inst.op) {
     case Op::Special: return shapeOfSpecial(inst.immAs<Special>());
@@ -96,6 +101,7 @@ Shape WarpAnalysis::shapeOfImpure(const Inst& inst) const {
 
 Shape WarpAnalysis::shapeOfSpecial(Special which) const {
   if (which <= Special::ThreadZ) return threadShapes_[static_cast<size_t>(which)];
+  if (which == Special::Warp && pairsWarps()) return Shape::varying();
   if (which == Special::Lane) return shapeOfThreadIndex({kWarpSize}, 0);
   // CUDA's limits for grids and blocks.
   const bool large = which == Special::BlockX || which == Special::GridSizeX || which == Special::DynamicSharedBytes;

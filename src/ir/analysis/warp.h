@@ -32,8 +32,13 @@ struct BlockFlow {
 /// A lane that goes to a block holding only an Exit ends on the spot, and control never visits that block.
 class WarpAnalysis {
  public:
+  /// With TwoWarps, a value is uniform and a block converged only if that holds across the 64 lanes of a wave.
+  enum class Lanes : uint8_t { OneWarp, TwoWarps };
+
   /// Without a block size, thread indices are varying.
-  WarpAnalysis(const Function& function, std::optional<Dim3> block);
+  WarpAnalysis(const Function& function, std::optional<Dim3> block, Lanes lanes = Lanes::OneWarp);
+
+  bool pairsWarps() const { return lanes_ == Lanes::TwoWarps; }
 
   const Shape& shape(Value value) const { return shapes_[shapeIndex_[value]]; }
   /// For the result of a pure instruction.
@@ -51,6 +56,7 @@ class WarpAnalysis {
   BlockId proceed(BlockId block, const std::vector<BlockId>& targets, bool allLanesTakeIt);
 
   const Function& function_;
+  Lanes lanes_;
   std::array<Shape, 3> threadShapes_;
   std::vector<Shape> shapes_;  ///< 0 is "not seen yet", 1 is varying; most values share those two.
   std::vector<uint32_t> shapeIndex_;

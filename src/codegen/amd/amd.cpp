@@ -1,0 +1,160 @@
+#include "codegen/amd/amd.h"
+
+#include "codegen/amd/arithmetic.h"
+#include "codegen/amd/lanes.h"
+#include "ir/analysis/warp.h"
+#include "support/error.h"
+
+namespace rewarp::codegen::amd {
+namespace {
+
+using ir::Op;
+using ir::Order;
+using llvm::kI32;
+using llvm::kI64;
+using llvm::kVoid;
+using llvm::Ordering;
+
+constexpr unsigned kConstantSpace = 4, kPrivateSpace = 5;
+
+std::string_view scopeOf(const ir::Inst& inst) {
+  if (inst.space == ir::Space::Shared || inst.scope == ir::Scope::Block) return "workgroup";
+  return inst.scope == ir::Scope::Device ? "agent" : "";
+}
+
+Ordering orderingOf(const ir::Inst& inst) {
+  if (inst.order == Order::AcquireRelease && inst.op == Op::Load) return Ordering::Acquire;
+  if (inst.order == Order::AcquireRelease && inst.op == Op::Store) return Ordering::Release;
+  if (inst.order <= Order::Relaxed) return inst.op == Op::Fence ? Ordering::AcquireRelease : Ordering::Monotonic;
+  return static_cast<Ordering>(inst.order);
+}
+
+/// The low five bits of each lane's value, if they are known.
+std::optional<LaneTable> laneTableOf(const ir::Shape& shape) {
+  if (shape.isVarying() || (!shape.base && shape.alignment < 5)) return std::nullopt;
+  LaneTable table;
+  for (unsigned lane = 0; lane < ir::kWarpSize; ++lane)
+    table[lane] = (shape.base.value_or(0) + shape.offsets[lane]) % ir::kWarpSize;
+  return table;
+}
+
+llvm::Signature signatureOf(const gpu::Unit& unit) {
+  const uint64_t most = unit.variant.block ? unit.variant.block->count() : unit.kernel.maxThreads;
+  return {.parameters = {{llvm::Type::pointer(kConstantSpace),
+                          format("byref([{} x i8]) align 16", gpu::argumentBytes(unit.kernel))}},
+          .prefix = "protected amdgpu_kernel",
+          .attributes = format(R"("amdgpu-flat-work-group-size"="{},{}" "uniform-work-group-size"="true")",
+                               unit.variant.block ? most : 1, most)};
+}
+
+class AmdEmitter : public gpu::Emitter {
+ public:
+  explicit AmdEmitter(const gpu::Unit& unit)
+      : Emitter(unit, signatureOf(unit), kPrivateSpace), lanes_(b_, unit.target), shapes_(body_, unit.variant.block) {
+    // The newest version that every HIP 6 loads.
+    module_.annotate("llvm.module.flags",
+                     {llvm::i32(1), llvm::metadataString("amdhsa_code_object_version"), llvm::i32(500)});
+  }
+
+ private:
+  std::optional<Value> arithmetic(const ir::Inst& inst, Args args) override {
+    return emitArithmetic(b_, unit_.target, inst, args);
+  }
+
+  Value directed(const ir::Inst& inst, const std::vector<Value>& floats) override {
+    return emitDirected(b_, unit_.target, inst, floats);
+  }
+
+  Value special(ir::Special which) override {
+    if (which == ir::Special::Lane) return lanes_.lane();
+    const char* group = which >= ir::Special::BlockX ? "workgroup" : "workitem";
+    return b_.intrinsic(kI32, format("amdgcn.{}.id.{}", group, "xyz"[static_cast<int>(which) % 3]), {}, {});
+  }
+
+  Value strongAccess(const ir::Inst& inst, const Value& pointer, llvm::Type type, Args data) override {
+    static constexpr const char* kOperations[] = {"add", "min", "umin", "max",       "umax",      "and",
+                                                  "or",  "xor", "xchg", "uinc_wrap", "udec_wrap", "fadd"};
+    const unsigned bits = type.width * std::max(type.lanes, 1U);
+    const llvm::Access access{bits / 8, orderingOf(inst), scopeOf(inst)};
+    if (inst.op == Op::CompareExchange) return b_.compareExchange(pointer, data[0], data[1], access);
+    if (inst.op == Op::Atomic) {
+      const auto combine = inst.immAs<ir::Combine>();
+      ensure(combine <= ir::Combine::FAdd, "packed atomics are expanded");
+      const Value operand = combine == ir::Combine::FAdd ? b_.asFloat(data[0]) : data[0];
+      return b_.asInteger(b_.atomic(kOperations[inst.imm], pointer, operand, access));
+    }
+    if (bits > 64) return wideAccess(pointer, type, data, access);
+    if (data.empty()) return b_.bitcast(b_.load(llvm::Type::integer(bits), pointer, access), type);
+    b_.store(b_.bitcast(data[0], llvm::Type::integer(bits)), pointer, access);
+    return {};
+  }
+
+  /// LLVM has no atomic access this wide. A volatile one is a single instruction that goes past the caches.
+  Value wideAccess(const Value& pointer, llvm::Type type, Args data, const llvm::Access& access) {
+    const llvm::Access bypassing{.alignment = access.alignment, .isVolatile = true};
+    const bool fenced = access.ordering != Ordering::Monotonic;
+    if (fenced && access.ordering != Ordering::Acquire) b_.fence(access.ordering, access.scope);
+    if (!data.empty()) {
+      b_.store(data[0], pointer, bypassing);
+      return {};
+    }
+    const Value loaded = b_.load(type, pointer, bypassing);
+    if (fenced) b_.fence(Ordering::Acquire, access.scope);
+    return loaded;
+  }
+
+  Value shuffle(const ir::Inst& inst, Args args) override {
+    const auto sources = laneTableOf(shapes_.shape(inst.args[2]));
+    const auto quick = sources ? lanes_.permute(args[1], *sources) : std::nullopt;
+    return quick ? *quick : lanes_.permute(args[1], args[2]);
+  }
+
+  Value ballot(const Value& mask, const Value& predicate) override {
+    return b_.binary("and", lanes_.ballot(predicate), mask);
+  }
+
+  std::vector<Value> multiplyMatrices(ir::MatrixKind kind, Args fragments) override {
+    return lanes_.multiplyMatrices(kind, fragments);
+  }
+
+  Value meet(const char* barrier, std::string_view scope) {
+    b_.fence(Ordering::Release, scope);
+    b_.intrinsic(kVoid, barrier, {}, {});
+    b_.fence(Ordering::Acquire, scope);
+    return {};
+  }
+
+  Value readClock(uint64_t unit) {
+    const size_t rate = unit == ir::kClockCycles ? offsetof(gpu::LaunchValues, cyclesPerTick)
+                                                 : offsetof(gpu::LaunchValues, nanosecondsPerTick);
+    const Value ticks = b_.intrinsic(kI64, "readsteadycounter", {}, {});
+    return b_.binary("mul", ticks, b_.resize(launchValue(kI32, rate), 64));
+  }
+
+  Value control(const ir::Inst& inst, Args /*args*/) override {
+    switch (inst.op) {
+      case Op::ActiveMask: return lanes_.ballot(llvm::i1(true));
+      case Op::WarpSync: return meet("amdgcn.wave.barrier", "wavefront");
+      case Op::Barrier: return meet("amdgcn.s.barrier", "workgroup");
+      case Op::Sleep: return b_.intrinsic(kVoid, "amdgcn.s.sleep", {}, {llvm::i32(1)});
+      case Op::Clock: return readClock(inst.imm);
+      default: b_.fence(orderingOf(inst), scopeOf(inst)); return {};
+    }
+  }
+
+  Lanes lanes_;
+  const ir::WarpAnalysis shapes_;
+};
+
+}  // namespace
+
+Job emit(const gpu::Unit& unit) {
+  // Shared memory is all spoken for: LLVM does not know how much of it a launch adds.
+  return {unit.kernel.name,
+          AmdEmitter(unit).run(),
+          {"--target=amdgcn-amd-amdhsa", format("-mcpu={}", unit.target.name), "-nogpulib", "-mcode-object-version=5",
+           "-mllvm", "-disable-promote-alloca-to-lds", "-O3", "-ffp-contract=off", "-c"},
+          true};
+}
+
+}  // namespace rewarp::codegen::amd

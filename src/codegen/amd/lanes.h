@@ -1,0 +1,42 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "codegen/gpu/target.h"
+#include "codegen/llvm/builder.h"
+#include "ir/ir.h"
+
+namespace rewarp::codegen::amd {
+
+/// The lane that each lane reads.
+using LaneTable = std::array<unsigned, ir::kWarpSize>;
+
+/// Moves data between the lanes of a warp, which is a wave32 or either half of a wave64.
+class Lanes {
+ public:
+  Lanes(llvm::Builder& builder, const gpu::Target& target) : b_(builder), target_(target) {}
+
+  llvm::Value lane();
+  /// Over the active lanes of this warp.
+  llvm::Value ballot(const llvm::Value& predicate);
+  llvm::Value permute(const llvm::Value& value, const llvm::Value& source);
+  /// A form that is quicker than `permute`, if there is one for these sources.
+  std::optional<llvm::Value> permute(const llvm::Value& value, const LaneTable& sources);
+  /// ir::Op::Mma with WMMA, for any kind but Tf32.
+  std::vector<llvm::Value> multiplyMatrices(ir::MatrixKind kind, std::span<const llvm::Value> fragments);
+
+ private:
+  llvm::Value laneInWave();
+  llvm::Value dpp(const llvm::Value& value, unsigned control);
+  std::optional<llvm::Value> permuteRows(const llvm::Value& value, const LaneTable& sources);
+  llvm::Value wmma(ir::MatrixKind kind, std::span<const llvm::Value> columns, std::span<const llvm::Value> rows);
+  std::vector<llvm::Value> scatterProducts(const llvm::Value& products);
+
+  llvm::Builder& b_;
+  const gpu::Target& target_;
+};
+
+}  // namespace rewarp::codegen::amd

@@ -1,0 +1,264 @@
+#include "codegen/gpu/emitter.h"
+
+#include <algorithm>
+
+#include "codegen/arithmetic.h"
+#include "support/error.h"
+
+namespace rewarp::codegen::gpu {
+namespace {
+
+using ir::Op;
+using ir::Space;
+using llvm::kI64;
+
+constexpr uint64_t kSpillMark = uint64_t{1} << 62;
+
+/// Whether the operation reads or makes single-precision subnormals in a way that the hardware's mode would change.
+bool seesSubnormalSingles(const ir::Function& body, const ir::Inst& inst) {
+  if (inst.op == Op::Atomic) {
+    return inst.immAs<ir::Combine>() == ir::Combine::FAdd && body.typeOf(inst.results[0]) == ir::Type::B32;
+  }
+  if (!ir::has(inst.op, ir::kFloat)) return false;
+  const ir::Type from = body.typeOf(inst.args[0]);
+  switch (inst.op) {
+    case Op::FNeg:
+    case Op::FAbs:
+    case Op::FloatToS:
+    case Op::FloatToU:
+    case Op::SToFloat:
+    case Op::UToFloat: return false;
+    case Op::FConvert: return from != ir::Type::B16 && body.typeOf(inst.results[0]) != ir::Type::B16;
+    default: return from == ir::Type::B32;
+  }
+}
+
+// Code built with --use_fast_math flushes everywhere, and the hardware's mode does that for nothing.
+bool flushesEverywhere(const ir::Function& body) {
+  bool flushes = false;
+  for (const ir::Block& block : body.blocks) {
+    for (const ir::Inst& inst : block.insts) {
+      if (!seesSubnormalSingles(body, inst)) continue;
+      if (!inst.flush || (inst.op == Op::Atomic && inst.space != Space::Global)) return false;
+      flushes = flushes || inst.op != Op::Atomic;
+    }
+  }
+  return flushes;
+}
+
+}  // namespace
+
+Emitter::Emitter(const Unit& unit, llvm::Signature signature, unsigned localSpace)
+    : unit_(unit),
+      body_(unit.kernel.body),
+      flushesSingles_(flushesEverywhere(body_)),
+      b_(module_, module_.define(completed(std::move(signature)))),
+      localSpace_(localSpace),
+      definitions_(body_),
+      values_(body_.values.size()) {}
+
+llvm::Signature Emitter::completed(llvm::Signature signature) const {
+  signature.name = kEntryName;
+  signature.attributes += " convergent nounwind norecurse";
+  if (flushesSingles_) signature.attributes += R"( "denormal-fp-math-f32"="preserve-sign,preserve-sign")";
+  return signature;
+}
+
+uint32_t Emitter::maxThreads() const {
+  return unit_.variant.block ? unit_.variant.block->count() : unit_.kernel.maxThreads;
+}
+
+std::string Emitter::run() {
+  for (size_t i = 0; i < body_.blocks.size(); ++i) blocks_.push_back(b_.addBlock());
+  setUpMemory();
+  b_.jump(blocks_[0]);
+  for (ir::BlockId id = 0; id < body_.blocks.size(); ++id) emitBlock(id);
+  for (const auto& [inst, phi] : phis_) {
+    for (size_t i = 0; i < inst->args.size(); ++i)
+      b_.addIncoming(phi, valueOf(inst->args[i]), blocks_[inst->blocks[i]]);
+  }
+  return module_.text();
+}
+
+llvm::Value Emitter::valueOf(ir::Value value) const {
+  if (!body_.isConstant(value)) return values_[value];
+  return constant(integerType(body_.typeOf(value)), body_.bitsOfConstant(value));
+}
+
+std::vector<llvm::Value> Emitter::valuesOf(std::span<const ir::Value> values) const {
+  std::vector<Value> list;
+  for (const ir::Value value : values) list.push_back(valueOf(value));
+  return list;
+}
+
+void Emitter::emitBlock(ir::BlockId id) {
+  b_.moveTo(blocks_[id]);
+  for (const ir::Inst& inst : body_.blocks[id].insts) {
+    if (inst.op == Op::Phi) {
+      phis_.emplace_back(&inst, b_.phi(integerType(body_.typeOf(inst.results[0]))));
+      values_[inst.results[0]] = phis_.back().second.value;
+    } else if (ir::has(inst.op, ir::kTerminator)) {
+      emitTerminator(inst);
+    } else {
+      const std::vector<Value> results = emitInst(inst);
+      for (size_t i = 0; i < inst.results.size(); ++i) values_[inst.results[i]] = results.at(i);
+    }
+  }
+}
+
+void Emitter::emitTerminator(const ir::Inst& inst) {
+  if (inst.op == Op::Exit) return b_.ret();
+  ensure(!inst.blocks.empty(), "traps are expanded before GPU code is written");
+  if (inst.op == Op::Jump) return b_.jump(blocks_[inst.blocks[0]]);
+  b_.branch(valueOf(inst.args[0]), blocks_[inst.blocks[0]], blocks_[inst.blocks[1]]);
+}
+
+std::vector<llvm::Value> Emitter::emitInst(const ir::Inst& inst) {
+  const std::vector<Value> args = valuesOf(inst.args);
+  if (ir::has(inst.op, ir::kPure)) return {emitPure(inst, args)};
+  switch (inst.op) {
+    case Op::Special: return {special(inst.immAs<ir::Special>())};
+    case Op::ToGeneric: return {b_.binary("add", genericBaseOf(inst.space), b_.resize(args[0], 64))};
+    case Op::FromGeneric: return {b_.resize(b_.binary("sub", args[0], genericBaseOf(inst.space)), 32)};
+    case Op::InSpace: return {inSpace(inst.space, args[0])};
+    case Op::Load:
+    case Op::Store:
+    case Op::Atomic:
+    case Op::CompareExchange: return emitAccess(inst, args);
+    case Op::Shuffle: return {shuffle(inst, args)};
+    case Op::Ballot: return {ballot(args[0], args[1])};
+    case Op::Mma: return multiplyMatrices(inst.immAs<ir::MatrixKind>(), Args(args).subspan(1));
+    case Op::ActiveMask:
+    case Op::WarpSync:
+    case Op::Barrier:
+    case Op::Fence:
+    case Op::Sleep:
+    case Op::Clock: return {control(inst, args)};
+    default:
+      fail(Status::NotSupported, "kernel {} uses {}, which {} lacks", unit_.kernel.name, infoOf(inst.op).name,
+           unit_.target.name);
+  }
+}
+
+// LLVM may drop an operation that changes nothing but subnormals, such as multiplying by one, whatever the mode.
+bool Emitter::hardwareFlushes(const ir::Inst& inst) const {
+  static constexpr Op kOps[] = {Op::FAdd, Op::FMul, Op::Fma, Op::FMin, Op::FMax, Op::FCompare};
+  if (!flushesSingles_ || std::count(std::begin(kOps), std::end(kOps), inst.op) == 0) return false;
+  if (body_.typeOf(inst.args[0]) != ir::Type::B32) return false;
+  const uint64_t neutral = inst.op == Op::FMul ? 0x3f800000 : 0;
+  return (inst.op != Op::FAdd && inst.op != Op::FMul) ||
+         std::none_of(inst.args.begin(), inst.args.end(), [&](ir::Value arg) {
+           return body_.isConstant(arg) && (body_.bitsOfConstant(arg) & 0x7fffffff) == neutral;
+         });
+}
+
+llvm::Value Emitter::emitPure(ir::Inst inst, Args args) {
+  if (hardwareFlushes(inst)) inst.flush = false;
+  const auto flushed = [&](const Value& bits) { return inst.flush ? flushSubnormal(b_, bits) : bits; };
+  const auto floats = [&] {
+    std::vector<Value> list;
+    for (const Value& arg : args) list.push_back(b_.asFloat(flushed(arg)));
+    return list;
+  };
+  const bool rounds = inst.op == Op::FAdd || inst.op == Op::FMul || inst.op == Op::Fma;
+  if (rounds && inst.rounding != ir::Rounding::Nearest) return flushed(b_.asInteger(directed(inst, floats())));
+  if (inst.op == Op::Fma) return flushed(b_.asInteger(b_.intrinsic("fma", floats())));
+  if (inst.op == Op::FMin || inst.op == Op::FMax) {
+    // Both vendors order the zeros. AMD's instructions let a number win only over a NaN that is quiet.
+    std::vector<Value> operands = floats();
+    if (unit_.target.isAmd()) {
+      for (Value& operand : operands) operand = b_.intrinsic("canonicalize", {operand});
+    }
+    return b_.asInteger(b_.intrinsic(inst.op == Op::FMin ? "minnum" : "maxnum", operands));
+  }
+  if (auto own = arithmetic(inst, args)) return *own;
+  if (auto portable = emitArithmetic(b_, inst, args, body_.typeOf(inst.results[0]))) return *portable;
+  fail(Status::NotSupported, "kernel {} uses a form of {} that {} lacks", unit_.kernel.name, infoOf(inst.op).name,
+       unit_.target.name);
+}
+
+llvm::Value Emitter::launchValue(llvm::Type type, size_t offset) {
+  const Value pointer = b_.offset(baseOf(Space::Param), launchValuesOffset(unit_.kernel) + offset);
+  return b_.load(type, pointer, {type.width / 8});
+}
+
+void Emitter::setUpMemory() {
+  const uint32_t sharedBytes = unit_.variant.dynamicShared ? 0 : std::max(unit_.staticSharedBytes, 1U);
+  shared_ = module_.variable("shared", sharedBytes, 1024, kSharedSpace);
+  frame_ = b_.allocate(llvm::kI8, std::max(body_.frameAlignment, 16U), std::max(body_.frameBytes, 1U), localSpace_);
+  if (!unit_.variant.spillsShared) return;
+  const Value stride = launchValue(llvm::kI32, offsetof(LaunchValues, spillStride));
+  const Value start = b_.resize(b_.binary("mul", stride, special(ir::Special::BlockX)), 64);
+  const Value buffer = b_.binary("add", launchValue(kI64, offsetof(LaunchValues, spill)), start);
+  spilledShared_ = b_.binary("sub", buffer, unit_.target.sharedBytes());
+}
+
+llvm::Value Emitter::baseOf(Space space) const {
+  return space == Space::Shared ? shared_ : space == Space::Local ? frame_ : b_.function().parameter(0);
+}
+
+llvm::Value Emitter::genericBaseOf(Space space) {
+  // The addresses that stand for the on-chip part would alias real memory, so they are marked with a bit that no
+  // real address has.
+  if (space == Space::Shared && spilledShared_) return b_.binary("or", spilledShared_, kSpillMark);
+  return b_.cast("ptrtoint", b_.cast("addrspacecast", baseOf(space), llvm::kPointer), kI64);
+}
+
+llvm::Value Emitter::inSpace(Space space, const Value& generic) {
+  const uint32_t bytes = space == Space::Shared  ? 1 << 17
+                         : space == Space::Local ? body_.frameBytes
+                                                 : unit_.kernel.parameterBytes;
+  return b_.compare("ult", b_.binary("sub", generic, genericBaseOf(space)), bytes);
+}
+
+llvm::Value Emitter::resolveSpill(const Value& generic) {
+  const Value offset = b_.binary("sub", generic, genericBaseOf(Space::Shared));
+  const Value onChip = b_.cast("ptrtoint", b_.cast("addrspacecast", shared_, llvm::kPointer), kI64);
+  const Value base = b_.select(b_.compare("ult", offset, unit_.target.sharedBytes()), onChip, spilledShared_);
+  return b_.select(inSpace(Space::Shared, generic), b_.binary("add", base, offset), generic);
+}
+
+llvm::Value Emitter::pointerAt(Space space, const Value& address) {
+  if (space == Space::Global) return b_.cast("inttoptr", address, llvm::Type::pointer(kGlobalSpace));
+  if (space == Space::Generic) return b_.cast("inttoptr", address, llvm::kPointer);
+  return b_.offset(baseOf(space), address);
+}
+
+llvm::Value Emitter::pointerFor(const ir::Inst& inst) {
+  const ir::Value address = inst.args[0];
+  if (spilledShared_ && (inst.space == Space::Shared || inst.space == Space::Generic)) {
+    const Value wide = b_.resize(valueOf(address), 64);
+    const Value generic = inst.space == Space::Shared ? b_.binary("add", genericBaseOf(Space::Shared), wide) : wide;
+    return pointerAt(Space::Generic, resolveSpill(generic));
+  }
+  // LLVM sees that accesses are adjacent only when their constant offsets are applied to a pointer.
+  const ir::Inst* sum = definitions_.inst[address];
+  if (sum == nullptr || sum->op != Op::Add || !body_.isConstant(sum->args[1]))
+    return pointerAt(inst.space, valueOf(address));
+  return b_.offset(pointerAt(inst.space, valueOf(sum->args[0])), valueOf(sum->args[1]));
+}
+
+std::vector<llvm::Value> Emitter::emitAccess(const ir::Inst& inst, Args args) {
+  const bool stores = inst.op == Op::Store;
+  const size_t count = stores ? args.size() - 1 : inst.results.size();
+  const llvm::Type element = stores ? args[1].type : integerType(body_.typeOf(inst.results[0]));
+  const llvm::Type type = element.vector(count == 1 ? 0 : count);
+  std::vector<Value> data(args.begin() + 1, args.end());
+  if (stores && count > 1) data = {b_.vectorOf(data)};
+  const Value pointer = pointerFor(inst);
+  const bool isPrivate = inst.space == Space::Local || inst.space == Space::Param;
+  const bool plain = (stores || inst.op == Op::Load) && (inst.order == ir::Order::Weak || isPrivate);
+  const llvm::Access access{.alignment = static_cast<unsigned>(count * element.width / 8),
+                            .invariant = inst.readOnly && inst.space == Space::Global};
+  if (plain && stores) {
+    b_.store(data[0], pointer, access);
+    return {};
+  }
+  const Value result = plain ? b_.load(type, pointer, access) : strongAccess(inst, pointer, type, data);
+  if (stores || count == 1) return {result};
+  std::vector<Value> results;
+  for (unsigned i = 0; i < count; ++i) results.push_back(b_.extract(result, i));
+  return results;
+}
+
+}  // namespace rewarp::codegen::gpu

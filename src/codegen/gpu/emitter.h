@@ -1,0 +1,90 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "codegen/gpu/generate.h"
+#include "codegen/llvm/builder.h"
+#include "ir/analysis/graph.h"
+
+namespace rewarp::codegen::gpu {
+
+/// A structured kernel in which `generate` has expanded what the target lacks, and which is right in lock step.
+struct Unit {
+  const ir::Kernel& kernel;
+  const Target& target;
+  const Variant& variant;
+  uint32_t staticSharedBytes = 0;  ///< All of it, for a variant without dynamic shared memory.
+};
+
+/// Writes one thread's program as an LLVM kernel. A target supplies only what differs between GPUs.
+class Emitter {
+ public:
+  virtual ~Emitter() = default;
+  std::string run();
+
+ protected:
+  using Value = llvm::Value;
+  using Args = std::span<const Value>;
+
+  static constexpr unsigned kGlobalSpace = 1, kSharedSpace = 3;
+
+  /// `signature` has the entry's convention and its one parameter, a pointer to the arguments.
+  Emitter(const Unit& unit, llvm::Signature signature, unsigned localSpace);
+
+  /// The target's own form of a kPure operation, on integer operands. If `inst.flush` is set, so must it flush.
+  virtual std::optional<Value> arithmetic(const ir::Inst& inst, Args args) = 0;
+  /// FAdd, FMul or Fma with directed rounding, on floats.
+  virtual Value directed(const ir::Inst& inst, const std::vector<Value>& floats) = 0;
+  /// One of ThreadX to ThreadZ, BlockX to BlockZ, and Lane.
+  virtual Value special(ir::Special which) = 0;
+  /// A Load or Store that is not weak, an Atomic or a CompareExchange. `data` is what follows the address, with the
+  /// values of a Store as one vector.
+  virtual Value strongAccess(const ir::Inst& inst, const Value& pointer, llvm::Type type, Args data) = 0;
+  virtual Value shuffle(const ir::Inst& inst, Args args) = 0;
+  virtual Value ballot(const Value& mask, const Value& predicate) = 0;
+  virtual std::vector<Value> multiplyMatrices(ir::MatrixKind kind, Args fragments) = 0;
+  /// ActiveMask, WarpSync, Barrier, Fence, Sleep or Clock.
+  virtual Value control(const ir::Inst& inst, Args args) = 0;
+
+  /// Reads a field of LaunchValues.
+  Value launchValue(llvm::Type type, size_t offset);
+  uint32_t maxThreads() const;
+
+  const Unit& unit_;
+  const ir::Function& body_;
+  const bool flushesSingles_;  ///< The whole kernel runs with single-precision subnormals turned off.
+  llvm::Module module_;
+  llvm::Builder b_;
+
+ private:
+  llvm::Signature completed(llvm::Signature signature) const;
+  Value valueOf(ir::Value value) const;
+  std::vector<Value> valuesOf(std::span<const ir::Value> values) const;
+  void emitBlock(ir::BlockId id);
+  void emitTerminator(const ir::Inst& inst);
+  std::vector<Value> emitInst(const ir::Inst& inst);
+  Value emitPure(ir::Inst inst, Args args);
+  bool hardwareFlushes(const ir::Inst& inst) const;
+
+  void setUpMemory();
+  Value baseOf(ir::Space space) const;
+  Value genericBaseOf(ir::Space space);
+  Value inSpace(ir::Space space, const Value& generic);
+  Value pointerFor(const ir::Inst& inst);
+  Value pointerAt(ir::Space space, const Value& address);
+  Value resolveSpill(const Value& generic);
+  std::vector<Value> emitAccess(const ir::Inst& inst, Args args);
+
+  unsigned localSpace_;
+  const ir::Definitions definitions_;
+  std::vector<Value> values_;
+  std::vector<llvm::Block> blocks_;
+  std::vector<std::pair<const ir::Inst*, llvm::Phi>> phis_;
+  Value shared_, frame_;
+  /// Where shared memory would start if all of it lay in the spill buffer. This is its generic address.
+  Value spilledShared_;
+};
+
+}  // namespace rewarp::codegen::gpu

@@ -1,0 +1,137 @@
+#include "codegen/gpu/generate.h"
+
+#include <algorithm>
+
+#include "codegen/amd/amd.h"
+#include "codegen/gpu/bind.h"
+#include "codegen/nvptx/nvptx.h"
+#include "ir/analysis/lock_step.h"
+#include "ir/passes/barriers.h"
+#include "ir/passes/dispatch.h"
+#include "ir/passes/passes.h"
+#include "ir/validate.h"
+#include "support/bits.h"
+#include "support/environment.h"
+#include "support/error.h"
+#include "support/log.h"
+
+namespace rewarp::codegen::gpu {
+namespace {
+
+using ir::Builder;
+using ir::Expansion;
+using ir::Inst;
+using ir::Op;
+
+template <class Predicate>
+bool anyInst(const ir::Function& body, Predicate predicate) {
+  for (const ir::Block& block : body.blocks) {
+    for (const Inst& inst : block.insts) {
+      if (predicate(inst)) return true;
+    }
+  }
+  return false;
+}
+
+/// Whether the hardware's one barrier, which waits for the whole block, cannot stand for this instruction.
+bool isNamedBarrier(const ir::Function& body, const Inst& inst, uint64_t blockThreads) {
+  if (!has(inst.op, ir::kBarrier)) return false;
+  if (inst.op == Op::BarrierArrive || !body.isConstant(inst.args[1])) return true;
+  const uint64_t threads = body.bitsOfConstant(inst.args[1]);
+  return threads != 0 && threads != alignUp(blockThreads, ir::kWarpSize);
+}
+
+// AMD's float atomics do nothing at all on some host memory, and treat subnormals differently from one GPU to the next.
+bool hasAtomic(const Target& target, const ir::Function& body, const Inst& inst) {
+  const auto combine = inst.immAs<ir::Combine>();
+  if (!target.isAmd()) return combine < ir::Combine::FAddBfloat;
+  return combine == ir::Combine::FAdd && inst.space == ir::Space::Shared &&
+         body.typeOf(inst.results[0]) == ir::Type::B32;
+}
+
+bool hasMma(const Target& target, const Inst& inst) {
+  return !target.isAmd() || (target.family >= Family::Gfx11 && inst.immAs<ir::MatrixKind>() != ir::MatrixKind::Tf32);
+}
+
+Expansion expandWhatIsMissing(Builder& b, const Inst& inst, const Target& target, const Variant& variant) {
+  switch (inst.op) {
+    case Op::Atomic:
+      return hasAtomic(target, b.function(), inst) && !variant.spillsShared ? Expansion() : expandFloatAtomic(b, inst);
+    case Op::Mma: return hasMma(target, inst) ? Expansion() : expandMma(b, inst);
+    case Op::Match: return expandMatch(b, inst);
+    case Op::Reduce: return expandReduce(b, inst);
+    case Op::ApproxTanh: return expandTanh(b, inst);
+    default: return has(inst.op, ir::kFloat) ? expandDirectedRounding(b, inst) : Expansion();
+  }
+}
+
+void normalize(ir::Function& body) {
+  buildSsa(body);
+  simplify(body);
+  structure(body);
+}
+
+/// Makes the kernel right on hardware whose lanes cannot wait for each other. NVIDIA's can, but gets the same
+/// treatment, since it is there to test ours.
+void prepareForLockStep(ir::Kernel& kernel, const Target& target, const Variant& variant, const Binder& binder) {
+  ir::Function& body = kernel.body;
+  const uint64_t threads = variant.block ? variant.block->count() : 0;
+  const bool named = anyInst(body, [&](const Inst& inst) { return isNamedBarrier(body, inst, threads); });
+  const ir::LockStep analysis = analyzeLockStep(body, variant.block, target.waveSize());
+  std::string reason = named ? "it has named barriers" : analysis.hazard;
+  if (environment("REWARP_GPU_FORM") == "dispatch") reason = "REWARP_GPU_FORM asks for it";
+  const bool traps = anyInst(body, [](const Inst& inst) { return inst.op == Op::Trap; });
+  const std::vector<ir::BlockId>& latches = analysis.waitingLatches;
+  expand(body, [&](Builder& b, const Inst& inst) {
+    if (inst.op == Op::Jump && std::count(latches.begin(), latches.end(), b.block()) != 0) {
+      if (traps) binder.exitAfterFault(b);
+      if (!reason.empty()) b.emit(Op::Sleep, {b.word(0)});
+    }
+    return Expansion();
+  });
+  if (reason.empty()) return;
+  debug(format("kernel {} takes the dispatch form on {}: {}", kernel.name, target.name, reason));
+  // A trap must become stores before the dispatch form takes every way out for an exit.
+  expand(body, [&](Builder& b, const Inst& inst) { return inst.op == Op::Trap ? binder.bind(b, inst) : Expansion(); });
+  makeDispatchForm(kernel, named || target.waveSize() != ir::kWarpSize);
+}
+
+}  // namespace
+
+uint32_t launchValuesOffset(const ir::Interface& kernel) {
+  return alignUp(kernel.parameterBytes, alignof(LaunchValues));
+}
+
+uint32_t argumentBytes(const ir::Interface& kernel) {
+  return launchValuesOffset(kernel) + sizeof(LaunchValues) + 8 * kernel.variables.size();
+}
+
+uint32_t reservedSharedBytes(const ir::Kernel& kernel, const Target& target) {
+  const bool reserves = anyInst(kernel.body, [&](const Inst& inst) {
+    const bool mayBeSoftware = has(inst.op, ir::kBarrier) && target.waveSize() != ir::kWarpSize;
+    return mayBeSoftware || inst.op == Op::BarrierCount || isNamedBarrier(kernel.body, inst, 0);
+  });
+  return reserves ? ir::kBarrierStateBytes : 0;
+}
+
+uint32_t totalSharedBytes(const ir::Interface& kernel, uint32_t dynamicBytes, uint32_t reservedBytes) {
+  return alignUp(kernel.sharedBytes + dynamicBytes, ir::kBarrierStateAlignment) + reservedBytes;
+}
+
+Job generate(ir::Kernel kernel, const Target& target, const Variant& variant) {
+  ir::Function& body = kernel.body;
+  const uint32_t staticSharedBytes = totalSharedBytes(kernel, 0, reservedSharedBytes(kernel, target));
+  const Binder binder(kernel, variant);
+  if (variant.block) specialize(body, *variant.block);
+  expand(body, [&](Builder& b, const Inst& inst) { return expandBarrierCount(b, kernel, inst); });
+  normalize(body);
+  prepareForLockStep(kernel, target, variant, binder);
+  expand(body, [&](Builder& b, const Inst& inst) { return expandWhatIsMissing(b, inst, target, variant); });
+  expand(body, [&](Builder& b, const Inst& inst) { return binder.bind(b, inst); });
+  normalize(body);
+  validate(body, "preparing for a GPU");
+  const Unit unit{kernel, target, variant, staticSharedBytes};
+  return target.isAmd() ? amd::emit(unit) : nvptx::emit(unit);
+}
+
+}  // namespace rewarp::codegen::gpu

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+
+#include "codegen/compiler.h"
+#include "codegen/gpu/target.h"
+#include "ir/ir.h"
+
+/// From a kernel to LLVM IR for a GPU, and the contract between that code and whoever launches it.
+namespace rewarp::codegen::gpu {
+
+/// The symbol of every compiled kernel.
+inline constexpr const char* kEntryName = "rewarp_kernel";
+
+/// What a kernel is compiled for. The default serves any launch whose grid and shared memory fit the hardware.
+struct Variant {
+  std::optional<ir::Dim3> block;
+  bool dynamicShared = true;  ///< If not, the code object reserves the shared memory and launches add none.
+  /// The hardware's grid is one row: a run of the real grid's blocks that starts at `firstBlock`.
+  bool sliced = false;
+  /// Shared memory beyond the target's lies in `spill`. Needs `sliced` and `dynamicShared`.
+  bool spillsShared = false;
+
+  bool operator==(const Variant&) const = default;
+};
+
+/// The entry takes one argument: the kernel's own parameters, then this, then the addresses of its variables.
+struct LaunchValues {
+  /// A trap stores `firstTrap` plus its index in both words. The host watches one, and spinning threads the other.
+  uint64_t faultOnHost = 0, faultOnDevice = 0;
+  uint64_t spill = 0;  ///< `spillStride` bytes for each block of a slice.
+  uint64_t firstBlock = 0;
+  ir::Dim3 grid, block;
+  uint32_t dynamicSharedBytes = 0;
+  uint32_t processors = 1;
+  uint32_t firstTrap = 1;
+  uint32_t spillStride = 0;
+  /// AMD's only counter that never wraps runs at a fixed, low rate.
+  uint32_t cyclesPerTick = 1, nanosecondsPerTick = 1;
+};
+
+uint32_t launchValuesOffset(const ir::Interface& kernel);
+uint32_t argumentBytes(const ir::Interface& kernel);
+
+/// Shared memory that the generated code may need for its barriers. It follows the kernel's own.
+uint32_t reservedSharedBytes(const ir::Kernel& kernel, const Target& target);
+uint32_t totalSharedBytes(const ir::Interface& kernel, uint32_t dynamicBytes, uint32_t reservedBytes);
+
+/// Throws NotSupported for an operation that the target cannot express.
+Job generate(ir::Kernel kernel, const Target& target, const Variant& variant);
+
+}  // namespace rewarp::codegen::gpu

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "codegen/gpu/emitter.h"
+
+namespace rewarp::codegen::nvptx {
+
+/// A job whose output is PTX text.
+Job emit(const gpu::Unit& unit);
+
+}  // namespace rewarp::codegen::nvptx

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "codegen/gpu/target.h"
+#include "device/device.h"
+
+/// One device for both vendors: HIP's module interface mirrors CUDA's driver interface, down to flags and most codes.
+namespace rewarp::device::gpu {
+
+using Handle = void*;
+
+inline constexpr unsigned kPortableAndMapped = 3;
+
+// F(name, CUDA's symbol, HIP's symbol, parameters): the functions that differ only in their names.
+#define REWARP_GPU_FUNCTIONS(F)                                                                                      \
+  F(memoryInfo, cuMemGetInfo_v2, hipMemGetInfo, (size_t*, size_t*))                                                  \
+  F(allocate, cuMemAlloc_v2, hipMalloc, (Address*, size_t))                                                          \
+  F(allocateManaged, cuMemAllocManaged, hipMallocManaged, (Address*, size_t, unsigned))                              \
+  F(allocateHost, cuMemHostAlloc, hipHostMalloc, (Address*, size_t, unsigned))                                       \
+  F(release, cuMemFree_v2, hipFree, (Address))                                                                       \
+  F(releaseHost, cuMemFreeHost, hipHostFree, (Address))                                                              \
+  F(registerHost, cuMemHostRegister_v2, hipHostRegister, (void*, size_t, unsigned))                                  \
+  F(unregisterHost, cuMemHostUnregister, hipHostUnregister, (void*))                                                 \
+  F(deviceAddress, cuMemHostGetDevicePointer_v2, hipHostGetDevicePointer, (Address*, void*, unsigned))               \
+  F(fill8, cuMemsetD8Async, hipMemsetD8Async, (Address, uint8_t, size_t, Handle))                                    \
+  F(fill16, cuMemsetD16Async, hipMemsetD16Async, (Address, uint16_t, size_t, Handle))                                \
+  F(fill32, cuMemsetD32Async, hipMemsetD32Async, (Address, uint32_t, size_t, Handle))                                \
+  F(createStream, cuStreamCreate, hipStreamCreateWithFlags, (Handle*, unsigned))                                     \
+  F(destroyStream, cuStreamDestroy_v2, hipStreamDestroy, (Handle))                                                   \
+  F(queryStream, cuStreamQuery, hipStreamQuery, (Handle))                                                            \
+  F(awaitStream, cuStreamSynchronize, hipStreamSynchronize, (Handle))                                                \
+  F(enqueueWait, cuStreamWaitEvent, hipStreamWaitEvent, (Handle, Handle, unsigned))                                  \
+  F(enqueueCall, cuLaunchHostFunc, hipLaunchHostFunc, (Handle, void (*)(void*), void*))                              \
+  F(createEvent, cuEventCreate, hipEventCreateWithFlags, (Handle*, unsigned))                                        \
+  F(destroyEvent, cuEventDestroy_v2, hipEventDestroy, (Handle))                                                      \
+  F(recordEvent, cuEventRecord, hipEventRecord, (Handle, Handle))                                                    \
+  F(queryEvent, cuEventQuery, hipEventQuery, (Handle))                                                               \
+  F(awaitEvent, cuEventSynchronize, hipEventSynchronize, (Handle))                                                   \
+  F(elapsedTime, cuEventElapsedTime, hipEventElapsedTime, (float*, Handle, Handle))                                  \
+  F(loadModule, cuModuleLoadData, hipModuleLoadData, (Handle*, const void*))                                         \
+  F(unloadModule, cuModuleUnload, hipModuleUnload, (Handle))                                                         \
+  F(findFunction, cuModuleGetFunction, hipModuleGetFunction, (Handle*, Handle, const char*))                         \
+  F(residentBlocks, cuOccupancyMaxActiveBlocksPerMultiprocessor, hipModuleOccupancyMaxActiveBlocksPerMultiprocessor, \
+    (int*, Handle, int, size_t))                                                                                     \
+  F(launch, cuLaunchKernel, hipModuleLaunchKernel,                                                                   \
+    (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**, void**))          \
+  F(launchCooperative, cuLaunchCooperativeKernel, hipModuleLaunchCooperativeKernel,                                  \
+    (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**))
+
+/// A vendor's runtime, bound to one of its GPUs. Its functions return the vendor's code, which is zero for success.
+class Driver {
+ public:
+  virtual ~Driver() = default;
+
+  /// Makes the GPU current on this thread, as every other function needs.
+  virtual int activate() const = 0;
+  virtual int copy(const Copy& copy, Handle stream) const = 0;
+  /// Lets launches ask for as much shared memory as the target has.
+  virtual int allowAllSharedMemory(Handle function) const = 0;
+  virtual Error explain(int code, std::string_view action) const = 0;
+
+  /// Throws, saying that we could not do `action`.
+  void check(int code, std::string_view action) const {
+    if (code != 0) throw explain(code, action);
+  }
+  const Driver& current() const {
+    check(activate(), "select the GPU");
+    return *this;
+  }
+
+#define REWARP_DECLARE(name, cuda, hip, parameters) int(*name) parameters = nullptr;
+  REWARP_GPU_FUNCTIONS(REWARP_DECLARE)
+#undef REWARP_DECLARE
+
+  Info info;
+  const codegen::gpu::Target* target = nullptr;
+  uint32_t tickKilohertz = 100000;  ///< Of the clock that kernels read.
+  bool launchesCooperatively = true;
+  unsigned hostFlags = kPortableAndMapped;  ///< For `allocateHost`.
+};
+
+/// The Status with a vendor's number, or `otherwise` if it has none.
+Status statusFor(int code, Status otherwise);
+
+std::unique_ptr<Device> open(std::shared_ptr<const Driver> driver);
+
+}  // namespace rewarp::device::gpu

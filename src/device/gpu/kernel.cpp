@@ -1,0 +1,79 @@
+#include "device/gpu/kernel.h"
+
+#include "codegen/cache.h"
+#include "device/gpu/variants.h"
+
+namespace rewarp::device::gpu {
+namespace {
+
+using codegen::gpu::Variant;
+
+/// A program that sizes its blocks by its data would otherwise never stop compiling.
+constexpr size_t kMostSpecialVariants = 6;
+
+}  // namespace
+
+uint32_t TrapTable::add(const ir::Interface& kernel) {
+  const std::lock_guard lock(mutex_);
+  const size_t first = traps_.size() + 1;
+  for (const ir::Trap& trap : kernel.traps) {
+    traps_.push_back({trap.status, format("kernel {}: {}", kernel.name, trap.message)});
+  }
+  return first;
+}
+
+Error TrapTable::explain(uint32_t number) const {
+  const std::lock_guard lock(mutex_);
+  if (number > traps_.size()) return {Status::IllegalAddress, "a kernel wrote outside its memory"};
+  return {traps_[number - 1].status, traps_[number - 1].message};
+}
+
+Module::Module(std::shared_ptr<const Driver> driver, const Variant& variant, const std::string& code)
+    : driver_(std::move(driver)), variant_(variant) {
+  driver_->check(driver_->current().loadModule(&module_, code.c_str()), "load a compiled kernel");
+  int status = driver_->findFunction(&function_, module_, codegen::gpu::kEntryName);
+  if (status == 0 && variant.dynamicShared) status = driver_->allowAllSharedMemory(function_);
+  if (status != 0) driver_->unloadModule(module_);
+  driver_->check(status, "load a compiled kernel");
+}
+
+Module::~Module() {
+  if (driver_->activate() == 0) driver_->unloadModule(module_);
+}
+
+GpuKernel::GpuKernel(std::shared_ptr<const Driver> driver, ir::Kernel kernel, TrapTable& traps)
+    : driver_(std::move(driver)),
+      kernel_(std::move(kernel)),
+      firstTrap_(traps.add(kernel_)),
+      reservedBytes_(reservedSharedBytes(kernel_, *driver_->target)) {}
+
+uint32_t GpuKernel::sharedBytes(const Launch& launch) const {
+  return codegen::gpu::totalSharedBytes(kernel_, launch.dynamicSharedBytes, reservedBytes_);
+}
+
+std::shared_ptr<const Module> GpuKernel::moduleFor(const Launch& launch) {
+  const Variant best = bestVariant(*driver_->target, launch, sharedBytes(launch));
+  const std::lock_guard lock(mutex_);
+  for (const auto& [wanted, module] : modules_) {
+    if (wanted == best) return module;
+  }
+  for (const auto& [wanted, module] : modules_) {
+    if (module->variant() == generalized(best)) return module;
+  }
+  return modules_.emplace_back(best, build(best)).second;
+}
+
+std::shared_ptr<const Module> GpuKernel::build(const Variant& best) {
+  const auto load = [&](const Variant& variant, const std::string& code) {
+    return std::make_shared<const Module>(driver_, variant, code);
+  };
+  const codegen::Job special = generate(kernel_, *driver_->target, best);
+  if (const auto code = lookUp(special)) return load(best, *code);
+  // `rewarp precompile` cannot know the shapes of blocks, so this is the one that it leaves.
+  const codegen::Job general = generate(kernel_, *driver_->target, generalized(best));
+  if (const auto code = lookUp(general)) return load(generalized(best), *code);
+  if (modules_.size() < kMostSpecialVariants) return load(best, compileAndStore(special));
+  return load(generalized(best), compileAndStore(general));
+}
+
+}  // namespace rewarp::device::gpu

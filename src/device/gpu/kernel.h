@@ -1,0 +1,61 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "codegen/gpu/generate.h"
+#include "device/gpu/driver.h"
+
+namespace rewarp::device::gpu {
+
+/// Gives each trap of each kernel a number, which is what a failing thread stores. Zero is none.
+class TrapTable {
+ public:
+  /// The number of the kernel's first trap.
+  uint32_t add(const ir::Interface& kernel);
+  Error explain(uint32_t number) const;
+
+ private:
+  mutable std::mutex mutex_;
+  std::deque<ir::Trap> traps_;
+};
+
+/// One variant of a kernel, loaded on the GPU.
+class Module {
+ public:
+  Module(std::shared_ptr<const Driver> driver, const codegen::gpu::Variant& variant, const std::string& code);
+  ~Module();
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+
+  const codegen::gpu::Variant& variant() const { return variant_; }
+  Handle function() const { return function_; }
+
+ private:
+  std::shared_ptr<const Driver> driver_;
+  codegen::gpu::Variant variant_;
+  Handle module_ = nullptr, function_ = nullptr;
+};
+
+class GpuKernel : public Kernel {
+ public:
+  GpuKernel(std::shared_ptr<const Driver> driver, ir::Kernel kernel, TrapTable& traps);
+
+  const ir::Interface& interface() const { return kernel_; }
+  uint32_t firstTrap() const { return firstTrap_; }
+  uint32_t sharedBytes(const Launch& launch) const;
+  /// Compiles and loads if it must.
+  std::shared_ptr<const Module> moduleFor(const Launch& launch);
+
+ private:
+  std::shared_ptr<const Module> build(const codegen::gpu::Variant& best);
+
+  std::shared_ptr<const Driver> driver_;
+  const ir::Kernel kernel_;
+  const uint32_t firstTrap_, reservedBytes_;
+  std::mutex mutex_;
+  /// By the variant that was wanted, which a more general one may serve.
+  std::vector<std::pair<codegen::gpu::Variant, std::shared_ptr<const Module>>> modules_;
+};
+
+}  // namespace rewarp::device::gpu

@@ -1,0 +1,249 @@
+#include "device/gpu/queue.h"
+
+#include <atomic>
+#include <cstring>
+#include <set>
+#include <utility>
+
+#include "support/bits.h"
+
+namespace rewarp::device::gpu {
+namespace {
+
+using codegen::gpu::LaunchValues;
+
+constexpr unsigned kNonBlockingStream = 1, kUntimedEvent = 2;
+constexpr int kNotReady = static_cast<int>(Status::NotReady);
+/// Enough blocks to fill any GPU with ones that each take a whole compute unit's shared memory.
+constexpr uint64_t kSpillingSlice = 1024;
+
+class GpuEvent : public Event {
+ public:
+  GpuEvent(std::shared_ptr<const Driver> driver, bool timed) : driver_(std::move(driver)) {
+    driver_->check(driver_->current().createEvent(&handle_, timed ? 0 : kUntimedEvent), "create an event");
+  }
+  ~GpuEvent() override {
+    if (driver_->activate() == 0) driver_->destroyEvent(handle_);
+  }
+
+  Handle handle() const { return handle_; }
+  // A failure is the queue's to report.
+  bool reached() override { return driver_->current().queryEvent(handle_) != kNotReady; }
+  void wait() override { driver_->current().awaitEvent(handle_); }
+  double millisecondsSince(Event& start) override {
+    float milliseconds = 0;
+    driver_->check(driver_->current().elapsedTime(&milliseconds, static_cast<GpuEvent&>(start).handle_, handle_),
+                   "time two events");
+    return milliseconds;
+  }
+
+ private:
+  std::shared_ptr<const Driver> driver_;
+  Handle handle_ = nullptr;
+};
+
+class GpuQueue : public Queue {
+ public:
+  explicit GpuQueue(std::shared_ptr<Shared> shared)
+      : shared_(std::move(shared)), driver_(*shared_->driver), fault_(shared_->takeRecord()) {
+    driver_.check(driver_.current().createStream(&stream_, kNonBlockingStream), "create a stream");
+  }
+
+  ~GpuQueue() override {
+    if (driver_.activate() != 0) return;
+    driver_.awaitStream(stream_);
+    driver_.destroyStream(stream_);
+    if (spill_ != 0) driver_.release(spill_);
+    if (trapNumber() == 0) shared_->giveBack(fault_);
+  }
+
+  void copy(const Copy& copy) override {
+    if (trapNumber() != 0 || copy.bytes == 0 || copy.rows == 0) return;
+    driver_.check(driver_.current().copy(copy, stream_), "copy memory");
+  }
+
+  void fill(const Fill& fill) override {
+    if (trapNumber() != 0 || fill.count == 0 || fill.rows == 0) return;
+    const size_t bytes = fill.count * fill.elementBytes;
+    const bool contiguous = fill.rows == 1 || fill.pitch == bytes;
+    driver_.check(fillRow(fill, contiguous ? fill.count * fill.rows : fill.count), "fill memory");
+    // HIP fills rectangles with bytes only. Copying what is done so far serves every width.
+    for (size_t done = 1; !contiguous && done < fill.rows; done *= 2) {
+      copy({fill.destination + done * fill.pitch, fill.destination, bytes, std::min(done, fill.rows - done), fill.pitch,
+            fill.pitch});
+    }
+  }
+
+  void launch(Kernel& kernel, const Launch& launch) override {
+    if (trapNumber() != 0) return;
+    auto& own = static_cast<GpuKernel&>(kernel);
+    const std::shared_ptr<const Module> module = own.moduleFor(launch);
+    const std::lock_guard lock(mutex_);
+    inFlight_.insert(module);
+    ++submitted_;
+    driver_.current();
+    LaunchValues values = valuesFor(own, launch);
+    if (!module->variant().sliced) return submit(own, *module, launch, values, launch.grid);
+    const uint64_t blocks = launch.grid.count();
+    const uint64_t slice = module->variant().spillsShared ? kSpillingSlice : INT32_MAX / launch.block.count();
+    if (launch.cooperative && blocks > slice) refuseCooperative(launch);
+    if (module->variant().spillsShared) {
+      values.spillStride = alignUp(own.sharedBytes(launch) - driver_.target->sharedBytes(), 1024);
+      values.spill = spillBuffer(values.spillStride * std::min(slice, blocks));
+    }
+    for (; values.firstBlock < blocks; values.firstBlock += slice) {
+      submit(own, *module, launch, values, {static_cast<uint32_t>(std::min(slice, blocks - values.firstBlock))});
+    }
+  }
+
+  void call(std::function<void()> function) override {
+    using Function = std::function<void()>;
+    auto held = std::make_unique<Function>(std::move(function));
+    const auto run = [](void* pointer) { (*std::unique_ptr<Function>(static_cast<Function*>(pointer)))(); };
+    driver_.check(driver_.current().enqueueCall(stream_, run, held.get()), "queue a host function");
+    static_cast<void>(held.release());
+  }
+
+  std::shared_ptr<Event> record(bool timed) override {
+    auto event = std::make_shared<GpuEvent>(shared_->driver, timed);
+    driver_.check(driver_.recordEvent(event->handle(), stream_), "record an event");
+    return event;
+  }
+
+  void wait(std::shared_ptr<Event> event) override {
+    driver_.check(driver_.current().enqueueWait(stream_, static_cast<GpuEvent&>(*event).handle(), 0),
+                  "wait for an event");
+  }
+
+  bool idle() override { return settle(driver_.current().queryStream); }
+  void synchronize() override { settle(driver_.current().awaitStream); }
+
+  Status failure() noexcept override {
+    const uint32_t number = trapNumber();
+    return number != 0 ? shared_->traps.explain(number).status() : Status::Ok;
+  }
+
+ private:
+  uint32_t trapNumber() const { return std::atomic_ref(*reinterpret_cast<uint32_t*>(fault_.onHost)).load(); }
+
+  int fillRow(const Fill& fill, size_t count) {
+    driver_.current();
+    if (fill.elementBytes == 1) return driver_.fill8(fill.destination, fill.pattern, count, stream_);
+    if (fill.elementBytes == 2) return driver_.fill16(fill.destination, fill.pattern, count, stream_);
+    return driver_.fill32(fill.destination, fill.pattern, count, stream_);
+  }
+
+  LaunchValues valuesFor(const GpuKernel& kernel, const Launch& launch) const {
+    return {.faultOnHost = fault_.onHost,
+            .faultOnDevice = fault_.onDevice,
+            .grid = launch.grid,
+            .block = launch.block,
+            .dynamicSharedBytes = launch.dynamicSharedBytes,
+            .processors = driver_.info.processors,
+            .firstTrap = kernel.firstTrap(),
+            .cyclesPerTick = std::max(driver_.info.clockKilohertz / driver_.tickKilohertz, 1U),
+            .nanosecondsPerTick = std::max(1000000 / driver_.tickKilohertz, 1U)};
+  }
+
+  Address spillBuffer(size_t bytes) {
+    if (bytes <= spillBytes_) return spill_;
+    if (spill_ != 0) {
+      driver_.awaitStream(stream_);
+      driver_.release(std::exchange(spill_, 0));
+    }
+    spillBytes_ = 0;
+    driver_.check(driver_.allocate(&spill_, bytes), "allocate room for shared memory");
+    spillBytes_ = bytes;
+    return spill_;
+  }
+
+  [[noreturn]] static void refuseCooperative(const Launch& launch) {
+    fail(Status::CooperativeLaunchTooLarge, "the GPU cannot hold all {} blocks of a cooperative launch at once",
+         launch.grid.count());
+  }
+
+  void submit(const GpuKernel& kernel, const Module& module, const Launch& launch, const LaunchValues& values,
+              Dim3 grid) {
+    const size_t offset = codegen::gpu::launchValuesOffset(kernel.interface());
+    arguments_.assign(codegen::gpu::argumentBytes(kernel.interface()), {});
+    std::copy_n(launch.parameters.begin(), std::min(launch.parameters.size(), offset), arguments_.begin());
+    std::memcpy(&arguments_[offset], &values, sizeof values);
+    const auto variables = std::as_bytes(launch.variables);
+    std::copy(variables.begin(), variables.end(), arguments_.data() + offset + sizeof values);
+    void* pointer = arguments_.data();
+    const uint32_t shared =
+        module.variant().dynamicShared ? std::min(kernel.sharedBytes(launch), driver_.target->sharedBytes()) : 0;
+    const Dim3 block = launch.block;
+    if (launch.cooperative && !driver_.launchesCooperatively) {
+      int resident = 0;
+      driver_.check(driver_.residentBlocks(&resident, module.function(), static_cast<int>(block.count()), shared),
+                    "measure a kernel's occupancy");
+      if (grid.count() > static_cast<uint64_t>(resident) * driver_.info.processors) refuseCooperative(launch);
+    }
+    const int code = launch.cooperative && driver_.launchesCooperatively
+                         ? driver_.launchCooperative(module.function(), grid.x, grid.y, grid.z, block.x, block.y,
+                                                     block.z, shared, stream_, &pointer)
+                         : driver_.launch(module.function(), grid.x, grid.y, grid.z, block.x, block.y, block.z, shared,
+                                          stream_, &pointer, nullptr);
+    if (code != 0) throw driver_.explain(code, format("launch kernel {}", kernel.interface().name));
+  }
+
+  /// Asks or waits, and lets go of the modules whose launches are known to be over.
+  bool settle(int (*finish)(Handle)) {
+    std::unique_lock lock(mutex_);
+    std::set<std::shared_ptr<const Module>> finished;
+    const uint64_t submitted = submitted_;
+    lock.unlock();
+    const int code = finish(stream_);
+    if (code == kNotReady) return false;
+    lock.lock();
+    if (submitted == submitted_) finished.swap(inFlight_);
+    lock.unlock();
+    if (const uint32_t number = trapNumber()) throw shared_->traps.explain(number);
+    driver_.check(code, "finish the work of a stream");
+    return true;
+  }
+
+  const std::shared_ptr<Shared> shared_;
+  const Driver& driver_;
+  const Shared::FaultRecord fault_;
+  Handle stream_ = nullptr;
+  std::mutex mutex_;  ///< For all that follows.
+  std::set<std::shared_ptr<const Module>> inFlight_;
+  uint64_t submitted_ = 0;
+  std::vector<std::byte> arguments_;
+  Address spill_ = 0;
+  size_t spillBytes_ = 0;
+};
+
+}  // namespace
+
+Shared::FaultRecord Shared::takeRecord() {
+  constexpr size_t kBytes = 4096, kStride = 64;
+  const std::lock_guard lock(mutex_);
+  if (records_.empty()) {
+    FaultRecord page;
+    Handle stream = nullptr;
+    const char* action = "allocate a stream's fault record";
+    driver->check(driver->current().allocateHost(&page.onHost, kBytes, driver->hostFlags), action);
+    std::memset(reinterpret_cast<void*>(page.onHost), 0, kBytes);
+    driver->check(driver->allocate(&page.onDevice, kBytes), action);
+    driver->check(driver->fill8(page.onDevice, 0, kBytes, stream), action);
+    driver->check(driver->awaitStream(stream), action);
+    for (size_t at = 0; at < kBytes; at += kStride) records_.push_back({page.onHost + at, page.onDevice + at});
+  }
+  const FaultRecord record = records_.back();
+  records_.pop_back();
+  return record;
+}
+
+void Shared::giveBack(const FaultRecord& record) {
+  const std::lock_guard lock(mutex_);
+  records_.push_back(record);
+}
+
+std::unique_ptr<Queue> createQueue(std::shared_ptr<Shared> shared) {
+  return std::make_unique<GpuQueue>(std::move(shared));
+}
+
+}  // namespace rewarp::device::gpu

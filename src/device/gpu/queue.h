@@ -1,0 +1,31 @@
+#pragma once
+
+#include "device/gpu/kernel.h"
+
+namespace rewarp::device::gpu {
+
+/// What the queues of one GPU share.
+class Shared {
+ public:
+  /// Where a queue's kernels record a trap.
+  struct FaultRecord {
+    Address onHost = 0, onDevice = 0;
+  };
+
+  explicit Shared(std::shared_ptr<const Driver> vendor) : driver(std::move(vendor)) {}
+
+  /// Records are pooled, because freeing GPU memory waits for every queue. One that holds a trap is not given back.
+  FaultRecord takeRecord();
+  void giveBack(const FaultRecord& record);
+
+  const std::shared_ptr<const Driver> driver;
+  TrapTable traps;
+
+ private:
+  std::mutex mutex_;
+  std::vector<FaultRecord> records_;
+};
+
+std::unique_ptr<Queue> createQueue(std::shared_ptr<Shared> shared);
+
+}  // namespace rewarp::device::gpu

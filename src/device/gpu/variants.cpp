@@ -1,0 +1,17 @@
+#include "device/gpu/variants.h"
+
+namespace rewarp::device::gpu {
+
+using codegen::gpu::Variant;
+
+Variant bestVariant(const codegen::gpu::Target& target, const Launch& launch, uint32_t sharedBytes) {
+  // NVIDIA allows no more static shared memory than this, and AMD counts a grid's threads in 32 bits.
+  constexpr uint32_t kMostStaticBytes = 48 << 10;
+  const bool hugeGrid = target.isAmd() && launch.grid.count() > UINT32_MAX / launch.block.count();
+  const bool spills = sharedBytes > target.sharedBytes();
+  return {launch.block, launch.dynamicSharedBytes != 0 || sharedBytes > kMostStaticBytes, hugeGrid || spills, spills};
+}
+
+Variant generalized(const Variant& variant) { return {.sliced = variant.sliced, .spillsShared = variant.spillsShared}; }
+
+}  // namespace rewarp::device::gpu

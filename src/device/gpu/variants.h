@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+
+#include "codegen/gpu/generate.h"
+#include "device/device.h"
+
+namespace rewarp::device::gpu {
+
+/// The variant that runs a launch fastest. `sharedBytes` is from `totalSharedBytes`.
+codegen::gpu::Variant bestVariant(const codegen::gpu::Target& target, const Launch& launch, uint32_t sharedBytes);
+
+/// The variant that serves the same launches and those of any other block shape.
+codegen::gpu::Variant generalized(const codegen::gpu::Variant& variant);
+
+}  // namespace rewarp::device::gpu

@@ -1,0 +1,188 @@
+#include "device/hip/hip.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "codegen/compiler.h"
+#include "device/gpu/driver.h"
+#include "support/environment.h"
+#include "support/folder.h"
+#include "support/library.h"
+#include "support/log.h"
+#include "support/self.h"
+
+// HIP's interface is declared here, from hip_runtime_api.h of version 6, so that Rewarp builds without it.
+namespace rewarp::device {
+namespace {
+
+using gpu::Handle;
+
+constexpr int kOldestMajor = 6, kNewestKnownMajor = 7;
+
+enum class Attribute : int {
+  ClockRate = 5,
+  CooperativeLaunch = 10,
+  Integrated = 16,
+  L2CacheSize = 19,
+  MultiprocessorCount = 63,
+  PciBus = 67,
+  PciDevice = 68,
+  PciDomain = 69,
+  WallClockRate = 10017,
+};
+
+/// What hipGetDevicePropertiesR0600 fills. The suffix fixes its layout.
+struct Properties {
+  char name[256];
+  char beforeMemory[32];
+  uint64_t totalMemory;
+  char beforeArchitecture[864];
+  char architecture[256];
+  char rest[56];
+};
+static_assert(offsetof(Properties, architecture) == 1160 && sizeof(Properties) == 1472);
+
+class HipDriver : public gpu::Driver {
+ public:
+  HipDriver(const Library& library, int ordinal) : library_(library), ordinal_(ordinal) {
+#define REWARP_BIND(name, cuda, hip, parameters) name = library.require<int parameters>(#hip);
+    REWARP_GPU_FUNCTIONS(REWARP_BIND)
+#undef REWARP_BIND
+    Properties properties{};
+    check(library.require<int(Properties*, int)>("hipGetDevicePropertiesR0600")(&properties, ordinal),
+          "describe the GPU");
+    const std::string architecture = properties.architecture;
+    info = {.name = properties.name,
+            .architecture = architecture.substr(0, architecture.find(':')),
+            .memoryBytes = properties.totalMemory,
+            .processors = std::max(attribute(Attribute::MultiprocessorCount), 1U),
+            .clockKilohertz = attribute(Attribute::ClockRate),
+            .cacheBytes = attribute(Attribute::L2CacheSize),
+            .pciDomain = attribute(Attribute::PciDomain),
+            .pciBus = attribute(Attribute::PciBus),
+            .pciDevice = attribute(Attribute::PciDevice)};
+    target = codegen::gpu::findTarget(info.architecture);
+    launchesCooperatively = attribute(Attribute::CooperativeLaunch) != 0;
+    if (const uint32_t rate = attribute(Attribute::WallClockRate)) tickKilohertz = rate;
+    // CUDA's pinned memory is coherent while kernels run.
+    constexpr unsigned kCoherent = 0x40000000;
+    hostFlags |= kCoherent;
+  }
+
+  /// Zero if HIP does not know it.
+  uint32_t attribute(Attribute which) const {
+    int value = 0;
+    return library_.require<int(int*, Attribute, int)>("hipDeviceGetAttribute")(&value, which, ordinal_) == 0 ? value
+                                                                                                              : 0;
+  }
+
+  int activate() const override { return setDevice_(ordinal_); }
+
+  int copy(const Copy& copy, Handle stream) const override {
+    constexpr int kAnyDirection = 4;
+    if (copy.rows == 1) return copyRow_(copy.destination, copy.source, copy.bytes, kAnyDirection, stream);
+    return copyRows_(copy.destination, copy.destinationPitch, copy.source, copy.sourcePitch, copy.bytes, copy.rows,
+                     kAnyDirection, stream);
+  }
+
+  int allowAllSharedMemory(Handle /*function*/) const override { return 0; }
+
+  Error explain(int code, std::string_view action) const override {
+    // Below this, HIP has the codes of CUDA's runtime for bad configurations, pitches, pointers and directions.
+    constexpr int kInsufficientDriver = 35;
+    const Status status = gpu::statusFor(code, code < kInsufficientDriver ? Status::InvalidValue : Status::Internal);
+    return {status,
+            format("HIP could not {}: {}", action, library_.require<const char*(int)>("hipGetErrorString")(code))};
+  }
+
+ private:
+  const Library library_;
+  const int ordinal_;
+  int (*setDevice_)(int) = library_.require<int(int)>("hipSetDevice");
+  int (*copyRow_)(Address, Address, size_t, int,
+                  Handle) = library_.require<int(Address, Address, size_t, int, Handle)>("hipMemcpyAsync");
+  int (*copyRows_)(Address, size_t, Address, size_t, size_t, size_t, int, Handle) =
+      library_.require<int(Address, size_t, Address, size_t, size_t, size_t, int, Handle)>("hipMemcpy2DAsync");
+};
+
+std::vector<std::string> candidatePaths() {
+  std::vector<std::string> names;
+  for (int major = kNewestKnownMajor; major >= kOldestMajor; --major)
+    names.push_back(format("libamdhip64.so.{}", major));
+  names.emplace_back("libamdhip64.so");
+  std::vector<std::string> paths;
+  for (const std::string& folder : codegen::rocmFolders()) {
+    for (const char* place : {"/lib/", "/lib64/"}) {
+      for (const std::string& name : names) {
+        if (factsOf(folder + place + name)) paths.push_back(folder + place + name);
+      }
+    }
+  }
+  paths.insert(paths.end(), names.begin(), names.end());
+  return paths;
+}
+
+Library loadHip() {
+  std::string reason;
+  for (const std::string& path : candidatePaths()) {
+    try {
+      Library library(path);
+      if (library.find("hipGetDevicePropertiesR0600") != nullptr) return library;
+      if (reason.empty()) reason = format("{} is older than HIP {}", path, kOldestMajor);
+    } catch (const Error& error) {
+      const bool absent = std::string_view(error.what()).starts_with(path + ": cannot open");
+      if (reason.empty() && !absent) reason = format("HIP cannot be loaded: {}", error.what());
+    }
+  }
+  fail(Status::NoDevice, "{}",
+       reason.empty() ? "AMD's HIP runtime is not installed (see HIP_PATH and ROCM_PATH)" : reason);
+}
+
+// HIP would apply CUDA_VISIBLE_DEVICES to its own order, in which an integrated GPU may come first. It is for our
+// order, so HIP sees a list of all devices while it starts. Replacing a variable does not move the environment.
+int startHip(const Library& library) {
+  constexpr const char* kVisible = "CUDA_VISIBLE_DEVICES";
+  const auto visible = environment(kVisible);
+  std::string all = "0";
+  for (int i = 1; i < 64; ++i) all += format(",{}", i);
+  if (visible) setEnvironment(kVisible, all);
+  int count = 0;
+  const int code = library.require<int(int*)>("hipGetDeviceCount")(&count);
+  if (visible) setEnvironment(kVisible, *visible);
+  return code == 0 ? count : 0;
+}
+
+}  // namespace
+
+HipInstallation findHip() {
+  const Library library = loadHip();
+  startHip(library);
+  int version = 0;
+  library.require<int(int*)>("hipRuntimeGetVersion")(&version);
+  return {library.path(), version / 10000000, version / 100000 % 100};
+}
+
+std::vector<std::unique_ptr<Device>> openHip() {
+  const Library library = loadHip();
+  const int count = startHip(library);
+  if (count == 0) fail(Status::NoDevice, "HIP finds no AMD GPU (it needs the amdgpu driver, and access to /dev/kfd)");
+  std::vector<std::shared_ptr<HipDriver>> drivers;
+  std::string unsupported;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    auto driver = std::make_shared<HipDriver>(library, ordinal);
+    if (driver->target != nullptr) {
+      drivers.push_back(std::move(driver));
+    } else {
+      unsupported = format("{} ({}) is not a supported GPU", driver->info.name, driver->info.architecture);
+      debug(unsupported);
+    }
+  }
+  if (drivers.empty()) fail(Status::NoDevice, "{}", unsupported);
+  std::stable_partition(drivers.begin(), drivers.end(),
+                        [](const auto& driver) { return driver->attribute(Attribute::Integrated) == 0; });
+  std::vector<std::unique_ptr<Device>> devices;
+  for (auto& driver : drivers) devices.push_back(gpu::open(std::move(driver)));
+  return devices;
+}
+
+}  // namespace rewarp::device

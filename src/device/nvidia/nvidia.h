@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "device/device.h"
+
+namespace rewarp::device {
+
+/// The reference device: NVIDIA's GPUs, running only code that Rewarp has translated. Never empty: throws NoDevice.
+std::vector<std::unique_ptr<Device>> openNvidia();
+
+}  // namespace rewarp::device

@@ -1,0 +1,103 @@
+#include "device/precompile.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "codegen/cache.h"
+#include "device/gpu/variants.h"
+
+namespace rewarp::device {
+namespace {
+
+using codegen::gpu::Target;
+using codegen::gpu::Variant;
+using Targets = std::vector<const Target*>;
+
+Variant variantFor(const ir::Kernel& kernel, const Target& target, const Launch& launch) {
+  const uint32_t reserved = reservedSharedBytes(kernel, target);
+  return gpu::bestVariant(target, launch, codegen::gpu::totalSharedBytes(kernel, launch.dynamicSharedBytes, reserved));
+}
+
+class CompilingKernel : public Kernel {
+ public:
+  CompilingKernel(Device& device, ir::Kernel kernel, Targets targets)
+      : inner_(device.load(kernel)), kernel_(std::move(kernel)), targets_(std::move(targets)) {}
+
+  Kernel& compileFor(const Launch& launch) {
+    const std::lock_guard lock(mutex_);
+    for (const Target* target : targets_) {
+      const std::pair wanted(target, variantFor(kernel_, *target, launch));
+      if (std::count(done_.begin(), done_.end(), wanted) != 0) continue;
+      lookUpOrCompile(generate(kernel_, *target, wanted.second));
+      done_.push_back(wanted);
+    }
+    return *inner_;
+  }
+
+ private:
+  const std::unique_ptr<Kernel> inner_;
+  const ir::Kernel kernel_;
+  const Targets targets_;
+  std::mutex mutex_;
+  std::vector<std::pair<const Target*, Variant>> done_;
+};
+
+class CompilingQueue : public Queue {
+ public:
+  explicit CompilingQueue(std::unique_ptr<Queue> inner) : inner_(std::move(inner)) {}
+
+  void launch(Kernel& kernel, const Launch& launch) override {
+    inner_->launch(static_cast<CompilingKernel&>(kernel).compileFor(launch), launch);
+  }
+  void copy(const Copy& copy) override { inner_->copy(copy); }
+  void fill(const Fill& fill) override { inner_->fill(fill); }
+  void call(std::function<void()> function) override { inner_->call(std::move(function)); }
+  std::shared_ptr<Event> record(bool timed) override { return inner_->record(timed); }
+  void wait(std::shared_ptr<Event> event) override { inner_->wait(std::move(event)); }
+  bool idle() override { return inner_->idle(); }
+  void synchronize() override { inner_->synchronize(); }
+  Status failure() noexcept override { return inner_->failure(); }
+
+ private:
+  const std::unique_ptr<Queue> inner_;
+};
+
+class CompilingDevice : public Device {
+ public:
+  CompilingDevice(std::unique_ptr<Device> inner, Targets targets)
+      : inner_(std::move(inner)), targets_(std::move(targets)) {}
+
+  std::unique_ptr<Kernel> load(ir::Kernel kernel) override {
+    return std::make_unique<CompilingKernel>(*inner_, std::move(kernel), targets_);
+  }
+  std::unique_ptr<Queue> createQueue() override { return std::make_unique<CompilingQueue>(inner_->createQueue()); }
+  const Info& info() const override { return inner_->info(); }
+  uint64_t freeBytes() override { return inner_->freeBytes(); }
+  Address allocate(size_t bytes, MemoryKind kind) override { return inner_->allocate(bytes, kind); }
+  void release(Address address, size_t bytes, MemoryKind kind) override { inner_->release(address, bytes, kind); }
+  Address pin(void* memory, size_t bytes) override { return inner_->pin(memory, bytes); }
+  void unpin(void* memory) override { inner_->unpin(memory); }
+  VirtualMemory* virtualMemory() override { return inner_->virtualMemory(); }
+
+ private:
+  const std::unique_ptr<Device> inner_;
+  const Targets targets_;
+};
+
+}  // namespace
+
+void precompile(const ir::Kernel& kernel, const std::string& architecture) {
+  const Target& target = codegen::gpu::requireTarget(architecture);
+  lookUpOrCompile(generate(kernel, target, gpu::generalized(variantFor(kernel, target, {}))));
+}
+
+std::unique_ptr<Device> alsoCompilingFor(std::unique_ptr<Device> device, const std::string& architectures) {
+  Targets targets;
+  for (size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
+    end = architectures.find(',', start);
+    targets.push_back(&codegen::gpu::requireTarget(architectures.substr(start, end - start)));
+  }
+  return std::make_unique<CompilingDevice>(std::move(device), std::move(targets));
+}
+
+}  // namespace rewarp::device

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "ir/ir.h"
+
+namespace rewarp::ir {
+
+/// Whether a kernel is right as it stands on hardware that runs a wave's lanes in lock step, takes the sides of a
+/// branch in an order of its own, and has no way for a lane to wait for another that is switched off.
+struct LockStep {
+  std::string hazard;  ///< Why it may not be. Empty if it is.
+  /// The latches of the loops that may go round until another thread acts.
+  std::vector<BlockId> waitingLatches;
+};
+
+/// Needs `structure`. A wave of 64 is two warps. Takes it that the kernel does not deadlock on NVIDIA's hardware.
+LockStep analyzeLockStep(const Function& function, std::optional<Dim3> block, unsigned waveSize);
+
+}  // namespace rewarp::ir

@@ -1,0 +1,122 @@
+#include <array>
+
+#include "ir/passes/expand.h"
+
+namespace rewarp::ir {
+namespace {
+
+Value membersOf(Builder& b, Value mask) { return b.emit(Op::Ballot, {mask, b.constant(Type::B1, 1)}); }
+
+Value shuffleAnyWidth(Builder& b, Value mask, Value value, Value source) {
+  if (b.typeOf(value) == Type::B32) return b.emit(Op::Shuffle, {mask, value, source});
+  const auto part = [&](Value shifted) {
+    return b.resize(shuffleAnyWidth(b, mask, b.resize(shifted, Type::B32), source), Type::B64);
+  };
+  const Value low = part(value);
+  return b.emit(Op::Or, {low, b.emitWith(Op::Shl, part(b.emitWith(Op::ShrU, value, 32)), 32)});
+}
+
+/// Visits lanes from the highest down. `visit` returns the lanes that it has dealt with.
+void forLanes(Builder& b, Value lanes, const std::function<Value(Value lane)>& visit) {
+  const Var remaining = b.function().addVar(Type::B32);
+  b.write(remaining, lanes);
+  emitIf(b, b.emitWith(Op::NotEqual, lanes, 0), [&] {
+    emitLoop(b, [&] {
+      const Value before = b.read(remaining);
+      const Value after = b.emit(Op::And, {before, b.invert(visit(highestLane(b, before)))});
+      b.write(remaining, after);
+      return b.emitWith(Op::NotEqual, after, 0);
+    });
+  });
+}
+
+Value asSingle(Builder& b, MatrixKind kind, Value word, unsigned half) {
+  if (kind == MatrixKind::Tf32) return b.emitWith(Op::And, word, 0xffffe000);
+  if (kind == MatrixKind::Bf16)
+    return half == 0 ? b.emitWith(Op::Shl, word, 16) : b.emitWith(Op::And, word, 0xffff0000);
+  return b.emitAs(Type::B32, Op::FConvert, {b.resize(b.emitWith(Op::ShrU, word, uint64_t{16} * half), Type::B16)});
+}
+
+/// `sum` plus the products of the elements that two words hold.
+Value addProducts(Builder& b, MatrixKind kind, Value x, Value y, Value sum) {
+  if (kind >= MatrixKind::S8S8) {
+    const uint64_t signs = (kind == MatrixKind::S8S8 || kind == MatrixKind::S8U8 ? kSignedA : 0) |
+                           (kind == MatrixKind::S8S8 || kind == MatrixKind::U8S8 ? kSignedB : 0);
+    return b.emit(Op::Dot4, {x, y, sum}, {.imm = signs});
+  }
+  for (unsigned half = 0; half < (kind == MatrixKind::Tf32 ? 1 : 2); ++half) {
+    sum = b.emit(Op::Fma, {asSingle(b, kind, x, half), asSingle(b, kind, y, half), sum});
+  }
+  return sum;
+}
+
+}  // namespace
+
+Value highestLane(Builder& b, Value mask) { return b.emitWith(Op::Xor, b.emit(Op::LeadingZeros, {mask}), 31); }
+
+Expansion expandMatch(Builder& b, const Inst& inst) {
+  if (inst.op != Op::Match) return {};
+  const Value mask = inst.args[0], value = inst.args[1];
+  const Var result = b.function().addVar(Type::B32);
+  b.write(result, b.word(0));
+  forLanes(b, membersOf(b, mask), [&](Value lane) {
+    const Value same = b.emit(Op::Equal, {value, shuffleAnyWidth(b, mask, value, lane)});
+    const Value group = b.emit(Op::Ballot, {mask, same});
+    b.write(result, b.select(same, group, b.read(result)));
+    // Naming the lane itself ends the loop even if the program's masks disagree with each other.
+    return b.emit(Op::Or, {group, b.emit(Op::Shl, {b.word(1), lane})});
+  });
+  return std::vector{b.read(result)};
+}
+
+Expansion expandReduce(Builder& b, const Inst& inst) {
+  // In the order of Combine.
+  static constexpr std::pair<Op, uint32_t> kOpsAndIdentities[] = {
+      {Op::Add, 0},  {Op::MinS, 0x7fffffff}, {Op::MinU, kFullMask}, {Op::MaxS, 0x80000000},
+      {Op::MaxU, 0}, {Op::And, kFullMask},   {Op::Or, 0},           {Op::Xor, 0}};
+  if (inst.op != Op::Reduce) return {};
+  const Op op = kOpsAndIdentities[inst.imm].first;
+  const Value mask = inst.args[0], value = inst.args[1];
+  const Var total = b.function().addVar(Type::B32);
+  b.write(total, b.word(kOpsAndIdentities[inst.imm].second));
+  const Value members = membersOf(b, mask);
+  const Value whole = b.emitWith(Op::Equal, members, kFullMask);
+  emitIf(b, whole, [&] {
+    Value partial = value;
+    for (unsigned distance = 1; distance < kWarpSize; distance *= 2) {
+      const Value partner = b.emitWith(Op::Xor, b.special(Special::Lane), distance);
+      partial = b.emit(op, {partial, b.emit(Op::Shuffle, {mask, partial, partner})});
+    }
+    b.write(total, partial);
+  });
+  forLanes(b, b.select(whole, b.word(0), members), [&](Value lane) {
+    b.write(total, b.emit(op, {b.read(total), b.emit(Op::Shuffle, {mask, value, lane})}));
+    return b.emit(Op::Shl, {b.word(1), lane});
+  });
+  return std::vector{b.read(total)};
+}
+
+// Lane 4g+t holds part t of rows g and g+8 of A and of column g of B, and gets columns 2t and 2t+1 of those rows.
+Expansion expandMma(Builder& b, const Inst& inst) {
+  if (inst.op != Op::Mma) return {};
+  const auto fetch = [&](size_t operand, Value source) {
+    return b.emit(Op::Shuffle, {inst.args[0], inst.args[operand], source});
+  };
+  const Value lane = b.special(Special::Lane);
+  const Value rowStart = b.emitWith(Op::And, lane, 28);
+  const Value columnStart = b.emitWith(Op::Shl, b.emitWith(Op::And, lane, 3), 3);
+  std::vector<Value> sums(inst.args.begin() + 7, inst.args.end());
+  for (size_t half = 0; half < 2; ++half) {
+    for (uint64_t part = 0; part < 4; ++part) {
+      const Value rowSource = b.emitWith(Op::Or, rowStart, part);
+      const std::array rows{fetch(1 + 2 * half, rowSource), fetch(2 + 2 * half, rowSource)};
+      const std::array columns{fetch(5 + half, b.emitWith(Op::Or, columnStart, part)),
+                               fetch(5 + half, b.emitWith(Op::Or, columnStart, 4 + part))};
+      for (size_t i = 0; i < 4; ++i)
+        sums[i] = addProducts(b, inst.immAs<MatrixKind>(), rows[i / 2], columns[i % 2], sums[i]);
+    }
+  }
+  return sums;
+}
+
+}  // namespace rewarp::ir
