@@ -1,9 +1,68 @@
-#include "device/device.h"
+#include <charconv>
+
+#include "device/hip/hip.h"
+#include "device/nvidia/nvidia.h"
+#include "device/precompile.h"
+#include "support/environment.h"
+#include "support/log.h"
 
 namespace rewarp::device {
+namespace {
 
-std::vector<std::unique_ptr<Device>> openDevices(const std::string& selection) {
-  fail(Status::NoDevice, "this build has no device for '{}'", selection);
+using Devices = std::vector<std::unique_ptr<Device>>;
+
+std::unique_ptr<Device> openCpu() { fail(Status::NoDevice, "this build has no CPU device"); }
+
+Devices only(std::unique_ptr<Device> device) {
+  Devices devices;
+  devices.push_back(std::move(device));
+  return devices;
+}
+
+Devices openBest() {
+  try {
+    return openHip();
+  } catch (const Error& error) {
+    warnOnce(format("running on the CPU: {}", error.what()));
+    return only(openCpu());
+  }
+}
+
+/// All of them for "amd", one for "amd:N".
+Devices pick(Devices devices, const std::string& selection) {
+  const size_t colon = selection.find(':');
+  if (colon == std::string::npos) return devices;
+  size_t index = 0;
+  const char* end = selection.data() + selection.size();
+  const auto [rest, error] = std::from_chars(selection.data() + colon + 1, end, index);
+  if (error != std::errc() || rest != end || index >= devices.size()) {
+    fail(Status::NoDevice, "there is no device {}: the numbers go from 0 to {}", selection, devices.size() - 1);
+  }
+  return only(std::move(devices[index]));
+}
+
+Devices openSelected(const std::string& selection) {
+  const std::string kind = selection.substr(0, selection.find(':'));
+  if (selection == "auto") return openBest();
+  if (selection == "cpu") return only(openCpu());
+  if (kind == "amd") return pick(openHip(), selection);
+  if (kind == "nvidia") return pick(openNvidia(), selection);
+  if (kind != "sim") {
+    fail(Status::NoDevice, "unknown device '{}': use auto, cpu, amd[:N], sim[:gfxNNNN] or nvidia[:N]", selection);
+  }
+  if (!environment("REWARP_SIM_GPUS"))
+    fail(Status::NoDevice, "the virtual Radeon needs `rewarp run --device {}`", selection);
+  return openHip();
+}
+
+}  // namespace
+
+Devices openDevices(const std::string& selection) {
+  Devices devices = openSelected(selection);
+  if (const auto architectures = environment("REWARP_COMPILE_FOR")) {
+    for (auto& device : devices) device = alsoCompilingFor(std::move(device), *architectures);
+  }
+  return devices;
 }
 
 }  // namespace rewarp::device
