@@ -1,0 +1,170 @@
+#include <cstring>
+
+#include "api/cuda/handshake.h"
+#include "api/cuda/library.h"
+#include "image/load.h"
+#include "runtime/limits.h"
+#include "runtime/module.h"
+#include "support/lifetime.h"
+
+// The undocumented tables of functions through which NVIDIA's runtime also reaches the driver. The ZLUDA project first
+// published them; the names here are our own.
+namespace rewarp::api {
+namespace {
+
+using Table = std::vector<const void*>;
+
+constexpr Entry kTableEntry{"cuGetExportTable slot"};
+
+/// Gives a body the boundary that the generator gives to exports. `Given` are its C parameters.
+template <auto body, class... Given>
+CUresult crossing(Given... given) {
+  return enter<CUresult, CUresult>(kTableEntry, body, given...);
+}
+
+template <auto body, class... Given>
+const void* slot() {
+  return reinterpret_cast<const void*>(crossing<body, Given...>);
+}
+
+int unknownSlot() { return unsupported(kTableEntry.name, "a private function of NVIDIA's driver"); }
+
+/// Slot 0 holds the table's length in bytes, unless `slots` says otherwise. It is never destroyed.
+const Table& makeTable(size_t length, std::initializer_list<std::pair<size_t, const void*>> slots) {
+  auto& table = *new Table(length, reinterpret_cast<const void*>(unknownSlot));
+  table[0] = runtime::pointerTo(length * sizeof(void*));
+  for (const auto& [index, function] : slots) table[index] = function;
+  return table;
+}
+
+void doNothing() {}
+
+void loadModule(CUmodule& out, const char& image) {
+  Context& context = currentContext();
+  out = handleOf(*runtime::loadModule(context, image::ptxAt(&image, runtime::capability())));
+}
+
+void loadModuleSwapped(const char& image, CUmodule& out) { loadModule(out, image); }
+
+void getPrimaryContext(CUcontext& out, Device& device) { out = handleOf(*device.primary()); }
+
+const Table& runtimeServices() {
+  static const Table& table = makeTable(13, {{1, slot<loadModule, CUmodule*, const char*>()},
+                                             {2, slot<getPrimaryContext, CUcontext*, CUdevice>()},
+                                             {6, slot<loadModule, CUmodule*, const char*>()},
+                                             {7, slot<doNothing>()},  // A fat binary is unregistered.
+                                             {8, slot<loadModuleSwapped, const char*, CUmodule*>()},
+                                             {12, slot<doNothing>()}});  // Preload the compilers.
+  return table;
+}
+
+/// Switches that a profiler would turn on.
+template <size_t count>
+void getToolSwitches(void** switches, size_t* length) {
+  static uint32_t zeros[count];
+  *switches = zeros;
+  *length = count;
+}
+
+const Table& toolHooks() {
+  static const Table& table = makeTable(7, {{2, reinterpret_cast<const void*>(getToolSwitches<1024>)},
+                                            {6, reinterpret_cast<const void*>(getToolSwitches<14>)}});
+  return table;
+}
+
+const Table& toolThreadState() {
+  static const Table& table = makeTable(4, {});
+  return table;
+}
+
+/// Calls `use` with a context in any state. Null stands for the current one.
+template <class Use>
+Status withContext(CUcontext handle, const Use& use) {
+  const auto named = handle != nullptr ? findAs<Context>(numberOf(handle)) : nullptr;
+  Context* context = handle != nullptr ? named.get() : runtime::currentContextOrNull();
+  return context != nullptr ? use(*context) : Status::InvalidContext;
+}
+
+using Destructor = decltype(Context::Stored::destroy);
+
+Status storeValue(CUcontext handle, void* key, void* value, Destructor destroy) {
+  return withContext(handle, [&](Context& context) {
+    context.store(key, {value, destroy});
+    return Status::Ok;
+  });
+}
+
+Status forgetValue(CUcontext handle, void* key) {
+  return withContext(handle, [&](Context& context) {
+    context.forget(key);
+    return Status::Ok;
+  });
+}
+
+Status recallValue(void*& value, CUcontext handle, void* key) {
+  return withContext(handle, [&](const Context& context) {
+    const auto found = context.recall(key);
+    if (found) value = *found;
+    return found ? Status::Ok : Status::InvalidHandle;
+  });
+}
+
+const Table& contextStorage() {
+  static const Table& table = makeTable(4, {{0, slot<storeValue, CUcontext, void*, void*, Destructor>()},
+                                            {1, slot<forgetValue, CUcontext, void*>()},
+                                            {2, slot<recallValue, void**, CUcontext, void*>()}});
+  return table;
+}
+
+void isPartialContext(CUcontext, uint32_t& partial) { partial = 0; }
+
+const Table& contextQuery() {
+  static const Table& table =
+      makeTable(4, {{2, slot<isPartialContext, CUcontext, uint32_t*>()}, {3, slot<doNothing>()}});
+  return table;
+}
+
+const Table& handshake();
+
+template <class... Fields>
+void appendBytes(std::string& message, const Fields&... fields) {
+  (message.append(reinterpret_cast<const char*>(&fields), sizeof fields), ...);
+}
+
+void shakeHands(uint32_t request, uint64_t time, Digest& answer) {
+  std::string message;
+  appendBytes(message, runtime::kDriverVersion, request, processId(), static_cast<uint32_t>(threadId()),
+              runtimeServices().data(), handshake().data(), handshake()[1], time);
+  for (int ordinal = 0; ordinal < runtime::deviceCount(); ++ordinal) {
+    const Device& device = runtime::deviceAt(ordinal);
+    appendBytes(message, device.uuid(), device.info().pciDomain, device.info().pciBus, device.info().pciDevice);
+  }
+  answer = answerHandshake(request, message);
+}
+
+const Table& handshake() {
+  static const Table& table = makeTable(3, {{1, slot<shakeHands, uint32_t, uint64_t, Digest*>()}});
+  return table;
+}
+
+constexpr std::pair<const char*, const Table& (*)()> kTables[] = {
+    {"\x6b\xd5\xfb\x6c\x5b\xf4\xe7\x4a\x89\x87\xd9\x39\x12\xfd\x9d\xf9", runtimeServices},
+    {"\xa0\x94\x79\x8c\x2e\x74\x2e\x74\x93\xf2\x08\x00\x20\x0c\x0a\x66", toolHooks},
+    {"\x42\xd8\x5a\x81\x23\xf6\xcb\x47\x82\x98\xf6\xe7\x8a\x3a\xec\xdc", toolThreadState},
+    {"\xc6\x93\x33\x6e\x11\x21\xdf\x11\xa8\xc3\x68\xf3\x55\xd8\x95\x93", contextStorage},
+    {"\x26\x3e\x88\x60\x7c\xd2\x61\x43\x92\xf6\xbb\xd5\x00\x6d\xfa\x7e", contextQuery},
+    {"\xd4\x08\x20\x55\xbd\xe6\x70\x4b\x8d\x34\xba\x12\x3c\x66\xe1\xf2", handshake},
+};
+
+Status cuGetExportTable(const void*& out, const CUuuid& id) {
+  out = nullptr;
+  for (const auto& [known, table] : kTables) {
+    if (std::memcmp(known, id.bytes, sizeof id.bytes) == 0) out = table().data();
+  }
+  return out != nullptr ? Status::Ok : Status::InvalidValue;
+}
+
+}  // namespace
+}  // namespace rewarp::api
+
+#include "export_tables.exports"

@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <bit>
+
+#include "api/cuda/library.h"
+#include "runtime/limits.h"
+#include "runtime/module.h"
+
+// The attributes and occupancy of functions and kernels.
+namespace rewarp::api {
+namespace {
+
+using runtime::Code;
+using runtime::FunctionSettings;
+using runtime::Kernel;
+
+int attributeOf(CUfunction_attribute attribute, Code& code, const ptx::KernelSignature& kernel, int dynamicShared,
+                int carveout) {
+  switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return static_cast<int>(kernel.maxThreads);
+    case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return static_cast<int>(code.factsOf(kernel).sharedBytes);
+    case CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES: return static_cast<int>(code.constantBytes());
+    case CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES: return static_cast<int>(code.factsOf(kernel).localBytes);
+    case CU_FUNC_ATTRIBUTE_NUM_REGS: return runtime::kRegistersPerThread;
+    // CUB chooses its launch shapes from this, and they must match the branch that was compiled.
+    case CU_FUNC_ATTRIBUTE_PTX_VERSION: return static_cast<int>(kernel.architecture);
+    case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
+      return static_cast<int>(std::max(kernel.architecture, runtime::capability()));
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+      return static_cast<int>(runtime::dynamicSharedLimit(code.factsOf(kernel), dynamicShared));
+    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: return carveout;
+    default: require(attribute < CU_FUNC_ATTRIBUTE_MAX, "a known attribute"); return 0;
+  }
+}
+
+void setAttribute(CUfunction_attribute attribute, int value, Code& code, const ptx::KernelSignature& kernel,
+                  FunctionSettings& settings) {
+  switch (attribute) {
+    case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
+      require(value >= 0 && value + uint64_t{code.factsOf(kernel).sharedBytes} <= runtime::kOptInSharedBytesPerBlock,
+              "at most 99 KB of shared memory in all");
+      settings.maxDynamicSharedBytes = value;
+      return;
+    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
+      require(value >= CU_SHAREDMEM_CARVEOUT_DEFAULT && value <= CU_SHAREDMEM_CARVEOUT_MAX_SHARED, "a percentage");
+      settings.carveout = value;
+      return;
+    // These two matter only to launches with clusters, which are refused.
+    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE: return;
+    default: reject("an attribute that can be set");
+  }
+}
+
+void describeParameter(const ptx::KernelSignature& kernel, size_t index, size_t& offset, size_t* bytes) {
+  require(index < kernel.parameters.size(), "the index of a parameter");
+  offset = kernel.parameters[index].offset;
+  storeIfWanted(bytes, kernel.parameters[index].bytes);
+}
+
+void cuFuncGetAttribute(int& value, CUfunction_attribute attribute, Function& function) {
+  value = attributeOf(attribute, function.module().code(), function.signature(),
+                      function.setting(&FunctionSettings::maxDynamicSharedBytes),
+                      function.setting(&FunctionSettings::carveout));
+}
+
+void cuKernelGetAttribute(int& value, CUfunction_attribute attribute, Kernel& kernel, Device& device) {
+  const FunctionSettings& settings = kernel.settings(device);
+  value = attributeOf(attribute, kernel.code(), kernel.signature(), settings.maxDynamicSharedBytes, settings.carveout);
+}
+
+void cuFuncSetAttribute(Function& function, CUfunction_attribute attribute, int value) {
+  setAttribute(attribute, value, function.module().code(), function.signature(), function.settings());
+}
+
+void cuKernelSetAttribute(CUfunction_attribute attribute, int value, Kernel& kernel, Device& device) {
+  setAttribute(attribute, value, kernel.code(), kernel.signature(), kernel.settings(device));
+}
+
+// These three state preferences, which a driver is free to pass over.
+void cuFuncSetCacheConfig(Function&, CUfunc_cache config) {
+  require(config <= CU_FUNC_CACHE_PREFER_EQUAL, "a known cache preference");
+}
+
+void cuKernelSetCacheConfig(Kernel&, CUfunc_cache config, Device&) {
+  require(config <= CU_FUNC_CACHE_PREFER_EQUAL, "a known cache preference");
+}
+
+void cuFuncSetSharedMemConfig(Function&, CUsharedconfig config) {
+  require(config <= CU_SHARED_MEM_CONFIG_EIGHT_BYTE_BANK_SIZE, "a known bank size");
+}
+
+void cuFuncGetName(const char*& name, Function& function) { name = function.signature().name.c_str(); }
+
+void cuKernelGetName(const char*& name, Kernel& kernel) { name = kernel.signature().name.c_str(); }
+
+void cuFuncGetParamInfo(Function& function, size_t index, size_t& offset, size_t* bytes) {
+  describeParameter(function.signature(), index, offset, bytes);
+}
+
+void cuKernelGetParamInfo(Kernel& kernel, size_t index, size_t& offset, size_t* bytes) {
+  describeParameter(kernel.signature(), index, offset, bytes);
+}
+
+void cuFuncGetModule(CUmodule& out, Function& function) { out = handleOf(function.module()); }
+
+void cuFuncIsLoaded(CUfunctionLoadingState& state, Function& function) {
+  state = function.loaded() ? CU_FUNCTION_LOADING_STATE_LOADED : CU_FUNCTION_LOADING_STATE_UNLOADED;
+}
+
+void cuFuncLoad(Function& function) { function.load(); }
+
+void cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int& blocks, Function& function, int threads,
+                                                          size_t sharedBytes, unsigned flags) {
+  requireFlags(flags, CU_OCCUPANCY_DISABLE_CACHING_OVERRIDE);
+  require(threads > 0, "a block with threads");
+  blocks = static_cast<int>(runtime::occupancy(function, threads, sharedBytes));
+}
+
+void cuOccupancyMaxActiveBlocksPerMultiprocessor(int& blocks, Function& function, int threads, size_t sharedBytes) {
+  cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads, sharedBytes, 0);
+}
+
+void cuOccupancyMaxPotentialBlockSizeWithFlags(int& grid, int& block, Function& function, CUoccupancyB2DSize sharedFor,
+                                               size_t sharedBytes, int limit, unsigned flags) {
+  constexpr int kWarp = ir::kWarpSize;
+  require(limit >= 0, "a limit that is not negative");
+  const int most = std::min(limit != 0 ? limit : INT32_MAX, static_cast<int>(function.signature().maxThreads));
+  int bestBlocks = 0, bestThreads = 0;
+  for (int threads = most; threads > 0; threads = (threads - 1) / kWarp * kWarp) {
+    int blocks = 0;
+    const size_t shared = sharedFor != nullptr ? sharedFor(threads) : sharedBytes;
+    cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads, shared, flags);
+    if (blocks * threads > bestBlocks * bestThreads) std::tie(bestBlocks, bestThreads) = std::pair(blocks, threads);
+  }
+  grid = bestBlocks * static_cast<int>(function.module().context().device().info().processors);
+  block = bestThreads;
+}
+
+void cuOccupancyMaxPotentialBlockSize(int& grid, int& block, Function& function, CUoccupancyB2DSize sharedFor,
+                                      size_t sharedBytes, int limit) {
+  cuOccupancyMaxPotentialBlockSizeWithFlags(grid, block, function, sharedFor, sharedBytes, limit, 0);
+}
+
+void cuOccupancyAvailableDynamicSMemPerBlock(size_t& bytes, Function& function, int blocks, int threads) {
+  require(blocks > 0 && threads > 0, "some blocks of some threads");
+  const auto fits = [&](size_t shared) { return runtime::occupancy(function, threads, shared) >= unsigned(blocks); };
+  require(fits(0), "no more blocks than a processor can hold");
+  bytes = 0;
+  for (size_t step = std::bit_floor(runtime::kSharedBytesPerProcessor); step != 0; step /= 2) {
+    if (fits(bytes + step)) bytes += step;
+  }
+}
+
+}  // namespace
+}  // namespace rewarp::api
+
+#include "function.exports"

@@ -1,0 +1,170 @@
+#include <bit>
+#include <cstring>
+
+#include "api/cuda/work.h"
+#include "runtime/event.h"
+#include "runtime/module.h"
+
+namespace rewarp::api {
+
+std::vector<std::byte> packParameters(const Function& function, void** pointers, void** extra) {
+  const ptx::KernelSignature& kernel = function.signature();
+  std::vector<std::byte> packed(kernel.parameterBytes);
+  require(pointers == nullptr || extra == nullptr, "arguments in one form only");
+  if (pointers != nullptr) {
+    for (const ptx::Parameter& parameter : kernel.parameters) {
+      require(*pointers != nullptr, "a pointer to each argument");
+      std::memcpy(packed.data() + parameter.offset, *pointers++, parameter.bytes);
+    }
+    return packed;
+  }
+  const void* buffer = nullptr;
+  const size_t* bytes = nullptr;
+  for (; extra != nullptr && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {
+    require(extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER || extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE, "known extras");
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER) buffer = extra[1];
+    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_SIZE) bytes = static_cast<const size_t*>(extra[1]);
+  }
+  if (packed.empty()) return packed;
+  require(buffer != nullptr && bytes != nullptr && *bytes != 0, "the kernel's arguments");
+  std::memcpy(packed.data(), buffer, std::min(*bytes, packed.size()));
+  return packed;
+}
+
+void refuseClusters(CUlaunchAttributeID id, const CUlaunchAttributeValue& value) {
+  if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
+      (value.clusterDim.x > 1 || value.clusterDim.y > 1 || value.clusterDim.z > 1)) {
+    fail(Status::InvalidClusterSize, "the device has no thread block clusters");
+  }
+}
+
+runtime::Hints::Value hintOf(const CUlaunchAttributeValue& value) {
+  return std::bit_cast<runtime::Hints::Value>(value);
+}
+
+CUlaunchAttributeValue attributeOf(const runtime::Hints::Value& hint) {
+  return std::bit_cast<CUlaunchAttributeValue>(hint);
+}
+
+namespace {
+
+using runtime::LaunchOperation;
+
+void submitLaunch(Stream& stream, CUfunction handle, LaunchOperation launch, void** pointers, void** extra) {
+  launch.function = functionIn(stream.context(), numberOf(handle));
+  if (&launch.function->module().context() != &stream.context()) {
+    fail(Status::InvalidHandle, "the function and the stream belong to different contexts");
+  }
+  launch.parameters = packParameters(*launch.function, pointers, extra);
+  validate(launch);
+  stream.submit(std::move(launch));
+}
+
+void cuLaunchKernel(CUfunction function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
+                    unsigned blockY, unsigned blockZ, unsigned sharedBytes, Stream& stream, void** pointers,
+                    void** extra) {
+  submitLaunch(stream, function, {{}, {gridX, gridY, gridZ}, {blockX, blockY, blockZ}, sharedBytes}, pointers, extra);
+}
+
+void cuLaunchCooperativeKernel(CUfunction function, unsigned gridX, unsigned gridY, unsigned gridZ, unsigned blockX,
+                               unsigned blockY, unsigned blockZ, unsigned sharedBytes, Stream& stream,
+                               void** pointers) {
+  submitLaunch(stream, function, {{}, {gridX, gridY, gridZ}, {blockX, blockY, blockZ}, sharedBytes, true}, pointers,
+               nullptr);
+}
+
+void cuLaunchKernelEx(const CUlaunchConfig& config, CUfunction function, void** pointers, void** extra) {
+  const auto stream = resolve<Stream>(config.hStream);
+  LaunchOperation launch{.grid = {config.gridDimX, config.gridDimY, config.gridDimZ},
+                         .block = {config.blockDimX, config.blockDimY, config.blockDimZ},
+                         .dynamicSharedBytes = config.sharedMemBytes};
+  // These events may fire before the kernel ends, but need not.
+  std::vector<std::shared_ptr<Event>> events;
+  for (const auto& [id, padding, value] : arrayOf(config.attrs, config.numAttrs)) {
+    refuseClusters(id, value);
+    switch (id) {
+      case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: launch.cooperative = value.cooperative != 0; break;
+      case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
+        events.push_back(resolve<Event>(value.programmaticEvent.event));
+        break;
+      case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:
+        events.push_back(resolve<Event>(value.launchCompletionEvent.event));
+        break;
+      case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
+        if (value.deviceUpdatableKernelNode.deviceUpdatable == 0) break;
+        fail(Status::NotSupported, "kernels cannot update graph nodes");
+      default: require(id <= CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING, "known launch attributes");
+    }
+  }
+  submitLaunch(*stream, function, std::move(launch), pointers, extra);
+  for (const auto& event : events) event->record(*stream);
+}
+
+void cuLaunchHostFunc(Stream& stream, CUhostFn function, void* data) {
+  require(function != nullptr, "a function, not null");
+  stream.submit(runtime::HostOperation{function, data});
+}
+
+/// The launch interface of CUDA 3 and older sets a launch up piece by piece, in the function itself.
+struct PendingLaunches : Context::Extension {
+  explicit PendingLaunches(Context&) {}
+
+  std::mutex mutex;
+  std::map<Handle, LaunchOperation> launches;
+};
+
+template <class Use>
+void withPendingLaunch(Function& function, const Use& use) {
+  const auto pending = function.module().context().extension<PendingLaunches>();
+  const std::lock_guard lock(pending->mutex);
+  LaunchOperation& launch = pending->launches[function.handle()];
+  launch.parameters.resize(function.signature().parameterBytes);
+  use(launch);
+}
+
+void cuFuncSetBlockShape(Function& function, int x, int y, int z) {
+  require(x > 0 && y > 0 && z > 0, "a block with threads");
+  withPendingLaunch(function, [&](LaunchOperation& launch) { launch.block = {unsigned(x), unsigned(y), unsigned(z)}; });
+}
+
+void cuFuncSetSharedSize(Function& function, unsigned bytes) {
+  withPendingLaunch(function, [&](LaunchOperation& launch) { launch.dynamicSharedBytes = bytes; });
+}
+
+void cuParamSetSize(Function& function, unsigned bytes) {
+  require(bytes >= function.signature().parameterBytes, "room for the kernel's parameters");
+}
+
+void cuParamSetv(Function& function, int offset, void* value, unsigned bytes) {
+  require(value != nullptr && offset >= 0 && offset + uint64_t{bytes} <= function.signature().parameterBytes,
+          "a value within the kernel's parameters");
+  withPendingLaunch(function, [&](LaunchOperation& launch) { std::memcpy(&launch.parameters[offset], value, bytes); });
+}
+
+template <class Value>
+void setParameter(Function& function, int offset, Value value) {
+  cuParamSetv(function, offset, &value, sizeof value);
+}
+
+constexpr auto cuParamSeti = setParameter<unsigned>;
+constexpr auto cuParamSetf = setParameter<float>;
+
+void cuLaunchGridAsync(Function& function, int width, int height, Stream& stream) {
+  LaunchOperation launch;
+  withPendingLaunch(function, [&](const LaunchOperation& pending) { launch = pending; });
+  launch.function = share(function);
+  launch.grid = {unsigned(width), unsigned(height)};
+  validate(launch);
+  stream.submit(std::move(launch));
+}
+
+void cuLaunchGrid(Function& function, int width, int height) {
+  cuLaunchGridAsync(function, width, height, *implicitStream());
+}
+
+void cuLaunch(Function& function) { cuLaunchGrid(function, 1, 1); }
+
+}  // namespace
+}  // namespace rewarp::api
+
+#include "launch.exports"

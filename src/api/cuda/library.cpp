@@ -1,0 +1,117 @@
+#include "api/cuda/library.h"
+
+#include <cudaProfiler.h>
+
+#include <algorithm>
+
+#include "api/cuda/tables.h"
+#include "runtime/limits.h"
+#include "runtime/module.h"
+
+namespace rewarp::api {
+
+int codeOf(Status status) { return static_cast<int>(status); }
+
+void admit() { runtime::requireInitialized(); }
+
+std::shared_ptr<Context> Resolver<Context>::resolve(uint64_t handle) {
+  if (handle == 0) return share(currentContext());
+  auto context = lookUp<Context>(handle, Status::InvalidContext);
+  context->check();
+  return context;
+}
+
+std::shared_ptr<Stream> Resolver<Stream>::resolve(uint64_t handle) {
+  if (handle == 0) handle = numberOf(currentEntry().perThreadStream ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY);
+  if (handle == numberOf(CU_STREAM_LEGACY)) return currentContext().legacyStream();
+  if (handle == numberOf(CU_STREAM_PER_THREAD)) return runtime::perThreadStream(currentContext());
+  auto stream = lookUp<Stream>(handle);
+  stream->context().check();
+  return stream;
+}
+
+std::shared_ptr<Function> Resolver<Function>::resolve(uint64_t handle) {
+  auto function = findAs<Function>(handle);
+  return function ? function : lookUp<runtime::Kernel>(handle)->functionIn(currentContext());
+}
+
+std::shared_ptr<Function> functionIn(Context& context, uint64_t handle) {
+  const std::shared_ptr<Object> object = findObject(handle);
+  if (auto* kernel = dynamic_cast<runtime::Kernel*>(object.get())) return kernel->functionIn(context);
+  auto function = std::dynamic_pointer_cast<Function>(object);
+  if (!function) fail(Status::InvalidHandle, "{:#x} is not a valid function", handle);
+  return function;
+}
+
+Device& deviceOf(const CUmemLocation& location) {
+  if (location.type == CU_MEM_LOCATION_TYPE_DEVICE) return runtime::deviceAt(location.id);
+  require(location.type == CU_MEM_LOCATION_TYPE_HOST || location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT ||
+              (location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA && location.id >= 0),
+          "a device or the host as the location");
+  const Context* context = runtime::currentContextOrNull();
+  return context != nullptr ? context->device() : runtime::deviceAt(0);
+}
+
+void copyText(char* out, size_t capacity, std::string_view text) {
+  if (capacity != 0) out[text.copy(out, capacity - 1)] = '\0';
+}
+
+namespace {
+
+void cuInit(unsigned flags) {
+  requireFlags(flags, 0);
+  runtime::initialize();
+}
+
+void cuDriverGetVersion(int& version) { version = runtime::kDriverVersion; }
+
+Status describeError(CUresult code, const char*& text, const char* ErrorName::* field) {
+  const auto found = std::ranges::find(errorNames(), static_cast<int>(code), &ErrorName::code);
+  text = found != errorNames().end() ? (*found).*field : nullptr;
+  return text != nullptr ? Status::Ok : Status::InvalidValue;
+}
+
+Status cuGetErrorName(CUresult code, const char*& name) { return describeError(code, name, &ErrorName::name); }
+
+Status cuGetErrorString(CUresult code, const char*& text) { return describeError(code, text, &ErrorName::description); }
+
+/// The newest variant that is not newer than `version`, of the wanted flavour if it has one.
+const Variant* chooseVariant(std::span<const Variant> candidates, int version, bool perThreadStream) {
+  const Variant* chosen = nullptr;
+  for (const Variant& variant : candidates) {
+    const bool fallback = !variant.perThreadStream && (chosen == nullptr || !chosen->perThreadStream);
+    if (variant.version <= version && (variant.perThreadStream == perThreadStream || fallback)) chosen = &variant;
+  }
+  return chosen;
+}
+
+CUdriverProcAddressQueryResult findFunction(std::string_view name, void*& out, int version, cuuint64_t flags) {
+  requireFlags(flags, CU_GET_PROC_ADDRESS_LEGACY_STREAM | CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
+  // Version 12.0 of NVIDIA's runtime asks for one function by its suffixed name.
+  const bool suffixed = name.ends_with("_ptsz") || name.ends_with("_ptds");
+  if (suffixed) name.remove_suffix(5);
+  const auto candidates = std::ranges::equal_range(variants(), name, {}, &Variant::name);
+  const bool perThreadStream = suffixed || (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
+  const Variant* variant = chooseVariant(candidates, version, perThreadStream);
+  out = variant != nullptr ? reinterpret_cast<void*>(variant->address) : nullptr;
+  if (variant != nullptr) return CU_GET_PROC_ADDRESS_SUCCESS;
+  return candidates.empty() ? CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND : CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+}
+
+void cuGetProcAddress_v2(const char& name, void*& out, int version, cuuint64_t flags,
+                         CUdriverProcAddressQueryResult* result) {
+  storeIfWanted(result, findFunction(&name, out, version, flags));
+}
+
+Status cuGetProcAddress(const char& name, void*& out, int version, cuuint64_t flags) {
+  return findFunction(&name, out, version, flags) == CU_GET_PROC_ADDRESS_SUCCESS ? Status::Ok : Status::NotFound;
+}
+
+// With no profiler attached, NVIDIA's do nothing either.
+void cuProfilerStart() { currentContext(); }
+constexpr auto cuProfilerStop = cuProfilerStart;
+
+}  // namespace
+}  // namespace rewarp::api
+
+#include "library.exports"

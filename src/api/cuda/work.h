@@ -1,0 +1,24 @@
+#pragma once
+
+#include "api/cuda/library.h"
+#include "runtime/copy.h"
+
+// Between CUDA's descriptions of work and the runtime's operations, for streams and graphs alike.
+namespace rewarp::api {
+
+/// Lays out the arguments, which come either as one pointer each or packed in `extra`.
+std::vector<std::byte> packParameters(const Function& function, void** pointers, void** extra);
+
+/// Throws InvalidClusterSize if the attribute asks for clusters of more than one block.
+void refuseClusters(CUlaunchAttributeID id, const CUlaunchAttributeValue& value);
+
+runtime::Hints::Value hintOf(const CUlaunchAttributeValue& value);
+CUlaunchAttributeValue attributeOf(const runtime::Hints::Value& hint);
+
+runtime::CopyOperation copyOf(const CUDA_MEMCPY3D& description);
+CUDA_MEMCPY3D describe(const runtime::CopyOperation& copy);
+
+runtime::WordOperation wordsOf(const CUstreamBatchMemOpParams* descriptions, unsigned count);
+std::vector<CUstreamBatchMemOpParams> describe(const runtime::WordOperation& words);
+
+}  // namespace rewarp::api

@@ -1,0 +1,176 @@
+#include "image/host_file.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "image/fat_binary.h"
+#include "image/reader.h"
+#include "support/bits.h"
+
+namespace rewarp::image {
+namespace {
+
+constexpr std::string_view kElfMagic = "\177ELF\2\1";  // 64-bit, little-endian
+constexpr std::string_view kArchiveMagic = "!<arch>\n";
+constexpr uint16_t kMachineCuda = 190, kElfExecutable = 2, kExtendedIndex = 0xffff;
+constexpr uint32_t kProgramBits = 1, kStringTable = 3, kNoBits = 8;
+
+struct ElfHeader {
+  char identity[16];
+  uint16_t type, machine;
+  uint32_t version;
+  uint64_t entry, segmentTable, sectionTable;
+  uint32_t flags;
+  uint16_t headerBytes, segmentBytes, segments, sectionBytes, sections, namesSection;
+};
+static_assert(sizeof(ElfHeader) == kElfHeaderBytes);
+
+struct ElfSection {
+  uint32_t name, type;
+  uint64_t flags, address, offset, bytes;
+  uint32_t link, info;
+  uint64_t alignment, elementBytes;
+};
+
+struct PeSection {
+  char name[8];
+  uint32_t virtualBytes, virtualAddress, rawBytes, rawOffset, unused[4];
+};
+
+std::vector<Section> elfSections(std::string_view file) {
+  const Reader reader(file, "ELF file");
+  const auto header = reader.at<ElfHeader>(0);
+  if (header.sectionTable == 0) return {};
+  // Numbers too large for the header are kept in the first section.
+  const auto first = reader.at<ElfSection>(header.sectionTable);
+  const uint64_t count = header.sections != 0 ? header.sections : first.bytes;
+  const auto sectionAt = [&](uint64_t index) {
+    return reader.at<ElfSection>(header.sectionTable + index * sizeof(ElfSection));
+  };
+  const ElfSection table = sectionAt(header.namesSection != kExtendedIndex ? header.namesSection : first.link);
+  const std::string_view names = reader.slice(table.offset, table.bytes);
+  std::vector<Section> sections;
+  for (uint64_t index = 1; index < count; ++index) {
+    const ElfSection section = sectionAt(index);
+    // Cubins have section types of their own that take no room either, and hold nothing that we read.
+    if (section.type == kNoBits || (header.machine == kMachineCuda && section.type != kProgramBits)) continue;
+    const std::string_view name = untilNul(names.substr(std::min<size_t>(section.name, names.size())));
+    sections.push_back({name, reader.slice(section.offset, section.bytes)});
+  }
+  return sections;
+}
+
+std::vector<Section> peSections(std::string_view file) {
+  constexpr uint64_t kHeaderPointer = 0x3c, kSectionCount = 6, kOptionalBytes = 20, kHeaderBytes = 24;
+  const Reader reader(file, "PE file");
+  const uint64_t header = reader.at<uint32_t>(kHeaderPointer);
+  if (reader.slice(header, 4) != std::string_view("PE\0\0", 4)) return {};
+  const uint64_t table = header + kHeaderBytes + reader.at<uint16_t>(header + kOptionalBytes);
+  std::vector<Section> sections;
+  for (unsigned index = 0; index < reader.at<uint16_t>(header + kSectionCount); ++index) {
+    const uint64_t offset = table + index * sizeof(PeSection);
+    const auto section = reader.at<PeSection>(offset);
+    sections.push_back({untilNul(reader.slice(offset, sizeof section.name)),
+                        reader.slice(section.rawOffset, std::min(section.rawBytes, section.virtualBytes))});
+  }
+  return sections;
+}
+
+std::vector<std::string_view> membersOf(std::string_view archive) {
+  constexpr uint64_t kHeaderBytes = 60, kLengthOffset = 48, kLengthDigits = 10;
+  const Reader reader(archive, "archive");
+  std::vector<std::string_view> members;
+  for (uint64_t offset = kArchiveMagic.size(); offset < archive.size();) {
+    const std::string_view digits = reader.slice(offset + kLengthOffset, kLengthDigits);
+    uint64_t length = 0;
+    if (std::from_chars(digits.data(), digits.data() + digits.size(), length).ec != std::errc()) {
+      fail(Status::InvalidImage, "damaged archive: the member at offset {} has no length", offset);
+    }
+    members.push_back(reader.slice(offset + kHeaderBytes, length));
+    offset = alignUp(offset + kHeaderBytes + length, 2);
+  }
+  return members;
+}
+
+/// The linker puts fat binaries one after another, with zeros between them for alignment.
+void splitInto(std::vector<std::string_view>& found, std::string_view section) {
+  for (size_t start; (start = section.find_first_not_of('\0')) != std::string_view::npos;) {
+    section.remove_prefix(start);
+    found.push_back(Reader(section, "fat binary").slice(0, lengthOfFatBinary(section)));
+    section.remove_prefix(found.back().size());
+  }
+}
+
+void searchSections(std::vector<std::string_view>& found, std::string_view file) {
+  for (const auto& [name, content] : sectionsOf(file)) {
+    // PE cuts names to eight characters.
+    if (name == ".nv_fatbin" || name == "__nv_relfatbin" || name == ".nv_fatb" || name == "__nv_rel") {
+      splitInto(found, content);
+    }
+  }
+}
+
+template <class T>
+void append(std::string& file, const T& record) {
+  file.append(reinterpret_cast<const char*>(&record), sizeof record);
+}
+
+}  // namespace
+
+bool isElf(std::string_view file) { return file.starts_with(kElfMagic); }
+bool isPe(std::string_view file) { return file.starts_with("MZ") && file.size() >= 0x40; }
+bool isArchive(std::string_view file) { return file.starts_with(kArchiveMagic); }
+
+bool isCubin(std::string_view file) {
+  return isElf(file) && Reader(file, "ELF file").at<ElfHeader>(0).machine == kMachineCuda;
+}
+
+uint64_t lengthOfElf(std::string_view bytes) {
+  const auto header = Reader(bytes, "ELF file").at<ElfHeader>(0);
+  return std::max<uint64_t>(sizeof header, header.sectionTable + header.sections * sizeof(ElfSection));
+}
+
+std::vector<Section> sectionsOf(std::string_view file) {
+  if (isElf(file)) return elfSections(file);
+  if (isPe(file)) return peSections(file);
+  return {};
+}
+
+std::vector<std::string_view> fatBinariesIn(std::string_view file) {
+  std::vector<std::string_view> found;
+  if (isFatBinary(file)) {
+    splitInto(found, file);
+  } else if (isArchive(file)) {
+    for (const std::string_view member : membersOf(file)) searchSections(found, member);
+  } else {
+    searchSections(found, file);
+  }
+  return found;
+}
+
+std::string writeCubin(const Section& section) {
+  constexpr std::string_view kFirstNames("\0.shstrtab\0", 11);
+  const std::string names = std::string(kFirstNames) + std::string(section.name) + '\0';
+  const uint64_t contentOffset = sizeof(ElfHeader) + names.size();
+  const ElfHeader header{.identity = "\177ELF\2\1\1",
+                         .type = kElfExecutable,
+                         .machine = kMachineCuda,
+                         .version = 1,
+                         .sectionTable = alignUp(contentOffset + section.content.size(), 8),
+                         .headerBytes = sizeof(ElfHeader),
+                         .sectionBytes = sizeof(ElfSection),
+                         .sections = 3,
+                         .namesSection = 1};
+  std::string file;
+  append(file, header);
+  file.append(names).append(section.content).resize(header.sectionTable);
+  append(file, ElfSection{});
+  append(file, ElfSection{.name = 1, .type = kStringTable, .offset = sizeof header, .bytes = names.size()});
+  append(
+      file,
+      ElfSection{
+          .name = kFirstNames.size(), .type = kProgramBits, .offset = contentOffset, .bytes = section.content.size()});
+  return file;
+}
+
+}  // namespace rewarp::image

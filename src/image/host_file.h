@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+/// The files that carry GPU code: 64-bit ELF files, archives of them, and PE files.
+/// Damaged input throws InvalidImage. Views point into the caller's bytes.
+namespace rewarp::image {
+
+inline constexpr size_t kElfHeaderBytes = 64;
+
+struct Section {
+  std::string_view name;
+  std::string_view content;
+};
+
+bool isElf(std::string_view file);
+bool isPe(std::string_view file);
+bool isArchive(std::string_view file);
+
+/// Whether it is an ELF file for an NVIDIA GPU, as opposed to one for the host.
+bool isCubin(std::string_view file);
+
+/// How far the ELF file that starts with `header` reaches, given that its section table comes after its sections.
+uint64_t lengthOfElf(std::string_view header);
+
+/// Of an ELF or PE file. Empty for any other.
+std::vector<Section> sectionsOf(std::string_view file);
+
+/// Every fat binary in a program, library, object, archive or .fatbin file. It reads only their headers.
+std::vector<std::string_view> fatBinariesIn(std::string_view file);
+
+/// A cubin that has this one section and no machine code.
+std::string writeCubin(const Section& section);
+
+}  // namespace rewarp::image

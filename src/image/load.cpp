@@ -1,0 +1,128 @@
+#include "image/load.h"
+
+#include <set>
+
+#include "image/fat_binary.h"
+#include "image/host_file.h"
+#include "image/reader.h"
+#include "support/lifetime.h"
+
+namespace rewarp::image {
+namespace {
+
+/// Holds, for each module, its name and its text, each closed by a NUL.
+constexpr std::string_view kPtxSection = ".rewarp.ptx";
+constexpr std::string_view kWrapperMagic = "\xb1\x43\x62\x46";
+const std::string kUnnamed = "<memory>";
+
+struct Wrapper {
+  uint32_t magic, version;
+  const char* fatBinary;
+  /// Version 2, from -rdc: `fatBinary` has only linked machine code, and this null-terminated list has each object's.
+  const char* const* objects;
+};
+
+[[noreturn]] void failWithoutPtx(std::string_view name, const std::set<uint32_t>& architectures) {
+  std::string list;
+  for (const uint32_t number : architectures) list += format("{} sm_{}", list.empty() ? " for" : ",", number);
+  const uint32_t suggestion = architectures.empty() ? 86 : *architectures.begin();
+  fail(Status::NoBinaryForGpu,
+       "{} has no PTX, only NVIDIA machine code{}, which Rewarp cannot run: rebuild it with "
+       "nvcc -gencode arch=compute_{},code=compute_{}",
+       name == kUnnamed ? "the program" : name, list, suggestion, suggestion);
+}
+
+std::vector<ptx::Source> ptxOfAll(const std::vector<std::string_view>& fatBinaries, std::string_view name,
+                                  uint32_t capability) {
+  std::vector<ptx::Source> sources;
+  std::set<uint32_t> architectures;
+  std::string_view culprit = name;
+  for (const std::string_view fatBinary : fatBinaries) {
+    const std::vector<Entry> entries = entriesOf(fatBinary);
+    if (const Entry* entry = choosePtx(entries, capability)) {
+      sources.push_back({std::string(entry->sourceName.empty() ? name : entry->sourceName), entry->unpack()});
+      continue;
+    }
+    for (const Entry& entry : entries) {
+      architectures.insert(entry.architecture);
+      if (!entry.sourceName.empty()) culprit = entry.sourceName;
+    }
+  }
+  if (sources.empty()) failWithoutPtx(culprit, architectures);
+  return sources;
+}
+
+std::vector<ptx::Source> unwrapPtx(std::string_view cubin, const std::string& name) {
+  std::vector<ptx::Source> sources;
+  for (auto [sectionName, rest] : sectionsOf(cubin)) {
+    const auto next = [&rest = rest] {
+      const std::string_view text = untilNul(rest);
+      rest.remove_prefix(Reader(rest, "cubin").slice(0, text.size() + 1).size());
+      return std::string(text);
+    };
+    while (sectionName == kPtxSection && !rest.empty()) sources.push_back({next(), next()});
+  }
+  if (sources.empty()) failWithoutPtx(name, {});
+  return sources;
+}
+
+std::string_view mappedBytes(const char* start, uint64_t length) {
+  if (!isMapped(start, length)) {
+    fail(Status::InvalidImage, "damaged image: it claims {} bytes, which reach beyond the program's memory", length);
+  }
+  return {start, length};
+}
+
+std::string_view fatBinaryAt(const char* start) {
+  return mappedBytes(start, lengthOfFatBinary(mappedBytes(start, kFatBinaryHeaderBytes)));
+}
+
+std::vector<std::string_view> fatBinariesOf(const Wrapper& wrapper) {
+  if (wrapper.version != 1 && wrapper.version != 2) {
+    fail(Status::InvalidImage, "damaged fat binary: its wrapper has the unknown version {}", wrapper.version);
+  }
+  std::vector<std::string_view> found;
+  if (wrapper.version == 2 && wrapper.objects != nullptr) {
+    for (const char* const* object = wrapper.objects; *object != nullptr; ++object) {
+      found.push_back(fatBinaryAt(*object));
+    }
+  }
+  if (found.empty()) found.push_back(fatBinaryAt(wrapper.fatBinary));
+  return found;
+}
+
+}  // namespace
+
+std::vector<ptx::Source> ptxIn(std::string_view bytes, const std::string& name, uint32_t capability) {
+  if (isCubin(bytes)) return unwrapPtx(bytes, name);
+  if (isFatBinary(bytes)) return ptxOfAll({bytes}, name, capability);
+  if (isElf(bytes) || isArchive(bytes)) return ptxOfAll(fatBinariesIn(bytes), name, capability);
+  const std::string_view text = untilNul(bytes);
+  if (text.find(".version") == std::string_view::npos) {
+    fail(Status::InvalidImage, "{} is neither PTX, a fat binary nor a cubin", name == kUnnamed ? "the image" : name);
+  }
+  return {{name, std::string(text)}};
+}
+
+std::vector<ptx::Source> ptxAt(const void* image, uint32_t capability) {
+  const auto* start = static_cast<const char*>(image);
+  // No magic number holds a NUL, so this much can be read whatever the image is.
+  const std::string_view text(start);
+  if (text.starts_with(kWrapperMagic)) {
+    const auto wrapper = Reader(mappedBytes(start, sizeof(Wrapper)), "wrapper").at<Wrapper>(0);
+    return ptxOfAll(fatBinariesOf(wrapper), kUnnamed, capability);
+  }
+  if (isFatBinary(text)) return ptxIn(fatBinaryAt(start), kUnnamed, capability);
+  if (!isElf(text)) return ptxIn(text, kUnnamed, capability);
+  return ptxIn(mappedBytes(start, lengthOfElf(mappedBytes(start, kElfHeaderBytes))), kUnnamed, capability);
+}
+
+std::string wrapPtx(const std::vector<ptx::Source>& sources) {
+  std::string content;
+  for (const auto& [name, text] : sources) {
+    content.append(untilNul(name)).append(1, '\0').append(untilNul(text)).append(1, '\0');
+  }
+  return writeCubin({kPtxSection, content});
+}
+
+}  // namespace rewarp::image

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "ptx/program.h"
+
+/// From whatever an application hands to the driver, to the PTX modules that make up one program.
+/// Throws InvalidImage for damaged input, and NoBinaryForGpu, with the remedy, where there is no PTX.
+namespace rewarp::image {
+
+/// `bytes` is PTX text, a fat binary, a cubin made by `wrapPtx`, or a host object or archive. `name` is for messages.
+std::vector<ptx::Source> ptxIn(std::string_view bytes, const std::string& name, uint32_t capability);
+
+/// As `ptxIn`, for an image that comes without a length. It may also be the wrapper that nvcc puts around a fat binary.
+std::vector<ptx::Source> ptxAt(const void* image, uint32_t capability);
+
+/// A cubin that holds PTX modules, for programs that expect machine code from a linker or compiler and then load it.
+std::string wrapPtx(const std::vector<ptx::Source>& sources);
+
+}  // namespace rewarp::image

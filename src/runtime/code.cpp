@@ -1,0 +1,83 @@
+#include "runtime/code.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "ir/prepare.h"
+#include "runtime/current.h"
+
+namespace rewarp::runtime {
+namespace {
+
+constexpr size_t kDefaultStackBytes = ir::PrepareOptions{}.stackBytes;
+
+KernelFacts factsIn(const ir::Kernel& kernel) {
+  return {.sharedBytes = kernel.sharedBytes, .localBytes = kernel.body.frameBytes, .maxThreads = kernel.maxThreads};
+}
+
+}  // namespace
+
+size_t stackBytesFor(size_t limit) { return std::max(kDefaultStackBytes, 2 * limit); }
+
+Code::Code(std::vector<ptx::Source> sources) : program_(std::move(sources)) {
+  for (const ptx::Variable& variable : program_.variables()) variables_.emplace(variable.name, &variable);
+}
+
+Code::~Code() {
+  for (const auto& [variable, allocation] : managed_) removeAllocation(*allocation);
+}
+
+uint64_t Code::constantBytes() const {
+  uint64_t bytes = 0;
+  for (const ptx::Variable& variable : program_.variables()) bytes += variable.constant ? variable.bytes : 0;
+  return bytes;
+}
+
+const ptx::KernelSignature& Code::kernel(std::string_view name) const {
+  const ptx::KernelSignature* kernel = program_.findKernel(name);
+  if (kernel == nullptr) fail(Status::NotFound, "the module has no kernel {}", name);
+  return *kernel;
+}
+
+const ptx::Variable& Code::variable(std::string_view name) const {
+  const auto found = variables_.find(name);
+  if (found == variables_.end()) fail(Status::NotFound, "the module has no variable {}", name);
+  return *found->second;
+}
+
+KernelFacts Code::factsOf(const ptx::KernelSignature& kernel) {
+  std::unique_lock lock(mutex_);
+  if (const auto found = translations_.find(&kernel); found != translations_.end()) return found->second.facts;
+  lock.unlock();
+  auto prepared = std::make_unique<ir::Kernel>(ir::prepare(program_.lower(kernel.name)));
+  const KernelFacts facts = factsIn(*prepared);
+  lock.lock();
+  translations_.emplace(&kernel, Translation{facts, std::move(prepared)});
+  return facts;
+}
+
+ir::Kernel Code::translate(const ptx::KernelSignature& kernel, size_t stackBytes) {
+  if (stackBytes == kDefaultStackBytes) {
+    factsOf(kernel);
+    const std::lock_guard lock(mutex_);
+    if (const auto prepared = std::move(translations_.at(&kernel).unclaimed)) return std::move(*prepared);
+  }
+  return ir::prepare(program_.lower(kernel.name), {.stackBytes = static_cast<uint32_t>(stackBytes)});
+}
+
+Address Code::managedAddress(const ptx::Variable& variable) {
+  const Context* context = currentContextOrNull();
+  Device& device = context != nullptr ? context->device() : deviceAt(0);
+  const std::lock_guard lock(mutex_);
+  if (const auto found = managed_.find(&variable); found != managed_.end()) return found->second->address;
+  const auto allocation = allocate({.bytes = std::max<size_t>(variable.bytes, 1),
+                                    .kind = MemoryKind::Managed,
+                                    .origin = Origin::Internal,
+                                    .device = &device});
+  auto* bytes = static_cast<std::byte*>(pointerTo(allocation->address));
+  std::fill(std::ranges::copy(variable.initial, bytes).out, bytes + variable.bytes, std::byte{});
+  managed_.emplace(&variable, allocation);
+  return allocation->address;
+}
+
+}  // namespace rewarp::runtime

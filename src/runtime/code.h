@@ -1,0 +1,57 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "ptx/program.h"
+#include "runtime/memory.h"
+
+namespace rewarp::runtime {
+
+/// What translating a kernel reveals.
+struct KernelFacts {
+  uint32_t sharedBytes = 0, localBytes = 0;
+  uint32_t maxThreads = 0;
+};
+
+/// A program, and all of it that does not depend on a context.
+class Code {
+ public:
+  explicit Code(std::vector<ptx::Source> sources);
+  ~Code();
+
+  const ptx::Program& program() const { return program_; }
+  uint64_t constantBytes() const;
+
+  /// Throws NotFound.
+  const ptx::KernelSignature& kernel(std::string_view name) const;
+  const ptx::Variable& variable(std::string_view name) const;
+
+  KernelFacts factsOf(const ptx::KernelSignature& kernel);
+  ir::Kernel translate(const ptx::KernelSignature& kernel, size_t stackBytes);
+
+  /// All contexts share one copy of a managed variable. Its pointers to other variables are set by the first of them.
+  Address managedAddress(const ptx::Variable& variable);
+  bool claimManagedPointers() { return !managedPointersSet_.exchange(true); }
+
+ private:
+  struct Translation {
+    KernelFacts facts;
+    std::unique_ptr<ir::Kernel> unclaimed;  ///< Made to learn the facts, and kept for the launch that usually follows.
+  };
+
+  ptx::Program program_;
+  std::map<std::string_view, const ptx::Variable*> variables_;
+  std::mutex mutex_;
+  std::map<const ptx::KernelSignature*, Translation> translations_;
+  std::map<const ptx::Variable*, std::shared_ptr<Allocation>> managed_;
+  std::atomic<bool> managedPointersSet_ = false;
+};
+
+/// The stack that a kernel gets under the context's limit. Our frames are larger than NVIDIA's, so we are generous.
+size_t stackBytesFor(size_t limit);
+
+}  // namespace rewarp::runtime

@@ -1,0 +1,205 @@
+#include "runtime/copy.h"
+
+#include <atomic>
+
+#include "runtime/capture.h"
+#include "runtime/limits.h"
+#include "runtime/memory.h"
+#include "runtime/stream.h"
+
+namespace rewarp::runtime {
+namespace {
+
+/// Below this, waking a worker costs more than copying on the calling thread.
+constexpr size_t kInlineBytes = 256 << 10;
+/// Pageable memory is staged so that its call need not wait, within these limits for one copy and for all.
+constexpr size_t kMaxStagedBytes = 4 << 20, kMaxTotalStagedBytes = 64 << 20;
+
+std::atomic<size_t> totalStagedBytes = 0;
+
+size_t bytesOf(const Extent& extent) { return extent.width * extent.height * extent.depth; }
+
+/// A private, densely packed copy of host memory.
+class Staging {
+ public:
+  explicit Staging(const Extent& extent)
+      : extent_(extent), data_(std::make_unique_for_overwrite<std::byte[]>(bytesOf(extent))) {
+    totalStagedBytes += bytesOf(extent_);
+  }
+  ~Staging() { totalStagedBytes -= bytesOf(extent_); }
+
+  Region region() const { return {Region::Kind::Host, addressOf(data_.get()), extent_.width, extent_.height}; }
+
+ private:
+  Extent extent_;
+  std::unique_ptr<std::byte[]> data_;
+};
+
+/// Null for pageable memory.
+struct Ends {
+  std::shared_ptr<Allocation> destination, source;
+};
+
+/// The distance from the first byte of the rows to just past the last.
+size_t spanOf(size_t width, size_t height, size_t pitch, size_t depth = 1, size_t sliceHeight = 0) {
+  size_t span = 0;
+  if (__builtin_mul_overflow(depth - 1, sliceHeight, &span) || __builtin_add_overflow(span, height - 1, &span) ||
+      __builtin_mul_overflow(span, pitch, &span) || __builtin_add_overflow(span, width, &span)) {
+    fail(Status::InvalidValue, "the extent is larger than the address space");
+  }
+  return span;
+}
+
+bool fits(size_t start, size_t length, size_t limit) { return start <= limit && length <= limit - start; }
+
+void checkLayout(const Region& region, const Extent& extent) {
+  if (region.kind == Region::Kind::Array) {
+    const Extent whole = lookUp<Pitched>(region.array)->extent;
+    if (!fits(region.x, extent.width, whole.width) || !fits(region.y, extent.height, whole.height) ||
+        !fits(region.z, extent.depth, whole.depth)) {
+      fail(Status::InvalidValue, "the copy reaches outside the array");
+    }
+  }
+  const bool rows = extent.height > 1 || extent.depth > 1;
+  if ((rows && (region.pitch > kMaxPitch || !fits(region.x, extent.width, region.pitch))) ||
+      (extent.depth > 1 && !fits(region.y, extent.height, region.height))) {
+    fail(Status::InvalidValue, "the copy's extent does not fit the pitch {} and height {}", region.pitch,
+         region.height);
+  }
+}
+
+std::shared_ptr<Allocation> checkEnd(const Region& region, const Extent& extent) {
+  checkLayout(region, extent);
+  if (region.base == 0) fail(Status::InvalidValue, "the copy has a null pointer");
+  const size_t span = spanOf(extent.width, extent.height, region.pitch, extent.depth, region.height);
+  auto allocation = findAllocation(region.start());
+  if (allocation && allocation->contains(region.start(), span)) return allocation;
+  // The application may have registered only the beginning of its buffer.
+  const bool hostMemory = !allocation || allocation->origin == Origin::Registered;
+  if (hostMemory && region.kind != Region::Kind::Device) return nullptr;
+  return allocationCovering(region.start(), span);
+}
+
+Ends checkEnds(const CopyOperation& copy) {
+  return {checkEnd(copy.destination, copy.extent), checkEnd(copy.source, copy.extent)};
+}
+
+bool onDevice(const std::shared_ptr<Allocation>& end) { return end && end->kind == MemoryKind::Device; }
+
+/// Calls `visit` with as few two-dimensional copies as make up the whole.
+template <class Visit>
+void forEachPlane(const CopyOperation& copy, const Visit& visit) {
+  const auto& [to, from, extent] = copy;
+  const bool stacked = to.height == extent.height && from.height == extent.height;
+  const size_t planes = stacked ? 1 : extent.depth, rows = stacked ? extent.height * extent.depth : extent.height;
+  const bool dense = rows == 1 || (to.pitch == extent.width && from.pitch == extent.width);
+  for (size_t z = 0; z < planes; ++z) {
+    const Address destination = to.start() + z * to.height * to.pitch;
+    const Address source = from.start() + z * from.height * from.pitch;
+    const size_t bytes = extent.width * rows;
+    visit(dense ? device::Copy{destination, source, bytes, 1, bytes, bytes}
+                : device::Copy{destination, source, extent.width, rows, to.pitch, from.pitch});
+  }
+}
+
+void copyAndWait(Device& device, const CopyOperation& copy) {
+  const auto queue = device.backend().createQueue();
+  forEachPlane(copy, [&](const device::Copy& plane) { queue->copy(plane); });
+  queue->synchronize();
+}
+
+void runBetween(Stream& stream, const CopyOperation& copy, const Ends& ends) {
+  Device& own = stream.device();
+  Device& to = onDevice(ends.destination) ? *ends.destination->device : own;
+  Device& from = onDevice(ends.source) ? *ends.source->device : own;
+  stream.enqueue([&](device::Queue& queue) {
+    if (own.reaches(to) && own.reaches(from)) {
+      return forEachPlane(copy, [&](const device::Copy& plane) { queue.copy(plane); });
+    }
+    // Devices know nothing of each other's memory, so the bytes go through the host.
+    stream.wait();
+    const Staging staging(copy.extent);
+    copyAndWait(from, {staging.region(), copy.source, copy.extent});
+    copyAndWait(to, {copy.destination, staging.region(), copy.extent});
+  });
+}
+
+bool tryInline(Stream& stream, const CopyOperation& copy, const Ends& ends) {
+  const auto reachable = [](const std::shared_ptr<Allocation>& end) {
+    // A mapping may be protected, and only a queue turns that fault into an error.
+    return !end || (end->origin != Origin::Mapping && end->device->info().sharesHostMemory);
+  };
+  if (bytesOf(copy.extent) > kInlineBytes || !reachable(ends.destination) || !reachable(ends.source)) return false;
+  stream.enqueue([](device::Queue&) {});
+  if (!stream.idle()) return false;
+  stream.context().check();
+  forEachPlane(copy, copyOnHost);
+  return true;
+}
+
+bool tryStaging(Stream& stream, const CopyOperation& copy, const Ends& ends) {
+  const size_t bytes = bytesOf(copy.extent);
+  if (bytes > kMaxStagedBytes || totalStagedBytes + bytes > kMaxTotalStagedBytes) return false;
+  if (bytes > kInlineBytes && stream.idle()) return false;
+  const auto staging = std::make_shared<Staging>(copy.extent);
+  forEachPlane({staging->region(), copy.source, copy.extent}, copyOnHost);
+  runBetween(stream, {copy.destination, staging->region(), copy.extent}, ends);
+  stream.keepUntilDone(staging);
+  return true;
+}
+
+}  // namespace
+
+void validate(const CopyOperation& copy) {
+  if (!copy.extent.empty()) checkEnds(copy);
+}
+
+void run(Stream& stream, const CopyOperation& copy) {
+  if (!copy.extent.empty()) runBetween(stream, copy, checkEnds(copy));
+}
+
+void submitCopy(Stream& stream, const CopyOperation& copy, Completion completion) {
+  if (copy.extent.empty()) return;
+  const Ends ends = checkEnds(copy);
+  const bool synchronous = completion == Completion::Synchronous;
+  if (synchronous) refuseWhileCapturing(stream, "a synchronous copy");
+  if (stream.capturing()) return capture(stream, copy);
+
+  const bool insisted =
+      (ends.source && ends.source->synchronousCopies) || (ends.destination && ends.destination->synchronousCopies);
+  const bool betweenDevices = onDevice(ends.source) && onDevice(ends.destination);
+  // The application may reuse a pageable source, and read a pageable destination, as soon as the call returns.
+  const bool wait = !ends.source || !ends.destination || (synchronous && (insisted || !betweenDevices));
+  if (!tryInline(stream, copy, ends)) {
+    if (!synchronous && !ends.source && onDevice(ends.destination) && tryStaging(stream, copy, ends)) return;
+    runBetween(stream, copy, ends);
+    if (wait) stream.wait();
+  }
+  if (wait) stream.context().finishSynchronization();
+}
+
+void validate(const FillOperation& fill) {
+  if (fill.count == 0 || fill.rows == 0) return;
+  const size_t width = spanOf(fill.elementBytes, fill.count, fill.elementBytes);
+  if (fill.destination % fill.elementBytes != 0 ||
+      (fill.rows > 1 && (fill.pitch % fill.elementBytes != 0 || fill.pitch < width))) {
+    fail(Status::InvalidValue, "the fill's address or pitch does not suit its elements");
+  }
+  allocationCovering(fill.destination, spanOf(width, fill.rows, fill.pitch));
+}
+
+void run(Stream& stream, const FillOperation& fill) {
+  if (fill.count != 0 && fill.rows != 0) stream.enqueue([&](device::Queue& queue) { queue.fill(fill); });
+}
+
+void submitFill(Stream& stream, const FillOperation& fill, Completion completion) {
+  if (fill.count == 0 || fill.rows == 0) return;
+  validate(fill);
+  if (completion == Completion::Asynchronous) return stream.submit(fill);
+  refuseWhileCapturing(stream, "a synchronous fill");
+  run(stream, fill);
+  const auto target = allocationCovering(fill.destination, 1);
+  if (!onDevice(target) || target->synchronousCopies) stream.synchronize();
+}
+
+}  // namespace rewarp::runtime

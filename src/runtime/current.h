@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/context.h"
+
+// What belongs to the calling thread: its stack of contexts and its own default streams.
+namespace rewarp::runtime {
+
+/// The top of the stack, whatever its state, or null. Valid until the thread next asks or changes the stack.
+Context* currentContextOrNull();
+
+/// Throws InvalidContext if there is none, and whatever Context::check throws.
+Context& currentContext();
+
+void pushContext(Context& context);
+/// Null if the stack is empty.
+std::shared_ptr<Context> popContext();
+
+std::shared_ptr<Stream> perThreadStream(Context& context);
+
+/// Marks the thread as running a callback of the application's, where waiting for a device would deadlock.
+class CallbackScope {
+ public:
+  CallbackScope();
+  ~CallbackScope();
+  CallbackScope(const CallbackScope&) = delete;
+  CallbackScope& operator=(const CallbackScope&) = delete;
+
+  /// Throws NotPermitted inside one.
+  static void refuseInside();
+};
+
+}  // namespace rewarp::runtime

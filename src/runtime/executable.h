@@ -1,0 +1,50 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "runtime/graph.h"
+
+namespace rewarp::runtime {
+
+/// An instantiated graph: a private copy that runs, node by node, in the stream that it is launched into.
+class Executable final : public Object {
+ public:
+  static constexpr const char* kNoun = "executable graph";
+
+  /// Why a graph cannot stand in for this one. The numbers are CUDA's.
+  struct Mismatch {
+    enum class Kind : uint8_t { None = 0, Topology = 2, NodeType = 3, Function = 4, Parameters = 5, Attributes = 8 };
+
+    Kind kind = Kind::None;
+    const Node* node = nullptr;
+    const Node* dependency = nullptr;
+  };
+
+  Executable(const Graph& graph, uint64_t flags, bool freeOnLaunch);
+
+  uint64_t flags() const { return flags_; }
+
+  /// Launches of one executable graph run in order, whichever streams they go to.
+  void launch(Stream& stream);
+  /// Takes the parameters of a graph of the same shape, or changes nothing.
+  Mismatch update(const Graph& graph);
+
+  /// Each names a node of the graph that this was instantiated from, and throws InvalidValue for any other.
+  void setOperation(const Node& original, Operation operation);
+  void setEnabled(const Node& original, bool enabled);
+  bool enabled(const Node& original);
+
+ private:
+  Node& cloneOf(const Node& original);
+  Node& switchableCloneOf(const Node& original);
+
+  const uint64_t flags_;
+  const bool freeOnLaunch_;
+  std::mutex mutex_;
+  const std::shared_ptr<Graph> graph_;
+  bool managesMemory_;
+  Marker lastLaunch_;
+};
+
+}  // namespace rewarp::runtime

@@ -1,0 +1,199 @@
+#include "runtime/graph.h"
+
+#include <algorithm>
+#include <functional>
+#include <queue>
+#include <thread>
+#include <unordered_map>
+
+#include "runtime/current.h"
+
+namespace rewarp::runtime {
+namespace {
+
+Graph* childOf(const Node& node) {
+  const auto* child = std::get_if<ChildOperation>(&node.operation);
+  return child != nullptr ? child->graph.get() : nullptr;
+}
+
+void eraseEdgeTo(std::vector<Edge>& edges, const Node& node) {
+  std::erase_if(edges, [&](const Edge& edge) { return edge.node == &node; });
+}
+
+void invalidate(Node& node) {
+  if (Graph* child = childOf(node)) child->destroy();
+  withdraw(node.handle());
+}
+
+}  // namespace
+
+void UserObject::release(unsigned count) {
+  uint64_t before = references_;
+  do {
+    if (count > before) fail(Status::InvalidValue, "the user object has only {} references", before);
+  } while (!references_.compare_exchange_weak(before, before - count));
+  if (before != count) return;
+  // The destructor may take locks that the releasing thread holds.
+  std::thread([destructor = destructor_] {
+    const CallbackScope scope;
+    destructor.function(destructor.data);
+  }).detach();
+  withdraw(handle());
+}
+
+UserReferences::UserReferences(const UserReferences& other) : counts_(other.counts_) {
+  for (const auto& [object, count] : counts_) object->retain(count);
+}
+
+UserReferences::~UserReferences() {
+  for (const auto& [object, count] : counts_) {
+    try {
+      object->release(count);
+    } catch (const std::exception&) {
+      // The application released references that were not its own.
+    }
+  }
+}
+
+void UserReferences::release(UserObject& object, unsigned count) {
+  const auto found = counts_.find(share(object));
+  if (found == counts_.end() || found->second < count) {
+    fail(Status::InvalidValue, "the graph holds fewer than {} references to the user object", count);
+  }
+  if ((found->second -= count) == 0) counts_.erase(found);
+  object.release(count);
+}
+
+void Graph::checkDependencies(std::span<const Edge> dependencies) const {
+  std::vector<const Node*> nodes;
+  for (const Edge& edge : dependencies) {
+    if (&edge.node->graph != this) fail(Status::InvalidValue, "a dependency belongs to another graph");
+    nodes.push_back(edge.node);
+  }
+  std::ranges::sort(nodes);
+  if (std::ranges::adjacent_find(nodes) != nodes.end()) fail(Status::InvalidValue, "a dependency is given twice");
+}
+
+Node& Graph::add(Operation operation, std::span<const Edge> dependencies) {
+  checkDependencies(dependencies);
+  Node& node = *nodes_.emplace_back(std::make_shared<Node>(*this, std::move(operation)));
+  if (visibility_ == Visibility::Visible) publish(nodes_.back());
+  node.dependencies.assign(dependencies.begin(), dependencies.end());
+  for (const Edge& edge : dependencies) edge.node->dependents.push_back({&node, edge.data});
+  order_.reset();
+  return node;
+}
+
+void Graph::remove(Node& node) {
+  for (const Edge& edge : node.dependencies) eraseEdgeTo(edge.node->dependents, node);
+  for (const Edge& edge : node.dependents) eraseEdgeTo(edge.node->dependencies, node);
+  order_.reset();
+  invalidate(node);
+  std::erase(nodes_, share(node));
+}
+
+void Graph::connect(Node& from, Node& to, uint64_t data) {
+  const Edge ends[] = {{&from}, {&to}};
+  checkDependencies(ends);
+  if (std::ranges::count(to.dependencies, &from, &Edge::node) != 0) {
+    fail(Status::InvalidValue, "the dependency exists already");
+  }
+  to.dependencies.push_back({&from, data});
+  from.dependents.push_back({&to, data});
+  order_.reset();
+}
+
+void Graph::disconnect(Node& from, Node& to, uint64_t data) {
+  const auto edge = std::ranges::find(to.dependencies, &from, &Edge::node);
+  if (&to.graph != this || edge == to.dependencies.end() || edge->data != data) {
+    fail(Status::InvalidValue, "the graph has no such dependency");
+  }
+  to.dependencies.erase(edge);
+  eraseEdgeTo(from.dependents, to);
+  order_.reset();
+}
+
+const std::vector<Node*>& Graph::order() {
+  if (order_) return *order_;
+  // Handles grow with time.
+  const auto later = [](const Node* a, const Node* b) { return a->handle() > b->handle(); };
+  std::priority_queue<Node*, std::vector<Node*>, decltype(later)> ready(later);
+  std::unordered_map<const Node*, size_t> met;
+  for (const auto& node : nodes_) {
+    if (node->dependencies.empty()) ready.push(node.get());
+  }
+  std::vector<Node*> order;
+  while (!ready.empty()) {
+    order.push_back(ready.top());
+    ready.pop();
+    for (const Edge& edge : order.back()->dependents) {
+      if (++met[edge.node] == edge.node->dependencies.size()) ready.push(edge.node);
+    }
+  }
+  if (order.size() != nodes_.size()) fail(Status::InvalidValue, "the graph has a cycle");
+  return order_.emplace(std::move(order));
+}
+
+std::shared_ptr<Graph> Graph::clone(Visibility visibility) const {
+  auto copy = visibility == Visibility::Visible ? publish<Graph>() : std::make_shared<Graph>(visibility);
+  copy->userReferences = std::make_shared<UserReferences>(*userReferences);
+  std::unordered_map<const Node*, Node*> clones;
+  for (const auto& node : nodes_) {
+    Node& twin = copy->add(node->operation, {});
+    if (const Graph* child = childOf(*node)) {
+      twin.operation = ChildOperation{child->clone(visibility)};
+      childOf(twin)->owned = true;
+    }
+    twin.hints.copyFrom(node->hints);
+    twin.original = node->handle();
+    clones[node.get()] = &twin;
+  }
+  for (const auto& [node, twin] : clones) {
+    for (const Edge& edge : node->dependencies) twin->dependencies.push_back({clones[edge.node], edge.data});
+    for (const Edge& edge : node->dependents) twin->dependents.push_back({clones[edge.node], edge.data});
+  }
+  return copy;
+}
+
+void Graph::forEachNode(const std::function<void(Node&)>& visit) const {
+  for (const auto& node : nodes_) {
+    visit(*node);
+    if (const Graph* child = childOf(*node)) child->forEachNode(visit);
+  }
+}
+
+Node* Graph::findCloneOf(Handle original) const {
+  for (const auto& node : nodes_) {
+    if (node->original == original) return node.get();
+    const Graph* child = childOf(*node);
+    if (Node* found = child != nullptr ? child->findCloneOf(original) : nullptr) return found;
+  }
+  return nullptr;
+}
+
+bool Graph::managesMemory() const {
+  bool found = false;
+  forEachNode([&](const Node& node) {
+    found |= std::holds_alternative<AllocateOperation>(node.operation) ||
+             std::holds_alternative<ReleaseOperation>(node.operation);
+  });
+  return found;
+}
+
+void Graph::destroy() {
+  for (const auto& node : nodes_) invalidate(*node);
+  withdraw(handle());
+}
+
+void run(Stream& stream, const ChildOperation& child) {
+  for (const Node* node : child.graph->order()) {
+    if (node->enabled) run(stream, node->operation);
+  }
+  if (child.graph->userReferences->empty()) return;
+  // Released by the queue, so that a destructor does not have to wait until the application next synchronises.
+  stream.enqueue([&](device::Queue& queue) {
+    queue.call([references = child.graph->userReferences]() mutable { references.reset(); });
+  });
+}
+
+}  // namespace rewarp::runtime

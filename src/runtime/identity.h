@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "device/device.h"
+
+// How devices are presented. NVML must agree with the driver on all of it.
+namespace rewarp::runtime {
+
+/// The same in every process.
+std::array<uint8_t, 16> uuidOf(const device::Info& info);
+
+/// "GPU-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
+std::string uuidTextOf(const device::Info& info);
+
+/// REWARP_CC, or the default. Throws InvalidValue, and warns, if it is malformed.
+uint32_t configuredCapability();
+
+/// Those that CUDA_VISIBLE_DEVICES lists, in its order. Throws NoDevice if that leaves none.
+std::vector<std::unique_ptr<device::Device>> visibleDevices(std::vector<std::unique_ptr<device::Device>> all);
+
+}  // namespace rewarp::runtime

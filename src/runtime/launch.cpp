@@ -1,0 +1,85 @@
+#include <algorithm>
+
+#include "runtime/limits.h"
+#include "runtime/module.h"
+#include "runtime/services.h"
+#include "runtime/stream.h"
+#include "support/bits.h"
+
+namespace rewarp::runtime {
+namespace {
+
+constexpr uint64_t kSharedAllocationUnit = 128;
+
+bool within(const Dim3& size, const Dim3& limit) {
+  return size.x - 1 < limit.x && size.y - 1 < limit.y && size.z - 1 < limit.z;
+}
+
+uint32_t dynamicSharedLimit(const Function& function, const KernelFacts& facts) {
+  return runtime::dynamicSharedLimit(facts, function.setting(&FunctionSettings::maxDynamicSharedBytes));
+}
+
+}  // namespace
+
+uint32_t dynamicSharedLimit(const KernelFacts& facts, int setting) {
+  return setting >= 0 ? setting : kSharedBytesPerBlock - std::min(facts.sharedBytes, kSharedBytesPerBlock);
+}
+
+uint32_t occupancy(Function& function, uint64_t threads, uint64_t dynamicSharedBytes) {
+  const KernelFacts facts = function.module().code().factsOf(function.signature());
+  if (threads == 0 || threads > kMaxThreadsPerBlock || dynamicSharedBytes > dynamicSharedLimit(function, facts)) {
+    return 0;
+  }
+  const uint64_t shared = facts.sharedBytes + dynamicSharedBytes + kReservedSharedBytesPerBlock;
+  return std::min<uint64_t>({kMaxBlocksPerProcessor, kMaxThreadsPerProcessor / alignUp(threads, ir::kWarpSize),
+                             kSharedBytesPerProcessor / alignUp(shared, kSharedAllocationUnit)});
+}
+
+void validate(const LaunchOperation& launch) {
+  Function& function = *launch.function;
+  const ptx::KernelSignature& signature = function.signature();
+  const auto& [grid, block] = std::tie(launch.grid, launch.block);
+  if (!within(grid, kMaxGrid) || !within(block, kMaxBlock) || block.count() > kMaxThreadsPerBlock) {
+    fail(Status::InvalidValue, "cannot launch {} with a grid of {}x{}x{} and blocks of {}x{}x{}", signature.name,
+         grid.x, grid.y, grid.z, block.x, block.y, block.z);
+  }
+  const KernelFacts facts = function.load()->facts;
+  if (block.count() > facts.maxThreads || signature.requiredBlock.value_or(block) != block) {
+    fail(Status::InvalidValue, "blocks of {}x{}x{} break the launch bounds of {}", block.x, block.y, block.z,
+         signature.name);
+  }
+  if (const uint32_t limit = dynamicSharedLimit(function, facts); launch.dynamicSharedBytes > limit) {
+    fail(Status::InvalidValue, "{} may have {} bytes of dynamic shared memory, not {}", signature.name, limit,
+         launch.dynamicSharedBytes);
+  }
+  if (!launch.cooperative) return;
+  const uint64_t resident = uint64_t{occupancy(function, block.count(), launch.dynamicSharedBytes)} *
+                            function.module().context().device().info().processors;
+  if (grid.count() > resident) {
+    fail(Status::CooperativeLaunchTooLarge, "the device holds {} blocks of {} at once, not {}", resident,
+         signature.name, grid.count());
+  }
+}
+
+void run(Stream& stream, const LaunchOperation& operation) {
+  if (&operation.function->module().context().device() != &stream.device()) {
+    fail(Status::InvalidHandle, "{} is loaded on another device than the stream's",
+         operation.function->signature().name);
+  }
+  const auto loaded = operation.function->load();
+  device::Launch launch{.grid = operation.grid,
+                        .block = operation.block,
+                        .dynamicSharedBytes = operation.dynamicSharedBytes,
+                        .cooperative = operation.cooperative,
+                        .parameters = operation.parameters,
+                        .variables = loaded->variables};
+  std::vector<Address> variables;
+  if (!loaded->launchVariables.empty()) {
+    variables = loaded->variables;
+    for (const auto& [index, name] : loaded->launchVariables) variables[index] = launchAddress(stream, operation, name);
+    launch.variables = variables;
+  }
+  stream.enqueue([&](device::Queue& queue) { queue.launch(*loaded->kernel, launch); });
+}
+
+}  // namespace rewarp::runtime
