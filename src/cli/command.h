@@ -27,6 +27,7 @@ struct Option {
   bool required = false;
   bool repeatable = false;
   std::vector<std::string> choices;
+  std::vector<std::string> suggestions;  ///< For completion, where other values are allowed too.
 
   bool positional() const { return !name.starts_with('-'); }
 };

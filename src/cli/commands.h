@@ -5,5 +5,11 @@
 namespace rewarp::cli {
 
 Command runCommand();
+Command cacheCommand();
+Command stageCommand();
+Command unstageCommand();
+Command compareCommand();
+/// `commands` must outlive it.
+Command completionCommand(const std::vector<Command>& commands);
 
 }  // namespace rewarp::cli

@@ -1,14 +1,33 @@
 #include "cli/installation.h"
 
+#include <algorithm>
+
 #include "support/file.h"
+#include "support/folder.h"
 
 namespace rewarp::cli {
+namespace {
+
+std::string prefix() {
+  const std::string program = ownBinaryPath();
+  return program.substr(0, program.rfind('/', program.rfind('/') - 1));
+}
+
+}  // namespace
 
 const char* version() { return REWARP_VERSION; }
 
-std::string libraryFolder() {
-  const std::string program = ownBinaryPath();
-  return program.substr(0, program.rfind('/', program.rfind('/') - 1)) + "/lib/rewarp";
+std::string libraryFolder() { return prefix() + "/lib/rewarp"; }
+
+std::string shareFolder() { return prefix() + "/share/rewarp"; }
+
+std::vector<std::string> servedLibraries() {
+  std::vector<std::string> names;
+  for (const FileFacts& file : listFolder(libraryFolder())) {
+    if (file.name.find(".so.") != std::string::npos && !file.name.starts_with("librewarp")) names.push_back(file.name);
+  }
+  std::sort(names.begin(), names.end());
+  return names;
 }
 
 }  // namespace rewarp::cli

@@ -7,6 +7,7 @@
 #include "sim/launch.h"
 #include "support/environment.h"
 #include "support/error.h"
+#include "support/self.h"
 
 namespace rewarp::cli {
 namespace {
@@ -53,7 +54,11 @@ constexpr Setting kSettings[] = {
 };
 
 Option optionOf(const Setting& setting) {
-  return {setting.option, setting.value, format("{}: {} [{}]", setting.help, setting.expected, setting.variable)};
+  Option option{setting.option, setting.value, format("{}: {} [{}]", setting.help, setting.expected, setting.variable)};
+  for (const char* word : {"auto", "cpu", "amd", "sim", "nvidia", "compile", "interpret", "quiet", "warn", "debug"}) {
+    if (setting.accepts != isPath && setting.accepts(word)) option.suggestions.emplace_back(word);
+  }
+  return option;
 }
 
 // Puts `entry` first in a list that colons separate. Launchers may nest, so an entry is never added twice.
@@ -80,11 +85,11 @@ std::vector<Option> allSettingOptions() {
   return options;
 }
 
-std::vector<Option> settingOptions(const std::vector<std::string>& names) {
-  std::vector<Option> options = allSettingOptions();
-  std::erase_if(options,
-                [&](const Option& option) { return std::count(names.begin(), names.end(), option.name) == 0; });
-  return options;
+Option settingOption(const std::string& name) {
+  const auto* setting =
+      std::find_if(std::begin(kSettings), std::end(kSettings), [&](auto& each) { return each.option == name; });
+  ensure(setting != std::end(kSettings), "a command names a known setting");
+  return optionOf(*setting);
 }
 
 Variables settingsFrom(const Arguments& arguments) {
@@ -114,6 +119,10 @@ Variables launchVariables(Variables settings) {
     for (auto& [name, value] : sim::launchEnvironment(gpus, libraryFolder())) settings[name] = value;
   }
   return settings;
+}
+
+void adopt(const Variables& variables) {
+  for (const auto& [name, value] : variables) setEnvironment(name, value);
 }
 
 }  // namespace rewarp::cli

@@ -11,8 +11,8 @@ namespace rewarp::cli {
 
 using Variables = std::map<std::string, std::string>;
 
-/// The named ones of --device, --cache-dir, --cc, --tier, --log and the like, each of which is also a variable.
-std::vector<Option> settingOptions(const std::vector<std::string>& names);
+/// A setting, such as --device, is an option that is also a variable.
+Option settingOption(const std::string& name);
 std::vector<Option> allSettingOptions();
 
 /// The variable of each setting that an option or the environment gives. Throws UsageError for a bad value.
@@ -20,5 +20,8 @@ Variables settingsFrom(const Arguments& arguments);
 
 /// `settings`, and what makes the loader pick our libraries, on top of what this process's environment holds.
 Variables launchVariables(Variables settings);
+
+/// Sets them in this process.
+void adopt(const Variables& variables);
 
 }  // namespace rewarp::cli

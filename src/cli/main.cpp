@@ -2,8 +2,9 @@
 
 int main(int count, char** words) {
   using namespace rewarp::cli;
-  const std::vector<Command> commands = {
-      runCommand(),
+  std::vector<Command> commands = {
+      runCommand(), cacheCommand(), stageCommand(), unstageCommand(), compareCommand(),
   };
+  commands.push_back(completionCommand(commands));
   return dispatch(commands, {words + 1, words + count});
 }

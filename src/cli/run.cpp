@@ -12,7 +12,7 @@ namespace {
 constexpr int kExitNotExecutable = 126, kExitNotFound = 127;
 
 int run(const Arguments& arguments) {
-  for (const auto& [name, value] : launchVariables(settingsFrom(arguments))) setEnvironment(name, value);
+  adopt(launchVariables(settingsFrom(arguments)));
   try {
     replaceProcess(arguments.program);
   } catch (const Error& error) {

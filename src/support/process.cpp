@@ -1,8 +1,6 @@
 #include "support/process.h"
 
-#include <fcntl.h>
 #include <spawn.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,33 +11,10 @@
 #include "support/descriptor.h"
 #include "support/environment.h"
 #include "support/error.h"
+#include "support/spawn.h"
 
 namespace rewarp {
 namespace {
-
-std::vector<char*> pointersTo(const std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  for (const std::string& word : words) pointers.push_back(const_cast<char*>(word.c_str()));
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-// Files in memory, unlike pipes, cannot raise SIGPIPE in the host or be held open by a child that it forks. The number
-// is kept above 2 in case the host has closed a standard stream.
-int createMemoryFile() {
-  const Descriptor file(memfd_create("rewarp", MFD_CLOEXEC));
-  const int number = file ? fcntl(file.number(), F_DUPFD_CLOEXEC, 3) : -1;
-  if (number < 0) fail(Status::OperatingSystem, "cannot create a file in memory: {}", lastSystemError());
-  return number;
-}
-
-std::string contentOf(const Descriptor& file) {
-  std::string content;
-  if (lseek(file.number(), 0, SEEK_SET) != 0 || !file.readAll(content)) {
-    fail(Status::OperatingSystem, "cannot read a program's output: {}", lastSystemError());
-  }
-  return content;
-}
 
 std::optional<int> waitFor(pid_t child) {
   int status = 0;

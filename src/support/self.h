@@ -1,14 +1,28 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
-// Changes to this whole process. They are for Rewarp's own programs: a library inside an application must not use them.
+// This process as a whole. These are for Rewarp's own programs: a library inside an application must not use them.
 namespace rewarp {
 
 void setEnvironment(const std::string& name, const std::string& value);
 
 /// Becomes `command`, which is looked for as a shell would. Throws FileNotFound or OperatingSystem.
 [[noreturn]] void replaceProcess(const std::vector<std::string>& command);
+
+/// Ends this process as `signal` ended a child that it stood in for, but leaves no core file.
+[[noreturn]] void dieBySignal(int signal);
+
+std::map<std::string, std::string> wholeEnvironment();
+
+struct Surroundings {
+  std::string kernel, machine, host, user, home;
+  unsigned cores = 1;  ///< That this process may use.
+  bool errorsGoToTerminal = false;
+};
+
+Surroundings surroundings();
 
 }  // namespace rewarp

@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 from pathlib import Path
@@ -37,3 +38,19 @@ def folder(tmp_path):
     path = tmp_path / "my 程序 folder"
     path.mkdir()
     return path
+
+
+def json_of(result, name, status=0):
+    assert result.returncode == status, result.stdout + result.stderr
+    document = json.loads(result.stdout)
+    assert (document["schema"], document["version"]) == (f"rewarp.{name}", 1)
+    return document
+
+
+@pytest.fixture
+def installation(folder):
+    """A copy of the built product that a test may damage."""
+    prefix = folder / "prefix"
+    result = execute("cmake", "--install", BUILD, "--prefix", prefix)
+    assert result.returncode == 0, result.stderr
+    return prefix
