@@ -5,6 +5,12 @@ endif()
 rewarp_nvcc_program(bench_cuda SOURCES cuda.cu harness.cpp jobs.cpp FLAGS -O2 -arch=compute_80 -Xcompiler=-fopenmp ${always})
 add_custom_target(benchmarks DEPENDS bench_cuda_program vector_add_program)
 
+include(Hip)
+if(REWARP_HIP_ROOT)
+  rewarp_hip_program(bench_hip GPU gfx1100 SOURCES cuda.cu harness.cpp jobs.cpp OPTIONS -O3 DEPENDS kernels.cuh job.h)
+  set_target_properties(bench_hip_hip PROPERTIES EXCLUDE_FROM_ALL TRUE)
+endif()
+
 find_package(OpenCL QUIET)
 if(NOT OpenCL_FOUND)
   return()

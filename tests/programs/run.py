@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-SUITES = ["language", "language_debug", "algorithms", "host", "host_shared_per_thread"]
+SUITES = ["language", "language_debug", "algorithms", "lock_step", "host", "host_shared_per_thread"]
 
 # What a case's own checks cannot see. Every other case must leave both streams empty.
 PRINTS = {"printf": [f"{who} z  2.50 -1099511627776 0xff %" for who in ("1: early", "33: late")]}
@@ -24,6 +24,7 @@ COMPLAINS = {
     "fault_unmapped_address": [],
     "fork_before_and_after_starting": [],
     "trap": [],
+    "trap_ends_threads_that_wait": [],
 }
 
 

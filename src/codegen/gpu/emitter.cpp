@@ -58,7 +58,7 @@ Emitter::Emitter(const Unit& unit, llvm::Signature signature, unsigned localSpac
       values_(body_.values.size()) {}
 
 llvm::Signature Emitter::completed(llvm::Signature signature) const {
-  signature.name = kEntryName;
+  signature.name = symbolOf(unit_.kernel);
   signature.attributes += " convergent nounwind norecurse";
   if (flushesSingles_) signature.attributes += R"( "denormal-fp-math-f32"="preserve-sign,preserve-sign")";
   return signature;
@@ -184,7 +184,7 @@ llvm::Value Emitter::launchValue(llvm::Type type, size_t offset) {
 
 void Emitter::setUpMemory() {
   const uint32_t sharedBytes = unit_.variant.dynamicShared ? 0 : std::max(unit_.staticSharedBytes, 1U);
-  shared_ = module_.variable("shared", sharedBytes, 1024, kSharedSpace);
+  shared_ = module_.variable("shared$", sharedBytes, 1024, kSharedSpace);
   frame_ = b_.allocate(llvm::kI8, std::max(body_.frameAlignment, 16U), std::max(body_.frameBytes, 1U), localSpace_);
   if (!unit_.variant.spillsShared) return;
   const Value stride = launchValue(llvm::kI32, offsetof(LaunchValues, spillStride));

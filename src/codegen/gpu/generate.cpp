@@ -1,6 +1,7 @@
 #include "codegen/gpu/generate.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "codegen/amd/amd.h"
 #include "codegen/gpu/bind.h"
@@ -97,6 +98,12 @@ void prepareForLockStep(ir::Kernel& kernel, const Target& target, const Variant&
 }
 
 }  // namespace
+
+std::string symbolOf(const ir::Interface& kernel) {
+  std::string symbol = kernel.name;
+  std::replace_if(symbol.begin(), symbol.end(), [](unsigned char c) { return c > 'z' || std::isalnum(c) == 0; }, '_');
+  return symbol.size() < 2 || std::isdigit(symbol[0]) != 0 ? "kernel_" + symbol : symbol;
+}
 
 uint32_t launchValuesOffset(const ir::Interface& kernel) {
   return alignUp(kernel.parameterBytes, alignof(LaunchValues));

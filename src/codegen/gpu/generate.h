@@ -9,8 +9,8 @@
 /// From a kernel to LLVM IR for a GPU, and the contract between that code and whoever launches it.
 namespace rewarp::codegen::gpu {
 
-/// The symbol of every compiled kernel.
-inline constexpr const char* kEntryName = "rewarp_kernel";
+/// The kernel's own name as far as a symbol can hold it, so that profilers show it.
+std::string symbolOf(const ir::Interface& kernel);
 
 /// What a kernel is compiled for. The default serves any launch whose grid and shared memory fit the hardware.
 struct Variant {

@@ -28,10 +28,11 @@ Error TrapTable::explain(uint32_t number) const {
   return {traps_[number - 1].status, traps_[number - 1].message};
 }
 
-Module::Module(std::shared_ptr<const Driver> driver, const Variant& variant, const std::string& code)
+Module::Module(std::shared_ptr<const Driver> driver, const Variant& variant, const std::string& code,
+               const std::string& symbol)
     : driver_(std::move(driver)), variant_(variant) {
   driver_->check(driver_->current().loadModule(&module_, code.c_str()), "load a compiled kernel");
-  int status = driver_->findFunction(&function_, module_, codegen::gpu::kEntryName);
+  int status = driver_->findFunction(&function_, module_, symbol.c_str());
   if (status == 0 && variant.dynamicShared) status = driver_->allowAllSharedMemory(function_);
   if (status != 0) driver_->unloadModule(module_);
   driver_->check(status, "load a compiled kernel");
@@ -65,7 +66,7 @@ std::shared_ptr<const Module> GpuKernel::moduleFor(const Launch& launch) {
 
 std::shared_ptr<const Module> GpuKernel::build(const Variant& best) {
   const auto load = [&](const Variant& variant, const std::string& code) {
-    return std::make_shared<const Module>(driver_, variant, code);
+    return std::make_shared<const Module>(driver_, variant, code, codegen::gpu::symbolOf(kernel_));
   };
   const codegen::Job special = generate(kernel_, *driver_->target, best);
   if (const auto code = lookUp(special)) return load(best, *code);

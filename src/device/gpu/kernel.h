@@ -23,7 +23,8 @@ class TrapTable {
 /// One variant of a kernel, loaded on the GPU.
 class Module {
  public:
-  Module(std::shared_ptr<const Driver> driver, const codegen::gpu::Variant& variant, const std::string& code);
+  Module(std::shared_ptr<const Driver> driver, const codegen::gpu::Variant& variant, const std::string& code,
+         const std::string& symbol);
   ~Module();
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;

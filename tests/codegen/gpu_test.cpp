@@ -1,0 +1,151 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "codegen/gpu/generate.h"
+#include "ir/analysis/lock_step.h"
+#include "ir/evaluate.h"
+#include "ir/passes/expand.h"
+#include "ir/passes/passes.h"
+#include "ir/prepare.h"
+#include "ptx/program.h"
+#include "support/bits.h"
+#include "support/file.h"
+#include "support/format.h"
+#include "support/process.h"
+
+namespace rewarp::codegen::gpu {
+namespace {
+
+using ir::Op;
+using ir::Type;
+
+ir::Kernel kernelOf(const std::string& text) {
+  const ptx::Program program({{"test.ptx", text}});
+  return ir::prepare(program.lower(program.kernels().at(0).name));
+}
+
+class EveryTarget : public testing::TestWithParam<const char*> {};
+
+TEST_P(EveryTarget, CompilesEveryOperation) {
+  const auto path = findProgram(GetParam());
+  if (!path && getenv("CI") == nullptr) GTEST_SKIP() << GetParam() << " is not installed";
+  const Compiler compiler{path.value()};
+  const ir::Kernel kernel = kernelOf(readFile("every_operation.ptx"));
+  for (const Target& target : allTargets()) {
+    if (target.name == "gfx1153" && path->ends_with("-19")) continue;
+    const std::string code = compiler.run(generate(kernel, target, {.block = ir::Dim3{64}}));
+    EXPECT_NE(code.find("every"), std::string::npos) << target.name;
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Gpu, EveryTarget, testing::Values("clang-19", "clang-22"));
+
+std::string kernelAround(const std::string& body) {
+  return ".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 memory, .param .u32 count) {\n"
+         ".reg .b64 p; .reg .b32 n, tid, x, y; .reg .pred t; ld.param.u64 p, [memory]; ld.param.u32 n, [count];\n"
+         "mov.u32 tid, %tid.x; mov.u32 x, tid;\n" +
+         body + "\nEND: ret; }";
+}
+
+TEST(Gpu, UsesTheHardwareForCommonWork) {
+  const auto textFor = [](const char* target, const std::string& body) {
+    const std::string whole = "ld.global.u32 x, [p]; add.u32 x, x, tid;" + body + "st.global.u32 [p], x;";
+    return generate(kernelOf(kernelAround(whole)), requireTarget(target), {}).text;
+  };
+  EXPECT_NE(textFor("gfx1030", "shfl.sync.bfly.b32 x, x, 4, 31, -1;").find("update.dpp"), std::string::npos);
+  EXPECT_NE(textFor("gfx906", "dp4a.s32.s32 x, x, n, x;").find("sdot4"), std::string::npos);
+  EXPECT_NE(textFor("gfx1100", "mul.ftz.f32 x, x, n;").find("preserve-sign"), std::string::npos);
+  EXPECT_EQ(textFor("gfx1100", "mul.ftz.f32 x, x, n; add.f32 x, x, n;").find("preserve-sign"), std::string::npos);
+}
+
+TEST(LockStep, TakesTheDispatchFormOnlyWhereItMust) {
+  struct Case {
+    const char* body;
+    bool onWave32, onWave64;
+  };
+  const Case cases[] = {
+      {"setp.ge.u32 t, tid, n; @t bra END; shfl.sync.bfly.b32 x, x, 1, 31, -1; bar.sync 0; st.u32 [p], x;", false,
+       false},
+      {"setp.lt.u32 t, tid, n; @t st.u32 [p], x; bar.sync 0; @t bar.warp.sync -1; bar.sync 0;", false, false},
+      {"setp.lt.u32 t, tid, 16; @t bar.warp.sync 0xffff; bar.warp.sync -1;", false, false},
+      {"setp.lt.u32 t, tid, n; @t bar.warp.sync -1; bar.warp.sync -1;", true, true},
+      {"setp.lt.u32 t, tid, 32; @t bar.sync 0; @!t bar.sync 0;", false, true},
+      {"setp.lt.u32 t, tid, n; @t bra B; st.global.u32 [p], x; ret; B: bar.sync 0;", true, true},
+      // A lock, a loop that retries an exchange, and a counted loop that branches on an atomic.
+      {"L: atom.cas.b32 x, [p], 0, 1; setp.ne.u32 t, x, 0; @t bra L; atom.exch.b32 x, [p], 0;", true, true},
+      {"L: atom.cas.b32 y, [p], x, n; setp.ne.u32 t, x, y; mov.b32 x, y; @t bra L; st.u32 [p + 4], x;", false, false},
+      {"L: atom.add.u32 y, [p], 1; setp.lt.u32 t, y, n; @t st.u32 [p + 4], y; add.u32 x, x, 128; setp.lt.u32 t, x, n;"
+       "@t bra L;",
+       false, false},
+      // One thread waits while the others are at a barrier, or while another of its warp releases it.
+      {"setp.ne.u32 t, tid, 0; @t bra B; L: ld.volatile.global.u32 x, [p]; setp.eq.u32 t, x, 0; @t bra L;"
+       "B: bar.sync 0; st.u32 [p], x;",
+       false, false},
+      {"setp.ne.u32 t, tid, 0; @t bra B; L: ld.volatile.global.u32 x, [p]; setp.eq.u32 t, x, 0; @t bra L; ret;"
+       "B: st.volatile.u32 [p], x;",
+       true, true},
+  };
+  for (const Case& each : cases) {
+    ir::Function body = kernelOf(kernelAround(each.body)).body;
+    structure(body);
+    EXPECT_EQ(!analyzeLockStep(body, ir::Dim3{128}, 32).hazard.empty(), each.onWave32) << each.body;
+    EXPECT_EQ(!analyzeLockStep(body, ir::Dim3{128}, 64).hazard.empty(), each.onWave64) << each.body;
+  }
+}
+
+/// Mostly numbers near the ends of their range or with few bits set, whose results are exact, tiny or huge.
+uint64_t awkwardBits(std::mt19937_64& random, Type type) {
+  const unsigned width = bitsOf(type);
+  const uint64_t few = random() & random() & random() & random();
+  const uint64_t choices[] = {random(),
+                              few,
+                              ~few,
+                              random() >> random() % 64,
+                              random() << random() % 64,
+                              lowBits(random() % 65) << random() % 64};
+  const uint64_t bits = choices[random() % 6];
+  return random() % 2 == 0 ? bits & lowBits(width) : bits >> (64 - width);
+}
+
+void checkDirectedRounding(const ir::Operation& operation) {
+  ir::Function function;
+  ir::Builder b(function, function.addBlock());
+  ir::Inst inst{operation, operation.op, {function.addValue(operation.operand)}, {function.addValue(operation.result)}};
+  if (operation.op == Op::FDiv) inst.args.push_back(function.addValue(operation.operand));
+  const ir::Value result = expandDirectedRounding(b, inst).value().at(0);
+  std::vector<uint64_t> bits;
+  for (const ir::ValueInfo& value : function.values) bits.push_back(value.bits);
+  const ir::Operation isNan{{.imm = ir::kUnordered}, Op::FCompare, operation.result, Type::B1};
+  std::mt19937_64 random(1);
+  for (int round = 0; round < 2000; ++round) {
+    for (const ir::Value arg : inst.args) bits[arg] = awkwardBits(random, operation.operand);
+    for (const ir::Inst& step : function.blocks[0].insts) {
+      const auto arg = [&](size_t i) { return i < step.args.size() ? bits[step.args[i]] : 0; };
+      bits[step.results[0]] = evaluate(operationOf(function, step), arg(0), arg(1), arg(2));
+    }
+    const uint64_t expected = evaluate(operation, bits[inst.args.front()], bits[inst.args.back()]);
+    if (evaluate(isNan, expected, 0) != 0 && evaluate(isNan, bits[result], 0) != 0) continue;
+    ASSERT_EQ(bits[result], expected) << format("{} of {:x} and {:x}, rounding {}", infoOf(operation.op).name,
+                                                bits[inst.args.front()], bits[inst.args.back()],
+                                                int(operation.rounding));
+  }
+}
+
+TEST(Expansion, DirectedRoundingIsExact) {
+  using enum Type;
+  const std::tuple<Op, Type, Type> forms[] = {
+      {Op::FDiv, B32, B32},     {Op::FDiv, B64, B64},     {Op::FSqrt, B32, B32},    {Op::FSqrt, B64, B64},
+      {Op::FConvert, B64, B32}, {Op::FConvert, B64, B16}, {Op::FConvert, B32, B16}, {Op::SToFloat, B32, B32},
+      {Op::SToFloat, B64, B32}, {Op::SToFloat, B64, B64}, {Op::SToFloat, B32, B16}, {Op::UToFloat, B32, B32},
+      {Op::UToFloat, B64, B32}, {Op::UToFloat, B64, B64}, {Op::UToFloat, B64, B16}};
+  for (const auto& [op, from, to] : forms) {
+    for (const ir::Rounding rounding : {ir::Rounding::Zero, ir::Rounding::Down, ir::Rounding::Up}) {
+      checkDirectedRounding({{.rounding = rounding}, op, from, to});
+      if (from == B32 || to == B32) checkDirectedRounding({{.rounding = rounding, .flush = true}, op, from, to});
+    }
+  }
+}
+
+}  // namespace
+}  // namespace rewarp::codegen::gpu
