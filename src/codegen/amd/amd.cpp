@@ -72,16 +72,18 @@ class AmdEmitter : public gpu::Emitter {
   }
 
   Value strongAccess(const ir::Inst& inst, const Value& pointer, llvm::Type type, Args data) override {
-    static constexpr const char* kOperations[] = {"add", "min", "umin", "max",       "umax",      "and",
-                                                  "or",  "xor", "xchg", "uinc_wrap", "udec_wrap", "fadd"};
+    static constexpr const char* kOperations[] = {"add", "min", "umin", "max",       "umax",     "and",
+                                                  "or",  "xor", "xchg", "uinc_wrap", "udec_wrap"};
     const unsigned bits = type.width * std::max(type.lanes, 1U);
     const llvm::Access access{bits / 8, orderingOf(inst), scopeOf(inst)};
     if (inst.op == Op::CompareExchange) return b_.compareExchange(pointer, data[0], data[1], access);
     if (inst.op == Op::Atomic) {
       const auto combine = inst.immAs<ir::Combine>();
       ensure(combine <= ir::Combine::FAdd, "packed atomics are expanded");
-      const Value operand = combine == ir::Combine::FAdd ? b_.asFloat(data[0]) : data[0];
-      return b_.asInteger(b_.atomic(kOperations[inst.imm], pointer, operand, access));
+      if (combine != ir::Combine::FAdd) return b_.atomic(kOperations[inst.imm], pointer, data[0], access);
+      // Where it sees one address for all lanes, LLVM adds their operands up first, which rounds differently.
+      const Value hidden = b_.assembly(pointer.type, "", "=v,0", {pointer}, false, "willreturn memory(none)");
+      return b_.asInteger(b_.atomic("fadd", hidden, b_.asFloat(data[0]), access));
     }
     if (bits > 64) return wideAccess(pointer, type, data, access);
     if (data.empty()) return b_.bitcast(b_.load(llvm::Type::integer(bits), pointer, access), type);

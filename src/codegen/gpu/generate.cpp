@@ -42,12 +42,26 @@ bool isNamedBarrier(const ir::Function& body, const Inst& inst, uint64_t blockTh
   return threads != 0 && threads != alignUp(blockThreads, ir::kWarpSize);
 }
 
-// AMD's float atomics do nothing at all on some host memory, and treat subnormals differently from one GPU to the next.
-bool hasAtomic(const Target& target, const ir::Function& body, const Inst& inst) {
+// Before gfx942 and gfx12, AMD's float atomics do nothing at all on some host memory.
+bool hasAtomic(const Target& target, const Variant& variant, const Inst& inst, ir::Type type) {
   const auto combine = inst.immAs<ir::Combine>();
   if (!target.isAmd()) return combine < ir::Combine::FAddBfloat;
-  return combine == ir::Combine::FAdd && inst.space == ir::Space::Shared &&
-         body.typeOf(inst.results[0]) == ir::Type::B32;
+  if (combine != ir::Combine::FAdd || type == ir::Type::B16) return combine < ir::Combine::FAdd;
+  if (inst.space == ir::Space::Shared) return !variant.spillsShared;
+  const bool anyMemory = target.name == "gfx942" || target.family == Family::Gfx12;
+  return anyMemory && inst.space == ir::Space::Global && inst.scope != ir::Scope::System;
+}
+
+Expansion expandAtomic(Builder& b, const Inst& inst, const Target& target, const Variant& variant) {
+  const ir::Type type = b.typeOf(inst.results[0]);
+  if (!hasAtomic(target, variant, inst, type)) return expandFloatAtomic(b, inst);
+  if (!target.isAmd() || !inst.flush || type != ir::Type::B32 || inst.space == ir::Space::Shared) return {};
+  // AMD's keep subnormals. From 2^-100 up, an operand drowns a subnormal in memory and cannot cancel down to one.
+  const ir::Value small = b.emitWith(Op::LessU, b.emitWith(Op::And, inst.args[1], 0x7fffffff), (127 - 100) << 23);
+  const ir::Var old = b.function().addVar(type);
+  emitIf(b, small, [&] { b.write(old, expandFloatAtomic(b, inst)->at(0)); });
+  emitIf(b, b.invert(small), [&] { b.write(old, b.emit(Op::Atomic, inst.args, inst)); });
+  return std::vector{b.read(old)};
 }
 
 bool hasMma(const Target& target, const Inst& inst) {
@@ -56,8 +70,7 @@ bool hasMma(const Target& target, const Inst& inst) {
 
 Expansion expandWhatIsMissing(Builder& b, const Inst& inst, const Target& target, const Variant& variant) {
   switch (inst.op) {
-    case Op::Atomic:
-      return hasAtomic(target, b.function(), inst) && !variant.spillsShared ? Expansion() : expandFloatAtomic(b, inst);
+    case Op::Atomic: return expandAtomic(b, inst, target, variant);
     case Op::Mma: return hasMma(target, inst) ? Expansion() : expandMma(b, inst);
     case Op::Match: return expandMatch(b, inst);
     case Op::Reduce: return expandReduce(b, inst);
