@@ -1,0 +1,82 @@
+#include "codegen/cpu/lower.h"
+
+#include <algorithm>
+
+#include "ir/passes/edit.h"
+#include "ir/passes/passes.h"
+#include "ir/validate.h"
+
+namespace rewarp::codegen::cpu {
+namespace {
+
+using namespace ir;
+
+/// Each thread gets one run of bytes, as generic pointers need.
+bool placeLinearly(Builder& b, Inst& inst) {
+  const auto start = [&] { return b.emitWith(Op::Mul, b.special(Special::Lane), b.function().frameBytes); };
+  if (inst.op == Op::InSpace) return false;
+  if (inst.op != Op::FromGeneric) {
+    inst.args[0] = b.emit(Op::Add, {inst.args[0], start()});
+    return false;
+  }
+  b.append({{}, Op::Sub, {b.emit(inst.op, inst.args, inst), start()}, inst.results});
+  return true;
+}
+
+/// The lanes' copies of each word lie side by side, so that an access at one index is one vector access.
+bool interleave(Builder& b, const Inst& inst) {
+  const bool loads = inst.op == Op::Load;
+  const std::vector<Value> elements = loads ? inst.results : std::vector(inst.args.begin() + 1, inst.args.end());
+  const Type type = b.typeOf(elements[0]);
+  const Value column = b.emitWith(Op::Mul, b.special(Special::Lane), 4);
+  const auto address = [&](uint64_t offset) {
+    Value byte = b.emitWith(Op::Add, inst.args[0], offset);
+    if (type >= Type::B32) return b.emit(Op::Add, {b.emitWith(Op::Mul, byte, kWarpSize), column});
+    const Value row = b.emitWith(Op::Mul, b.emitWith(Op::And, byte, ~3U), kWarpSize);
+    return b.emit(Op::Add, {b.emit(Op::Add, {row, b.emitWith(Op::And, byte, 3)}), column});
+  };
+  const Attributes local{.space = Space::Local};
+  for (size_t i = 0; i < elements.size(); ++i) {
+    const Value element = elements[i];
+    const uint64_t offset = i * bytesOf(type);
+    if (type != Type::B64) {
+      b.append(loads ? Inst{local, Op::Load, {address(offset)}, {element}}
+                     : Inst{local, Op::Store, {address(offset), element}});
+    } else if (loads) {
+      const auto half = [&](uint64_t at) {
+        return b.resize(b.emitAs(Type::B32, Op::Load, {address(at)}, local), type);
+      };
+      b.append({{}, Op::Or, {half(offset), b.emitWith(Op::Shl, half(offset + 4), 32)}, {element}});
+    } else {
+      b.emit(Op::Store, {address(offset), b.resize(element, Type::B32)}, local);
+      b.emit(Op::Store, {address(offset + 4), b.resize(b.emitWith(Op::ShrU, element, 32), Type::B32)}, local);
+    }
+  }
+  return true;
+}
+
+void layOutLocalMemory(Function& function) {
+  const bool escapes = std::any_of(function.blocks.begin(), function.blocks.end(), [](const Block& block) {
+    return std::any_of(block.insts.begin(), block.insts.end(), [](const Inst& inst) {
+      return inst.space == Space::Local && inst.op != Op::Load && inst.op != Op::Store;
+    });
+  });
+  rewriteInstructions(function, [&](Builder& builder, Inst& inst) {
+    return inst.space == Space::Local && (escapes ? placeLinearly(builder, inst) : interleave(builder, inst));
+  });
+}
+
+}  // namespace
+
+ir::Function lowerForCpu(const ir::Kernel& kernel, ir::Dim3 block) {
+  Function function = kernel.body;
+  specialize(function, block);
+  expandApproximations(function);
+  layOutLocalMemory(function);
+  simplify(function);
+  structure(function);
+  validate(function, "lowering for the CPU");
+  return function;
+}
+
+}  // namespace rewarp::codegen::cpu

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "codegen/compiler.h"
+#include "codegen/cpu/abi.h"
+
+namespace rewarp::codegen::cpu {
+
+struct Vectorized {
+  Job job;  ///< Compiles to a relocatable object whose kEntryName is an Entry.
+  FrameLayout frame;
+};
+
+/// Turns what `lowerForCpu` made into code that runs one warp on the host's vector units.
+Vectorized vectorize(const ir::Function& function, ir::Dim3 block);
+
+}  // namespace rewarp::codegen::cpu

@@ -1,0 +1,177 @@
+// Loads, stores and atomics lane by lane, for the addresses that compiled code cannot cover with vector accesses.
+
+#include <atomic>
+#include <cstring>
+
+#include "device/cpu/routines.h"
+#include "ir/evaluate.h"
+#include "support/faults.h"
+
+namespace rewarp::device::cpu {
+namespace {
+
+template <class T>
+[[gnu::always_inline]] inline T* checked(uint64_t address, uint64_t bytes = sizeof(T)) {
+  if ((address & (bytes - 1)) != 0) [[unlikely]] {
+    abandon({Status::MisalignedAddress, address});
+  }
+  return reinterpret_cast<T*>(address);
+}
+
+/// Calls `visit(address, offset in data)` for each active lane.
+template <class Visit>
+[[gnu::always_inline]] inline void forEachAddress(const Access& access, const Scratch& scratch, uint32_t mask,
+                                                  size_t elementBytes, Visit visit) {
+  const uint64_t base = scratch.bases[0];
+  const auto scale = static_cast<uint64_t>(access.scale);
+  const auto each = [&](auto addressOf) {
+    forEachLane(mask, [=](unsigned lane) { visit(addressOf(lane), lane * elementBytes); });
+  };
+  const int32_t* indices = scratch.indices;
+  switch (access.addressing) {
+    case Addressing::Absolute: return each([&](unsigned lane) { return scratch.absolute[lane]; });
+    case Addressing::Signed: return each([=](unsigned lane) { return base + indices[lane] * scale; });
+    case Addressing::Unsigned: return each([=](unsigned lane) { return base + uint32_t(indices[lane]) * scale; });
+    case Addressing::Shaped: break;
+  }
+  const auto& shaped = static_cast<const ShapedAccess&>(access);
+  const unsigned shift = access.groupShift;
+  if (shift == 5 && (scale == 0 || scratch.rooms[0] >= INT32_MAX / 2)) {
+    return forEachLane(mask, [=, &shaped](unsigned lane) { visit(base + shaped.offsets[lane], shaped.places[lane]); });
+  }
+  forEachLane(mask, [=, &shaped, &scratch](unsigned lane) {
+    const bool wrapped = shaped.wrapDistances[lane] > scratch.rooms[lane >> shift];
+    visit(scratch.bases[lane >> shift] + shaped.offsets[lane] - (wrapped ? scale : 0), shaped.places[lane]);
+  });
+}
+
+/// Up to 16 bytes move in one instruction, because CUB publishes a flag and a value with one vector access.
+void copyWhole(void* to, const void* from, size_t bytes) {
+  using Pair = uint64_t __attribute__((vector_size(16)));
+  if (bytes <= 8) {
+    return withUnsigned(bytes,
+                        [=]<class T>(T) { *static_cast<volatile T*>(to) = *static_cast<const volatile T*>(from); });
+  }
+  for (size_t i = 0; i < bytes / sizeof(Pair); ++i) {
+    static_cast<volatile Pair*>(to)[i] = static_cast<const volatile Pair*>(from)[i];
+  }
+}
+
+/// Many addresses that look irregular to the compiler, such as clamped ones, are consecutive in most warps.
+bool consecutive(const Access& access, const Scratch& scratch, uint32_t mask) {
+  if (mask != ir::kFullMask || (access.addressing != Addressing::Signed && access.addressing != Addressing::Unsigned)) {
+    return false;
+  }
+  const uint32_t step = access.scale == 1 ? access.elementBytes : 1;
+  const auto first = static_cast<uint32_t>(scratch.indices[0]);
+  if (access.scale * step != access.elementBytes || first > INT32_MAX - kMaxSpan) return false;
+  uint32_t differences = static_cast<uint32_t>(scratch.indices[kWarpSize - 1]) - first - (kWarpSize - 1) * step;
+  if (differences != 0) return false;
+  for (uint32_t lane = 0, expected = first; lane < kWarpSize; ++lane, expected += step) {
+    differences |= static_cast<uint32_t>(scratch.indices[lane]) ^ expected;
+  }
+  return differences == 0;
+}
+
+template <bool kStores, class T>
+void transferSingles(const Access& access, Scratch& scratch, uint32_t mask) {
+  std::byte* data = scratch.data;
+  if (consecutive(access, scratch, mask)) {
+    void* memory = checked<T>(scratch.bases[0] + scratch.indices[0] * access.scale);
+    std::memcpy(kStores ? memory : data, kStores ? data : memory, kWarpSize * sizeof(T));
+    return;
+  }
+  forEachAddress(access, scratch, mask, sizeof(T), [=](uint64_t address, size_t place) {
+    volatile T* memory = checked<T>(address);
+    if constexpr (kStores) {
+      *memory = *reinterpret_cast<T*>(data + place);
+    } else {
+      *reinterpret_cast<T*>(data + place) = *memory;
+    }
+  });
+}
+
+template <bool kStores, class T>
+void transferVectors(const Access& access, Scratch& scratch, uint32_t mask) {
+  const size_t count = access.count;
+  const size_t stride = access.addressing == Addressing::Shaped ? static_cast<const ShapedAccess&>(access).elementStride
+                                                                : kWarpSize * sizeof(T);
+  forEachAddress(access, scratch, mask, sizeof(T), [&](uint64_t address, size_t place) __attribute__((noinline)) {
+    alignas(32) T elements[8];
+    void* memory = checked<T>(address, count * sizeof(T));
+    if constexpr (!kStores) copyWhole(elements, memory, count * sizeof(T));
+    for (size_t i = 0; i < count; ++i) {
+      T& held = *reinterpret_cast<T*>(scratch.data + place + i * stride);
+      (kStores ? elements[i] : held) = kStores ? held : elements[i];
+    }
+    if constexpr (kStores) copyWhole(memory, elements, count * sizeof(T));
+  });
+}
+
+template <bool kStores>
+void transfer(const Access& access, Scratch& scratch, uint32_t mask) {
+  withUnsigned(access.elementBytes, [&]<class T>(T) {
+    (access.count == 1 ? transferSingles<kStores, T> : transferVectors<kStores, T>)(access, scratch, mask);
+  });
+}
+
+template <class T>
+void update(const Access& access, T* memory, T* operands, uint32_t lanes, bool flush) {
+  const ir::Type type = sizeof(T) == 8 ? ir::Type::B64 : sizeof(T) == 4 ? ir::Type::B32 : ir::Type::B16;
+  std::atomic_ref<T> target(*memory);
+  T before = target.load(std::memory_order_acquire);
+  T results[kWarpSize];
+  for (;;) {
+    T value = before;
+    for (uint32_t rest = lanes; rest != 0; rest &= rest - 1) {
+      const int lane = __builtin_ctz(rest);
+      results[lane] = value;
+      if (access.exchanges) {
+        if (value == operands[lane]) value = operands[kWarpSize + lane];
+      } else if (access.combine == ir::Combine::Add) {
+        value += operands[lane];
+      } else {
+        value = static_cast<T>(ir::combine(access.combine, type, value, operands[lane], flush));
+      }
+    }
+    if (access.exclusive) target.store(value, std::memory_order_relaxed);
+    if (access.exclusive || target.compare_exchange_weak(before, value)) break;
+  }
+  for (; lanes != 0; lanes &= lanes - 1) operands[__builtin_ctz(lanes)] = results[__builtin_ctz(lanes)];
+}
+
+/// Neighbouring lanes with one address, as at a counter or a sum, share one locked instruction.
+template <class T>
+void updateAll(const Access& access, Scratch& scratch, uint32_t mask) {
+  T* operands = dataAs<T>(scratch);
+  uint64_t addresses[kWarpSize];
+  forEachAddress(access, scratch, mask, 1, [&](uint64_t address, size_t lane) { addresses[lane] = address; });
+  while (mask != 0) {
+    const uint64_t address = addresses[__builtin_ctz(mask)];
+    uint32_t lanes = 0;
+    for (; mask != 0 && addresses[__builtin_ctz(mask)] == address; mask &= mask - 1) lanes |= mask & -mask;
+    const bool shared = access.addressing == Addressing::Absolute && address - scratch.bases[1] < kSharedBytes;
+    update(access, checked<T>(address), operands, lanes, access.flush && !shared);
+  }
+}
+
+}  // namespace
+
+void load(const Access& access, Scratch& scratch, uint32_t mask) { transfer<false>(access, scratch, mask); }
+void store(const Access& access, Scratch& scratch, uint32_t mask) { transfer<true>(access, scratch, mask); }
+
+void atomic(const Access& access, Scratch& scratch, uint32_t mask) {
+  if (access.exclusive && !access.exchanges && access.combine == ir::Combine::Add && access.elementBytes == 4) {
+    uint32_t* operands = dataAs<uint32_t>(scratch);
+    return forEachAddress(access, scratch, mask, 1, [=](uint64_t address, size_t lane) {
+      uint32_t* counter = checked<uint32_t>(address);
+      const uint32_t before = *counter;
+      *counter = before + operands[lane];
+      operands[lane] = before;
+    });
+  }
+  if (access.elementBytes == 2) return updateAll<uint16_t>(access, scratch, mask);
+  (access.elementBytes == 4 ? updateAll<uint32_t> : updateAll<uint64_t>)(access, scratch, mask);
+}
+
+}  // namespace rewarp::device::cpu

@@ -1,0 +1,68 @@
+#pragma once
+
+#include "device/cpu/interpreter.h"
+#include "device/cpu/variant.h"
+#include "device/device.h"
+#include "support/pages.h"
+
+namespace rewarp::device::cpu {
+
+/// One launch, as the threads that run it see it.
+struct Grid {
+  std::shared_ptr<Variant> variant;
+  const CompiledCode* code = nullptr;
+  Dim3 size;
+  uint32_t dynamicSharedBytes = 0;
+  bool cooperative = false;
+  std::vector<std::byte> parameters;
+  std::vector<Address> variables;
+};
+
+struct Warp : WarpState {
+  explicit Warp(const BlockState& block) : interpreter(*this, block) {}
+
+  Interpreter interpreter;
+  const CompiledCode* code = nullptr;
+  std::byte* frame = nullptr;
+  bool compiled = false;  ///< Its lanes are in the frame, not in the interpreter.
+};
+
+/// Routine::Park.
+void park(Warp& warp, Scratch& scratch, uint32_t mask);
+
+/// The memory and warps of one resident block. A single thread runs all of them in turn, so barriers are counters and
+/// shared memory needs no locks.
+class Block {
+ public:
+  explicit Block(unsigned processors);
+  Block(const Block&) = delete;
+
+  /// Prepares for blocks of this launch.
+  void configure(const Grid& grid, unsigned processor);
+  void start(Dim3 position);
+  /// True when the block has finished; false when it is polling, perhaps for another block. Throws after a trap.
+  bool run();
+
+  Dim3 position() const;
+
+ private:
+  /// Each mask has one bit a warp.
+  struct Barrier {
+    uint32_t arrivals = 0, threads = 0, votes = 0, waiting = 0;
+  };
+
+  Stop runWarp(Warp& warp);
+  void arrive(Warp& warp, bool waits);
+  void releaseIfComplete(Barrier& barrier);
+  uint32_t& special(ir::Special which) { return state_.special[static_cast<size_t>(which)]; }
+
+  BlockState state_;
+  Pages shared_, local_, frames_, parameters_;
+  const Variant* variant_ = nullptr;
+  std::vector<std::unique_ptr<Warp>> warps_;
+  uint32_t threads_ = 0, warpCount_ = 0, unfinished_ = 0, runnable_ = 0;
+  uint32_t usedBarriers_ = 0;
+  Barrier barriers_[16];
+};
+
+}  // namespace rewarp::device::cpu

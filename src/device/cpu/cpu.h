@@ -1,0 +1,10 @@
+#pragma once
+
+#include "device/device.h"
+
+namespace rewarp::device {
+
+/// The host's cores as one device.
+std::unique_ptr<Device> openCpu();
+
+}  // namespace rewarp::device

@@ -1,0 +1,136 @@
+// What one instruction does in the interpreter.
+
+#include <atomic>
+
+#include "device/cpu/interpreter.h"
+#include "support/bits.h"
+#include "support/threads.h"
+
+namespace rewarp::device::cpu {
+
+using namespace ir;
+
+namespace {
+
+void pack(Scratch& scratch, size_t element, unsigned bytes, const LaneValues& values, uint32_t lanes) {
+  withUnsigned(bytes, [&]<class T>(T) {
+    forEachLane(lanes,
+                [&](unsigned lane) { dataAs<T>(scratch)[element * kWarpSize + lane] = static_cast<T>(values[lane]); });
+  });
+}
+
+LaneValues unpack(Scratch& scratch, size_t element, unsigned bytes) {
+  LaneValues values;
+  withUnsigned(bytes,
+               [&]<class T>(T) { std::copy_n(dataAs<T>(scratch) + element * kWarpSize, kWarpSize, values.begin()); });
+  return values;
+}
+
+}  // namespace
+
+void Interpreter::write(Value value, const LaneValues& values, uint32_t lanes) {
+  LaneValues& target = valuesOf(value);
+  if (lanes == warp_.live) {
+    target = values;
+  } else {
+    forEachLane(lanes, [&](unsigned lane) { target[lane] = values[lane]; });
+  }
+}
+
+uint32_t Interpreter::lanesWhere(Value condition, uint32_t lanes) const {
+  const LaneValues& values = read(condition);
+  uint32_t found = 0;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) found |= static_cast<uint32_t>(values[lane] & 1) << lane;
+  return found & lanes;
+}
+
+uint64_t Interpreter::windowBase(Space space) const {
+  return reinterpret_cast<uint64_t>(space == Space::Shared  ? block_.shared
+                                    : space == Space::Local ? warp_.local
+                                                            : block_.parameters);
+}
+
+uint64_t Interpreter::invariant(const Inst& inst, unsigned lane) const {
+  if (inst.op == Op::VariableAddress) return block_.variables[inst.imm];
+  if (inst.op == Op::Special) {
+    const auto which = inst.immAs<Special>();
+    const uint32_t* size = block_.special + static_cast<size_t>(Special::BlockSizeX);
+    const uint32_t thread = warp_.index * kWarpSize + lane;
+    if (which <= Special::ThreadZ) return threadIndex({size[0], size[1], size[2]}, inst.immAs<unsigned>(), thread);
+    return which == Special::Lane ? lane : which == Special::Warp ? warp_.index : block_.special[inst.imm];
+  }
+  const uint64_t address = read(inst.args[0])[lane];
+  if (inst.op == Op::ToGeneric) return windowBase(inst.space) + signExtend(address, 32);
+  const uint64_t offset = address - windowBase(inst.space);
+  return inst.op == Op::FromGeneric ? static_cast<uint32_t>(offset)
+                                    : offset < windowBytes(script_->function(), inst.space);
+}
+
+void Interpreter::execute(const Script::Step& step, uint32_t lanes) {
+  const Inst& inst = *step.inst;
+  LaneValues result;
+  if ((step.traits & kPure) != 0) {
+    std::array<const uint64_t*, 3> operands{};
+    for (size_t i = 0; i < inst.args.size(); ++i) operands[i] = read(inst.args[i]).data();
+    const unsigned count = kWarpSize - __builtin_clz(lanes);
+    if (lanes == warp_.live) return evaluate(step.operation, operands, valuesOf(inst.results[0]).data(), count);
+    evaluate(step.operation, operands, result.data(), count);
+  } else if ((step.traits & kInvariant) != 0) {
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) result[lane] = invariant(inst, lane);
+  } else if (inst.op == Op::ActiveMask || inst.op == Op::Clock) {
+    result.fill(inst.op == Op::Clock ? nanosecondsNow() : lanes);
+  } else if (inst.op == Op::Fence) {
+    // An update of a shared word orders as a fence does, and the thread sanitizer understands it.
+    static std::atomic<uint32_t> sequence;
+    if (inst.scope != Scope::Block) ++sequence;
+    return;
+  } else {
+    if (inst.op != Op::Sleep) access(inst, lanes);
+    return;
+  }
+  write(inst.results[0], result, lanes);
+}
+
+void Interpreter::access(const Inst& inst, uint32_t lanes) {
+  Scratch& scratch = *scratch_;
+  Access access = describeAccess(script_->function(), inst);
+  const LaneValues& addresses = read(inst.args[0]);
+  if (addressTypeOf(inst.space) == Type::B64) {
+    std::copy(addresses.begin(), addresses.end(), scratch.absolute);
+  } else {
+    access.addressing = Addressing::Signed;
+    scratch.bases[0] = windowBase(inst.space);
+    for (unsigned lane = 0; lane < kWarpSize; ++lane) scratch.indices[lane] = static_cast<int32_t>(addresses[lane]);
+  }
+  scratch.bases[1] = windowBase(Space::Shared);
+  for (size_t i = 1; i < inst.args.size(); ++i) pack(scratch, i - 1, access.elementBytes, read(inst.args[i]), lanes);
+  (inst.op == Op::Load ? load : inst.op == Op::Store ? store : atomic)(access, scratch, lanes);
+  for (size_t i = 0; i < inst.results.size(); ++i)
+    write(inst.results[i], unpack(scratch, i, access.elementBytes), lanes);
+}
+
+void Interpreter::collect(const std::vector<Group>& groups) {
+  Scratch& scratch = *scratch_;
+  const Inst& model = instAt(groups[0]);
+  const LaneOperation operation{.op = model.op, .imm = model.immAs<uint8_t>()};
+  // An Mma takes words and no mask, and leaves D after A and B.
+  const bool multiplies = model.op == Op::Mma;
+  const unsigned bytes = multiplies ? 4 : 8;
+  const size_t firstOperand = multiplies ? 1 : 0, firstResult = multiplies ? 6 : 0;
+  // A lane that takes no part still holds a value that a shuffle can read, as on a GPU.
+  if (model.op == Op::Shuffle) pack(scratch, 1, bytes, read(model.args[1]), kFullMask);
+  uint32_t lanes = 0;
+  for (const Group& group : groups) {
+    const std::vector<Value>& args = instAt(group).args;
+    for (size_t i = firstOperand; i < args.size(); ++i)
+      pack(scratch, i - firstOperand, bytes, read(args[i]), group.lanes);
+    lanes |= group.lanes;
+  }
+  (multiplies ? mma : compute)(operation, scratch, lanes);
+  for (const Group& group : groups) {
+    const std::vector<Value>& results = instAt(group).results;
+    for (size_t i = 0; i < results.size(); ++i) write(results[i], unpack(scratch, firstResult + i, bytes), group.lanes);
+  }
+}
+
+}  // namespace rewarp::device::cpu

@@ -1,0 +1,200 @@
+#include "device/cpu/queue.h"
+
+#include <algorithm>
+#include <cstring>
+#include <variant>
+
+#include "support/faults.h"
+
+namespace rewarp::device::cpu {
+namespace {
+
+/// Beyond this many tasks the application waits, as it does for a GPU, and memory stays bounded.
+constexpr uint64_t kMaxBacklog = 16384;
+
+/// How far a queue has come. Its events outlive it.
+struct Progress {
+  std::atomic<uint64_t> done{0};
+  /// The earliest count that somebody waits for, so that a waiter is not woken by every task before it.
+  std::atomic<uint64_t> awaited{UINT64_MAX};
+  Doorbell bell;
+
+  void advance() {
+    if (++done < awaited) return;
+    awaited = UINT64_MAX;
+    bell.ring();
+  }
+
+  void waitFor(uint64_t count) {
+    if (done >= count) return;
+    bell.waitUntil([&] {
+      for (uint64_t seen = awaited; count < seen && !awaited.compare_exchange_weak(seen, count);) {
+      }
+      return done >= count;
+    });
+  }
+};
+
+struct CpuEvent : Event {
+  bool reached() override { return progress->done >= count; }
+  void wait() override { progress->waitFor(count); }
+  double millisecondsSince(Event& start) override {
+    return static_cast<double>(static_cast<int64_t>(time - static_cast<CpuEvent&>(start).time)) / 1e6;
+  }
+
+  std::shared_ptr<Progress> progress;
+  uint64_t count = 0;
+  std::atomic<uint64_t> time{0};
+};
+
+void perform(const Copy& copy) {
+  for (size_t row = 0; row < copy.rows; ++row) {
+    std::memmove(reinterpret_cast<void*>(copy.destination + row * copy.destinationPitch),
+                 reinterpret_cast<const void*>(copy.source + row * copy.sourcePitch), copy.bytes);
+  }
+}
+
+void perform(const Fill& fill) {
+  for (size_t row = 0; row < fill.rows; ++row) {
+    withUnsigned(fill.elementBytes, [&]<class T>(T) {
+      std::fill_n(reinterpret_cast<T*>(fill.destination + row * fill.pitch), fill.count, static_cast<T>(fill.pattern));
+    });
+  }
+}
+
+class CpuQueue : public Queue {
+ public:
+  CpuQueue(std::shared_ptr<Workers> workers, Tier tier) : workers_(std::move(workers)), tier_(tier) {}
+
+  ~CpuQueue() override {
+    stopping_ = true;
+    arrived_.ring();
+    if (thread_.joinable()) thread_.join();
+  }
+
+  void copy(const Copy& copy) override { submit(copy); }
+  void fill(const Fill& fill) override { submit(fill); }
+  void call(std::function<void()> function) override { submit(std::move(function)); }
+
+  void launch(Kernel& kernel, const Launch& launch) override {
+    ensure(launch.parameters.size() <= kParameterBytes, "the runtime limits the size of arguments");
+    std::shared_ptr<Variant> variant = static_cast<CpuKernel&>(kernel).variantFor(launch.block);
+    const CompiledCode* code = variant->chooseCode(tier_, launch.grid.count());
+    submit(Grid{std::move(variant),
+                code,
+                launch.grid,
+                launch.dynamicSharedBytes,
+                launch.cooperative,
+                {launch.parameters.begin(), launch.parameters.end()},
+                {launch.variables.begin(), launch.variables.end()}});
+  }
+
+  std::shared_ptr<Event> record(bool timed) override {
+    auto event = std::make_shared<CpuEvent>();
+    event->progress = progress_;
+    event->count = submitted_;
+    if (timed && event->reached()) {
+      event->time = nanosecondsNow();
+    } else if (timed) {
+      event->count = submit([event] { event->time = nanosecondsNow(); });
+    }
+    return event;
+  }
+
+  void wait(std::shared_ptr<Event> event) override {
+    if (!event->reached()) submit([event = std::move(event)] { event->wait(); });
+  }
+
+  bool idle() override {
+    const bool drained = progress_->done >= submitted_;
+    throwFailure();
+    return drained;
+  }
+
+  void synchronize() override {
+    progress_->waitFor(submitted_);
+    throwFailure();
+  }
+
+  Status failure() noexcept override { return failed_ ? failure_->status() : Status::Ok; }
+
+ private:
+  using Task = std::variant<Copy, Fill, Grid, std::function<void()>>;
+
+  /// Gives the count of finished tasks at which this one is among them.
+  uint64_t submit(Task task) {
+    std::unique_lock lock(mutex_);
+    if (!thread_.joinable()) thread_ = startThread("rewarp-queue", [this] { serve(); });
+    tasks_.push_back(std::move(task));
+    const uint64_t count = ++submitted_;
+    lock.unlock();
+    arrived_.ring();
+    if (count > progress_->done + kMaxBacklog) progress_->waitFor(count - kMaxBacklog / 2);
+    return count;
+  }
+
+  void serve() {
+    std::vector<Task> batch;
+    for (;; batch.clear()) {
+      arrived_.waitUntil([this] { return submitted_ > progress_->done || stopping_; });
+      std::unique_lock lock(mutex_);
+      batch.swap(tasks_);
+      lock.unlock();
+      if (batch.empty()) return;
+      for (Task& task : batch) {
+        std::visit([this](auto& work) { execute(work); }, task);
+        task = Copy{};  // What the task holds is released before anybody learns that it is done.
+        progress_->advance();
+      }
+    }
+  }
+
+  void execute(const std::function<void()>& function) { function(); }
+
+  template <class Work>
+  void execute(const Work& work) {
+    if (failed_) return;
+    try {
+      if constexpr (std::is_same_v<Work, Grid>) {
+        workers_->run(work);
+      } else if (const auto fault = runGuarded([&] { perform(work); })) {
+        fail(fault->status, "a copy or fill touched the {}", describe(*fault));
+      }
+    } catch (const Error& error) {
+      failure_ = error;
+      failed_ = true;
+    }
+  }
+
+  void throwFailure() const {
+    if (failed_) throw Error(*failure_);
+  }
+
+  std::shared_ptr<Workers> workers_;
+  const Tier tier_;
+  std::mutex mutex_;
+  std::vector<Task> tasks_;
+  std::thread thread_;
+  std::atomic<uint64_t> submitted_{0};
+  std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
+  Doorbell arrived_;
+  std::atomic<bool> stopping_{false}, failed_{false};
+  std::optional<Error> failure_;
+};
+
+}  // namespace
+
+std::shared_ptr<Variant> CpuKernel::variantFor(Dim3 block) {
+  const std::lock_guard lock(mutex_);
+  for (const std::shared_ptr<Variant>& variant : variants_) {
+    if (variant->block() == block) return variant;
+  }
+  return variants_.emplace_back(std::make_shared<Variant>(kernel_, block));
+}
+
+std::unique_ptr<Queue> makeQueue(std::shared_ptr<Workers> workers, Tier tier) {
+  claimFaults();
+  return std::make_unique<CpuQueue>(std::move(workers), tier);
+}
+
+}  // namespace rewarp::device::cpu

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "device/cpu/variant.h"
+#include "device/cpu/workers.h"
+#include "device/device.h"
+
+namespace rewarp::device::cpu {
+
+class CpuKernel : public Kernel {
+ public:
+  explicit CpuKernel(ir::Kernel kernel) : kernel_(std::make_shared<const ir::Kernel>(std::move(kernel))) {}
+
+  std::shared_ptr<Variant> variantFor(Dim3 block);
+
+ private:
+  std::shared_ptr<const ir::Kernel> kernel_;
+  std::mutex mutex_;
+  std::vector<std::shared_ptr<Variant>> variants_;
+};
+
+/// A queue with a thread of its own, which starts with the first work.
+std::unique_ptr<Queue> makeQueue(std::shared_ptr<Workers> workers, Tier tier);
+
+}  // namespace rewarp::device::cpu

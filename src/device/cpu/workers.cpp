@@ -1,0 +1,176 @@
+#include "device/cpu/workers.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "support/faults.h"
+
+namespace rewarp::device::cpu {
+namespace {
+
+/// As the runtime's occupancy promises for one multiprocessor.
+constexpr size_t kResidentBlocks = 32;
+/// Rounds without a finished block before a thread starts one more, and before it lets other threads run.
+constexpr unsigned kPatience = 16;
+/// A launch shorter than this is over before another thread has woken.
+constexpr uint64_t kSharedNanoseconds = 20000;
+
+}  // namespace
+
+struct Workers::Run {
+  const Grid& grid;
+  alignas(64) std::atomic<uint64_t> nextBlock{0};
+  alignas(64) std::atomic<bool> cancelled{false};
+  std::atomic<unsigned> helpers{0};
+  std::atomic<uint64_t> nanoseconds{0};
+  std::optional<Error> failure;  ///< Written by whoever sets `cancelled`.
+};
+
+/// One thread's part in one launch.
+class Workers::Share {
+ public:
+  Share(Workers& workers, Run& run, unsigned processor) : workers_(workers), run_(run), processor_(processor) {}
+
+  ~Share() {
+    const std::lock_guard lock(workers_.mutex_);
+    for (std::unique_ptr<Block>& block : blocks_) {
+      if (workers_.spareBlocks_.size() < 2 * kResidentBlocks) workers_.spareBlocks_.push_back(std::move(block));
+    }
+  }
+
+  /// One block at a time, unless it polls: it may be waiting for a block that has not started.
+  void runBlocks() {
+    const size_t limit = run_.grid.cooperative ? SIZE_MAX : kResidentBlocks * workers_.cores_;
+    unsigned stalls = 0;
+    while (!run_.cancelled.load(std::memory_order_relaxed)) {
+      const bool wantsMore = resident_ < limit && (run_.grid.cooperative || stalls % kPatience == kPatience - 1);
+      if ((resident_ == 0 || wantsMore) && !admit() && resident_ == 0) return;
+      ++stalls;
+      for (size_t i = 0; i < resident_;) {
+        current_ = blocks_[i].get();
+        if (current_->run()) {
+          std::swap(blocks_[i], blocks_[--resident_]);
+          stalls = 0;
+        } else {
+          ++i;
+        }
+      }
+      if (stalls > kPatience) std::this_thread::yield();
+    }
+  }
+
+  void report(Status status, const std::string& cause) {
+    if (run_.cancelled.exchange(true)) return;
+    const Dim3 at = current_ != nullptr ? current_->position() : Dim3{0, 0, 0};
+    const std::string& name = run_.grid.variant->kernel().name;
+    run_.failure.emplace(status, format("kernel {}, block ({}, {}, {}): {}", name, at.x, at.y, at.z, cause));
+  }
+
+ private:
+  // Blocks start in order. Those of a polling kernel are claimed singly, so that none waits for an earlier one that
+  // sits unstarted in another thread's claim. Other claims shrink towards the end, so that threads finish together.
+  bool claim() {
+    const Dim3 size = run_.grid.size;
+    const uint64_t total = size.count();
+    const uint64_t left = total - std::min(total, run_.nextBlock.load(std::memory_order_relaxed));
+    const uint64_t wanted = run_.grid.variant->script().polls() ? 1 : 1 + left / (4 * uint64_t{workers_.cores_});
+    const uint64_t first = run_.nextBlock.fetch_add(wanted);
+    if (first >= total) return false;
+    claimed_ = std::min(wanted, total - first);
+    next_ = {static_cast<uint32_t>(first % size.x), static_cast<uint32_t>(first / size.x % size.y),
+             static_cast<uint32_t>(first / size.x / size.y)};
+    return true;
+  }
+
+  bool admit() {
+    if (claimed_ == 0 && !claim()) return false;
+    if (resident_ == blocks_.size()) {
+      blocks_.push_back(workers_.borrowBlock());
+      blocks_.back()->configure(run_.grid, processor_);
+    }
+    blocks_[resident_++]->start(next_);
+    --claimed_;
+    if (++next_.x == run_.grid.size.x) {
+      next_.x = 0;
+      if (++next_.y == run_.grid.size.y) next_ = {0, 0, next_.z + 1};
+    }
+    return true;
+  }
+
+  Workers& workers_;
+  Run& run_;
+  unsigned processor_;
+  std::vector<std::unique_ptr<Block>> blocks_;  ///< The first `resident_` are running.
+  size_t resident_ = 0;
+  Block* current_ = nullptr;
+  uint64_t claimed_ = 0;
+  Dim3 next_;
+};
+
+Workers::~Workers() {
+  stopping_ = true;
+  opened_.ring();
+  for (std::thread& helper : helpers_) helper.join();
+}
+
+std::unique_ptr<Block> Workers::borrowBlock() {
+  const std::lock_guard lock(mutex_);
+  if (spareBlocks_.empty()) return std::make_unique<Block>(cores_);
+  std::unique_ptr<Block> block = std::move(spareBlocks_.back());
+  spareBlocks_.pop_back();
+  return block;
+}
+
+void Workers::takePart(Run& run, unsigned processor) {
+  const uint64_t start = nanosecondsNow();
+  Share share(*this, run, processor);
+  try {
+    if (const auto fault = runGuarded([&] { share.runBlocks(); })) share.report(fault->status, describe(*fault));
+  } catch (const Error& error) {
+    share.report(error.status(), error.what());
+  } catch (const std::bad_alloc&) {
+    share.report(Status::OutOfMemory, "out of memory");
+  }
+  run.nanoseconds += nanosecondsNow() - start;
+  const std::lock_guard lock(mutex_);
+  std::erase(open_, &run);
+  openCount_ = open_.size();
+}
+
+void Workers::help(unsigned processor) {
+  while (!stopping_) {
+    opened_.waitUntil([this] { return openCount_ != 0 || stopping_; });
+    std::unique_lock lock(mutex_);
+    if (open_.empty()) continue;
+    Run& run = *open_.front();
+    ++run.helpers;
+    lock.unlock();
+    takePart(run, processor);
+    --run.helpers;
+    left_.ring();
+  }
+}
+
+void Workers::run(const Grid& grid) {
+  Run run{grid};
+  const uint64_t blocks = grid.size.count();
+  const uint64_t expected = std::min<uint64_t>(blocks, UINT32_MAX) * (grid.variant->nanosecondsPerBlock() + 1);
+  claimFaults();
+  // A kernel that was short once may be long with other arguments, unless it has no loop.
+  if (blocks > 1 && (expected > kSharedNanoseconds || grid.variant->script().hasLoops())) {
+    std::unique_lock lock(mutex_);
+    while (helpers_.size() + 1 < cores_) {
+      helpers_.push_back(startThread("rewarp-worker", [this, processor = helpers_.size() + 1] { help(processor); }));
+    }
+    open_.push_back(&run);
+    openCount_ = open_.size();
+    lock.unlock();
+    opened_.ring();
+  }
+  takePart(run, 0);
+  if (run.helpers != 0) left_.waitUntil([&] { return run.helpers == 0; });
+  if (run.failure) throw Error(*run.failure);
+  grid.variant->recordLaunch(blocks, run.nanoseconds, grid.code == nullptr);
+}
+
+}  // namespace rewarp::device::cpu

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <thread>
+
+namespace rewarp {
+
+/// A thread that takes none of the host's asynchronous signals and has the default floating-point environment.
+/// `name` is at most 15 characters.
+std::thread startThread(const char* name, std::function<void()> body);
+
+/// The cores that the affinity mask and the container's quota allow, or REWARP_THREADS.
+unsigned usableCores();
+
+inline uint64_t nanosecondsNow() {
+  return static_cast<uint64_t>(std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
+}
+
+/// Lets threads wait for a condition that others make true without a lock. A waiter polls briefly before it sleeps,
+/// because most waits in a stream of short kernels end sooner than a sleeping thread can wake.
+class Doorbell {
+ public:
+  /// Call after making the condition true, with a sequentially consistent write or under a lock.
+  void ring();
+
+  template <class Condition>
+  void waitUntil(Condition condition) {
+    for (const uint64_t start = nanosecondsNow(); nanosecondsNow() - start < kPollNanoseconds;) {
+      if (condition()) return;
+      std::this_thread::yield();
+    }
+    for (;;) {
+      const uint32_t seen = rings_.fetch_or(kSleeping) | kSleeping;
+      if (condition()) return;
+      sleepWhile(seen);
+    }
+  }
+
+ private:
+  static constexpr uint64_t kPollNanoseconds = 40000;
+  static constexpr uint32_t kSleeping = 1;
+
+  void sleepWhile(uint32_t seen);
+
+  std::atomic<uint32_t> rings_{0};
+};
+
+}  // namespace rewarp
