@@ -1,5 +1,6 @@
 #include <charconv>
 
+#include "device/cpu/cpu.h"
 #include "device/hip/hip.h"
 #include "device/nvidia/nvidia.h"
 #include "device/precompile.h"
@@ -10,8 +11,6 @@ namespace rewarp::device {
 namespace {
 
 using Devices = std::vector<std::unique_ptr<Device>>;
-
-std::unique_ptr<Device> openCpu() { fail(Status::NoDevice, "this build has no CPU device"); }
 
 Devices only(std::unique_ptr<Device> device) {
   Devices devices;

@@ -56,7 +56,7 @@ void compute(const LaneOperation& operation, Scratch& scratch, uint32_t mask) {
       return;
     default:
       const ir::Attributes attributes{operation.imm, operation.rounding, operation.flush};
-      evaluate({attributes, operation.op, operation.operand, operation.result},
+      ir::evaluate({attributes, operation.op, operation.operand, operation.result},
                {operands[0].data(), operands[1].data(), operands[2].data()}, result.data(), 32 - __builtin_clz(mask));
   }
 }
