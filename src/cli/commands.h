@@ -9,6 +9,7 @@ Command cacheCommand();
 Command stageCommand();
 Command unstageCommand();
 Command compareCommand();
+Command portCommand();
 /// `commands` must outlive it.
 Command completionCommand(const std::vector<Command>& commands);
 

@@ -3,7 +3,7 @@
 int main(int count, char** words) {
   using namespace rewarp::cli;
   std::vector<Command> commands = {
-      runCommand(), cacheCommand(), stageCommand(), unstageCommand(), compareCommand(),
+      runCommand(), portCommand(), cacheCommand(), stageCommand(), unstageCommand(), compareCommand(),
   };
   commands.push_back(completionCommand(commands));
   return dispatch(commands, {words + 1, words + count});

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "port/facts/macros.h"
+#include "port/facts/ownership.h"
+#include "port/names/names.h"
+
+namespace rewarp::port {
+
+struct Options {
+  bool nativeTextures = false;  ///< Use HIP's textures, which need texture units.
+  bool inlineSupport = false;   ///< Put support code into each file that needs it.
+};
+
+/// Where a function runs, as bits.
+enum Place : unsigned { kHost = 1, kDevice = 2, kKernel = 4 };
+
+/// What porting one file needs to know about the whole project. The sources must outlive it.
+class Facts {
+ public:
+  Facts(std::vector<const Source*> sources, const Options& options, bool hasPtxFiles = false);
+
+  /// Whether the project has one of `words`. Known are the support header's condition words, with "." before a
+  /// member, and a few more that facts.cpp lists. "#launch" and its like stand for features.
+  bool has(std::string_view word) const;
+  bool applies(const Provision* provision) const;
+  bool includes(std::string_view library) const { return libraries_.contains(library); }
+  /// What an #include of a CUDA header names. Nothing for the project's own files and for other directives.
+  std::optional<Header> headerAt(const Source& source, Index token) const;
+  bool isNamedInString(std::string_view fileName) const { return filesInStrings_.contains(fileName); }
+
+  unsigned placeOf(const Source& source, const Scope& function) const;
+  /// Whether the token is in a function that can run on the device, or in a macro that one uses.
+  bool mayRunOnDevice(const Source& source, Index token) const;
+  /// Whether it is a kernel that launches others, or a function or macro through which one does.
+  bool launchesChildren(std::string_view name) const { return launchers_.contains(name); }
+  bool isKernel(std::string_view name) const { return kernels_.contains(name); }
+  bool isKernelTemplate(std::string_view name) const { return isKernel(name) && kernels_.at(name); }
+
+  const Options options;
+  Macros macros;
+  Ownership ownership;
+
+ private:
+  void readWords(const Source& source);
+  void readString(const Source& source, Index token);
+  void findQualifierMacros();
+  void findDeviceMacros();
+  void findLaunchers();
+
+  std::vector<const Source*> sources_;
+  std::unordered_map<std::string_view, bool> words_, memberWords_;
+  std::set<std::string_view> libraries_, fileNames_, filesInStrings_, deviceMacros_, launchers_;
+  std::unordered_map<std::string_view, unsigned> qualifiers_;
+  std::unordered_map<std::string_view, bool> kernels_;
+};
+
+/// Whether "<<<" starts at the token.
+bool isLaunch(const Source& source, Index token);
+/// Whether the text of a string is a PTX module.
+bool isPtxModule(std::string_view text);
+
+}  // namespace rewarp::port

@@ -1,0 +1,117 @@
+#include "port/facts/macros.h"
+
+#include <algorithm>
+
+#include "port/names/names.h"
+
+namespace rewarp::port {
+namespace {
+
+/// These bound the work on libraries that compute with the preprocessor.
+constexpr int kDeepest = 6, kExpansionsForEachUse = 64;
+
+}  // namespace
+
+void Macros::define(const Source& source) {
+  for (const Directive& directive : source.directives) {
+    if (directive.name != "define" || directive.tokens.size() == 0) continue;
+    definitions_[source[directive.tokens.begin]].push_back({&source, &directive});
+  }
+}
+
+bool Macros::isDefinedAs(std::string_view name, std::string_view body) const {
+  const auto found = definitions_.find(name);
+  return found != definitions_.end() &&
+         std::any_of(found->second.begin(), found->second.end(),
+                     [&](const Definition& one) { return one.source->spelling(one.directive->body) == body; });
+}
+
+const std::set<std::string>* Macros::pastedAt(Site first) const {
+  const auto found = pasted_.find(first);
+  return found == pasted_.end() ? nullptr : &found->second;
+}
+
+void Macros::findMacrosThatSpell() {
+  for (int round = 0; round < kDeepest; ++round) {
+    for (const auto& [name, definitions] : definitions_) {
+      for (const auto& [source, macro] : definitions) {
+        for (Index i = macro->body.begin; i < macro->body.end; ++i) {
+          if ((*source)[i].starts_with('#') || spelling_.contains((*source)[i])) spelling_.insert(name);
+        }
+      }
+    }
+  }
+}
+
+void Macros::followUses(const std::vector<const Source*>& sources) {
+  findMacrosThatSpell();
+  for (const Source* source : sources) {
+    for (Index i = 1; i < source->tokens.size() && !spelling_.empty(); ++i) {
+      if (!source->isIdentifier(i) || !spelling_.contains((*source)[i])) continue;
+      const Directive* macro = source->macroAt(i);
+      if (macro != nullptr && (!macro->parameters.empty() || i < macro->body.begin)) continue;
+      std::vector<Argument> arguments;
+      for (const Range range : source->arguments(i + 1, false)) {
+        arguments.push_back(range.size() == 1 ? Argument{(*source)[range.begin], {source, range.begin}} : Argument{});
+      }
+      budget_ = kExpansionsForEachUse;
+      expand((*source)[i], arguments, 0);
+    }
+  }
+  for (const Site& site : stringified_) {
+    if (!used_.contains(site)) spelledOut_.insert(site);
+  }
+}
+
+void Macros::expand(std::string_view name, const std::vector<Argument>& arguments, int depth) {
+  if (depth > kDeepest || --budget_ < 0) return;
+  for (const Definition& definition : definitions_.at(name)) walk(definition, arguments, depth);
+}
+
+/// An argument that a macro passes on has been expanded by then.
+Macros::Argument Macros::expanded(Argument argument) const {
+  const auto found = definitions_.find(argument.text);
+  if (found == definitions_.end() || found->second[0].directive->body.size() != 1) return argument;
+  const auto [source, macro] = found->second[0];
+  return macro->parameters.empty() ? Argument{(*source)[macro->body.begin], {source, macro->body.begin}} : argument;
+}
+
+void Macros::walk(const Definition& definition, const std::vector<Argument>& arguments, int depth) {
+  const Source& source = *definition.source;
+  const std::vector<std::string_view>& parameters = definition.directive->parameters;
+  const auto substitute = [&](Index i) {
+    const size_t place = std::find(parameters.begin(), parameters.end(), source[i]) - parameters.begin();
+    if (place == parameters.size()) return Argument{source[i], {&source, i}};
+    return place < arguments.size() ? arguments[place] : Argument{};
+  };
+  const auto mark = [](std::set<Site>& sites, const Argument& argument) {
+    if (findName(argument.text) != nullptr) sites.insert(argument.origin);
+  };
+  for (Index i = definition.directive->body.begin; i < definition.directive->body.end; ++i) {
+    if (source[i + 1] == "##") {
+      const Index first = i;
+      std::string name;
+      for (; i == first || source[i - 1] == "##"; i += 2) {
+        name += substitute(i).text;
+        if (substitute(i).origin != Site{&source, i}) mark(spelledOut_, substitute(i));
+      }
+      i -= 2;
+      pasted_[{&source, first}].insert(name);
+    } else if (source[i - 1] == "#") {
+      mark(depth == 0 ? stringified_ : used_, substitute(i));
+    } else if (spelling_.contains(source[i]) && source[i + 1] == "(" && source.tokens[i + 1].partner != kNone) {
+      std::vector<Argument> passed;
+      for (const Range range : source.arguments(i + 1, false)) {
+        passed.push_back(range.size() == 1 ? expanded(substitute(range.begin)) : Argument{});
+        for (Index j = range.begin; j < range.end && range.size() > 1; ++j) mark(used_, substitute(j));
+      }
+      expand(source[i], passed, depth + 1);
+      // Only an argument of several tokens can hold more pastes.
+      if (source.tokens[i + 1].partner == i + 1 + 2 * passed.size()) i = source.tokens[i + 1].partner;
+    } else {
+      mark(used_, substitute(i));
+    }
+  }
+}
+
+}  // namespace rewarp::port

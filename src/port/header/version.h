@@ -1,0 +1,13 @@
+// The CUDA that this program was ported from: version 12.0 on compute capability 8.6.
+// Replaces: __CUDA_ARCH__ __CUDA_ARCH_LIST__ CUDA_VERSION CUDART_VERSION __CUDACC_VER_{MAJOR,MINOR,BUILD}__
+#ifdef __HIP_DEVICE_COMPILE__
+#define REWARP_CUDA_ARCH 860
+#endif
+#define REWARP_CUDA_ARCH_LIST 860
+#define REWARP_CUDA_VERSION 12000
+#define REWARP_CUDART_VERSION 12000
+#ifdef __HIPCC__
+#define REWARP_CUDACC_VER_MAJOR 12
+#define REWARP_CUDACC_VER_MINOR 0
+#define REWARP_CUDACC_VER_BUILD 0
+#endif

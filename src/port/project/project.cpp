@@ -1,0 +1,225 @@
+#include "port/project/project.h"
+
+#include <algorithm>
+#include <deque>
+#include <filesystem>
+
+#include "port/project/build_files.h"
+#include "port/project/output.h"
+#include "port/ptx/translate.h"
+#include "port/resources.h"
+#include "support/error.h"
+#include "support/file.h"
+
+namespace rewarp::port {
+namespace {
+
+namespace fs = std::filesystem;
+
+File::Kind kindOf(std::string_view path) {
+  const std::string name = lowerCase(fileNameOf(path)), extension = extensionOf(path);
+  if (isAmong(path, format("{} {}", kSupportHeaderName, kCMakeModuleName))) return File::Support;
+  if (name == kSupportHeaderName || name == kCMakeModuleName) return File::Other;
+  if (isAmong(extension, ".cu .cuh .c .cc .cpp .cxx .c++ .h .hh .hpp .hxx .h++ .inl .inc .ipp .tpp .tcc"))
+    return File::Code;
+  if (name == "cmakelists.txt" || extension == ".cmake") return File::CMake;
+  if (name.starts_with("makefile") || name == "gnumakefile" || isAmong(extension, ".mk .mak .make"))
+    return File::Makefile;
+  return extension == ".ptx" ? File::Ptx : File::Other;
+}
+
+void addFile(Project& project, const fs::path& origin, std::string path, File::Kind kind) {
+  File file{kind, std::move(path), origin.lexically_normal().generic_string()};
+  if (kind != File::Other && kind != File::Link) file.after = file.before = readFile(file.origin);
+  project.files.push_back(std::move(file));
+}
+
+void readFolder(Project& project, const Request& request) {
+  std::vector<fs::path> paths;
+  for (auto entry = fs::recursive_directory_iterator(project.folder); entry != fs::recursive_directory_iterator();
+       ++entry) {
+    const std::string name = entry->path().filename().string();
+    std::error_code absent;
+    if (entry->is_symlink() || entry->is_regular_file()) {
+      if (name != kManifestName && name != ".git" && !contains(name, kBackupSuffix)) paths.push_back(entry->path());
+    } else if (isAmong(name, ".git .hg .svn") || name == kBuildFolderName ||
+               fs::equivalent(*entry, request.output, absent) || fs::exists(entry->path() / "CMakeCache.txt")) {
+      entry.disable_recursion_pending();
+    }
+  }
+  std::sort(paths.begin(), paths.end());
+  for (const fs::path& path : paths) {
+    const std::string relative = path.lexically_relative(project.folder).generic_string();
+    // A link to a file outside the folder is ported as the file.
+    std::error_code absent;
+    const bool leadsOutside =
+        fs::is_regular_file(path, absent) && fs::relative(path, project.folder).generic_string().starts_with("../");
+    addFile(project, path, relative, fs::is_symlink(path) && !leadsOutside ? File::Link : kindOf(relative));
+  }
+}
+
+/// Adds the headers that a file includes and that can be found, so that a single file brings what it needs.
+void addIncludes(Project& project, size_t index, const Source& source, const Request& request) {
+  for (const Directive& directive : source.directives) {
+    const std::string_view spelled = source[directive.tokens.begin];
+    if (directive.name != "include" || !source.is(directive.tokens.begin, TokenKind::HeaderName)) continue;
+    const fs::path name = spelled.substr(1, spelled.size() - 2);
+    fs::path origin = fs::path(project.files[index].origin).parent_path() / name;
+    fs::path path = fs::path(project.files[index].path).parent_path() / name;
+    std::error_code absent;
+    bool found = spelled[0] == '"' && fs::is_regular_file(origin, absent);
+    for (size_t i = 0; !found && i < request.includeFolders.size() && !findHeader(name.generic_string()); ++i) {
+      origin = request.includeFolders[i] / name, path = name;
+      found = fs::is_regular_file(origin, absent);
+    }
+    const std::string relative = path.lexically_normal().generic_string();
+    if (!found || std::any_of(project.files.begin(), project.files.end(),
+                              [&](const File& file) { return file.path == relative; }))
+      continue;
+    if (relative.starts_with("../") || path.is_absolute()) {
+      Draft draft(source.text);
+      draft.note(Verdict::Left, directive.offset, "include",
+                 format("{} lies outside this file's folder; port a folder that holds both", spelled));
+      project.files[index].findings.push_back(draft.takeFindings()[0]);
+    } else {
+      addFile(project, origin, relative, kindOf(relative) == File::Support ? File::Support : File::Code);
+    }
+  }
+}
+
+void adopt(File& file, Ported ported) {
+  file.after = std::move(ported.text);
+  file.findings.insert(file.findings.end(), ported.findings.begin(), ported.findings.end());
+}
+
+void portPtxFile(File& file) {
+  if (!isPtxModule(file.before)) return;
+  try {
+    adopt(file, {translateModule(file.before), {{Verdict::Changed, "code-in-string", "this PTX became HIP"}}});
+  } catch (const Error& error) {
+    file.findings.push_back(
+        {Verdict::Left, "code-in-string", format("this PTX cannot be translated: {}", error.what())});
+  }
+}
+
+void checkOtherBuildFile(File& file) {
+  const std::string name = lowerCase(fileNameOf(file.path));
+  if (!isAmong(extensionOf(name), ".sh .bat .vcxproj .bazel .bzl .ac .am .pro") &&
+      !isAmong(name, "setup.py meson.build build sconstruct"))
+    return;
+  const std::string text = readFile(file.origin);
+  const size_t at = std::min({text.find("nvcc"), text.find("CudaCompile"), text.find("CUDAExtension")});
+  if (at == kNowhere) return;
+  Draft draft(text);
+  draft.note(Verdict::Left, at, "build", "this builds with nvcc, and only CMake files and Makefiles are converted");
+  file.findings = draft.takeFindings();
+}
+
+void addSupportFile(Project& project, std::string_view name, std::string text) {
+  const auto found =
+      std::find_if(project.files.begin(), project.files.end(), [&](const File& file) { return file.path == name; });
+  if (found == project.files.end())
+    return project.files.push_back({File::Support, std::string(name), "", "", std::move(text)});
+  if (name == kSupportHeaderName && (sectionsIn(text) & ~sectionsIn(found->before)) != 0)
+    found->after = extendSupportHeader(found->before, sectionsIn(text));
+}
+
+void portBuildFiles(Project& project, const Facts& facts, Sections sections) {
+  const FlagContext context{.needsCpp17 = !suitC(sections) || facts.includes("thrust") || facts.includes("cub"),
+                            .needsHiprtc = facts.has("#ptx")};
+  bool needsModule = false;
+  for (File& file : project.files) {
+    if (file.kind == File::CMake) adopt(file, portCMake(file.path, file.before, context));
+    if (file.kind == File::Makefile) adopt(file, portMakefile(file.before, context));
+    if (file.kind == File::Ptx && facts.has("#ptx")) portPtxFile(file);
+    if (file.kind == File::Other) checkOtherBuildFile(file);
+    needsModule |= file.kind == File::CMake && contains(file.after, kCMakeModuleName);
+  }
+  if (needsModule) addSupportFile(project, kCMakeModuleName, std::string(resource(kCMakeModuleName)));
+}
+
+void findLibraries(Project& project, Sections sections) {
+  for (const std::string_view library :
+       split("hiprtc hipblas hipblaslt hipfft hiprand hipsparse hipsolver rccl MIOpen roctx64", ' ')) {
+    const std::string header = library == "roctx64" ? "/roctx.h>" : format("/{}.h>", lowerCase(library));
+    const auto includes = [&](const File& file) { return file.kind == File::Code && contains(file.after, header); };
+    if (std::any_of(project.files.begin(), project.files.end(), includes)) project.libraries.emplace(library);
+  }
+  if ((sections & sectionNamed("modules")) != 0) project.libraries.emplace("hiprtc");
+}
+
+Project read(const Request& request) {
+  Project project{.folder = request.source, .isSingleFile = !fs::is_directory(request.source)};
+  if (!project.isSingleFile) return readFolder(project, request), project;
+  const fs::path source = request.source;
+  project.folder = source.has_parent_path() ? source.parent_path().string() : ".";
+  const File::Kind kind = kindOf(source.filename().string());
+  addFile(project, source, source.filename().string(),
+          kind == File::CMake || kind == File::Makefile ? kind : File::Code);
+  if (!asText(project.files[0].before)) fail(Status::InvalidValue, "{} is not a text file", request.source);
+  return project;
+}
+
+}  // namespace
+
+size_t Project::count(Verdict verdict) const {
+  size_t total = 0;
+  for (const File& file : files)
+    total += std::count_if(file.findings.begin(), file.findings.end(),
+                           [&](const Finding& one) { return one.verdict == verdict; });
+  return total;
+}
+
+std::optional<std::string> asText(const std::string& bytes) {
+  const bool little = bytes.starts_with("\xFF\xFE");
+  std::string text = bytes;
+  if (little || bytes.starts_with("\xFE\xFF")) {
+    std::u16string units;
+    for (size_t i = 0; i + 1 < bytes.size(); i += 2)
+      units += static_cast<char16_t>(static_cast<uint8_t>(bytes[i + (little ? 1 : 0)]) << 8 |
+                                     static_cast<uint8_t>(bytes[i + (little ? 0 : 1)]));
+    try {
+      const std::u8string converted = fs::path(units).u8string();
+      text.assign(converted.begin(), converted.end());
+    } catch (const fs::filesystem_error&) {
+      return std::nullopt;
+    }
+  }
+  if (text.find('\0') != kNowhere || text.size() >= kNone / 2) return std::nullopt;
+  return text;
+}
+
+Project portProject(const Request& request) {
+  Project project = read(request);
+  std::deque<Source> sources;
+  std::vector<const Source*> pointers;
+  std::vector<size_t> owners;
+  for (size_t i = 0; i < project.files.size(); ++i) {
+    if (project.files[i].kind != File::Code) continue;
+    std::optional<std::string> text = asText(project.files[i].before);
+    if (!text) {
+      project.files[i].findings.push_back({Verdict::Left, "binary", "this is not a text file, so it stays as it is"});
+      continue;
+    }
+    if (text->size() != project.files[i].before.size())
+      project.files[i].findings.push_back(
+          {Verdict::Changed, "encoding", "UTF-16, which clang cannot read, became UTF-8"});
+    pointers.push_back(&sources.emplace_back(project.files[i].path, std::move(*text)));
+    owners.push_back(i);
+    if (project.isSingleFile) addIncludes(project, i, sources.back(), request);
+  }
+  const auto isPtx = [](const File& file) { return file.kind == File::Ptx; };
+  const Facts facts(pointers, request.options, std::any_of(project.files.begin(), project.files.end(), isPtx));
+  Sections sections = 0;
+  for (size_t i = 0; i < sources.size(); ++i) {
+    Ported ported = portSource(sources[i], facts);
+    sections |= ported.sections;
+    adopt(project.files[owners[i]], std::move(ported));
+  }
+  if (sections != 0) addSupportFile(project, kSupportHeaderName, supportHeader(sections));
+  portBuildFiles(project, facts, sections);
+  findLibraries(project, sections);
+  return project;
+}
+
+}  // namespace rewarp::port

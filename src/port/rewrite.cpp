@@ -1,0 +1,33 @@
+#include "port/rewrite.h"
+
+#include "port/rules/rules.h"
+
+namespace rewarp::port {
+
+Ported portSource(const Source& source, const Facts& facts) {
+  Job job(source, facts);
+  // Rules that move code about come after those that change single tokens.
+  portPastedNames(job);
+  portNames(job);
+  portNamespaces(job);
+  portVectorOperators(job);
+  portAssembly(job);
+  portLaunches(job);
+  portCodeInStrings(job);
+  portIncludes(job);
+  findHazards(job);
+  findSpeedHints(job);
+  // A file that has nothing to do with CUDA may be a fragment, and is none of our business.
+  for (const Problem& problem : source.problems) {
+    if (job.draft.changed() || job.isCudaFile())
+      job.draft.note(Verdict::Left, problem.offset, "unbalanced", problem.message);
+  }
+  return {job.draft.result(), job.draft.takeFindings(), job.inlinesSupport() ? 0 : job.sections};
+}
+
+Ported portText(std::string path, std::string text, const Options& options) {
+  const Source source(std::move(path), std::move(text));
+  return portSource(source, Facts({&source}, options));
+}
+
+}  // namespace rewarp::port

@@ -1,0 +1,66 @@
+#include "port/rules/rules.h"
+
+namespace rewarp::port {
+
+Job::Job(const Source& source, const Facts& facts)
+    : source(source), facts(facts), draft(source.text), own_(facts.ownership.ownTokens(source)) {}
+
+bool Job::isCandidate(Index token) const {
+  return source.isIdentifier(token) && !own_[token] && !source.tokens[token].forAmd && source[token - 1] != "##" &&
+         source[token + 1] != "##";
+}
+
+bool Job::isCudaFile() const {
+  const std::string extension = extensionOf(source.path);
+  if (!isAmong(extension, ".cpp .cc .cxx") && !extension.empty()) return extension == ".cu";
+  for (const Scope& scope : source.scopes) {
+    if (scope.kind == Scope::Function && source.mentions(scope.head, "__global__")) return true;
+  }
+  return false;
+}
+
+/// A file that the program compiles at run time cannot count on finding the support header.
+bool Job::inlinesSupport() const {
+  return facts.options.inlineSupport ||
+         (facts.has("nvrtcCreateProgram") && facts.isNamedInString(fileNameOf(source.path)));
+}
+
+std::string Job::render(Range range) const {
+  return range.size() == 0 ? "" : draft.render(source.tokens[range.begin].offset, source.tokens[range.end - 1].end());
+}
+
+void Job::replace(Range range, std::string text) {
+  draft.replace(source.tokens[range.begin].offset, source.tokens[range.end - 1].end(), std::move(text));
+}
+
+void Job::surround(Range range, std::string before, std::string after) {
+  draft.insertBefore(source.tokens[range.begin].offset, std::move(before));
+  draft.insertAfter(source.tokens[range.end - 1].end(), std::move(after));
+}
+
+void Job::rename(Index token, std::string_view name, std::string_view rule) {
+  if (name == source[token]) return;
+  replace({token, token + 1}, std::string(name));
+  changed(token, rule, format("{} became {}", source[token], name));
+}
+
+void Job::need(Sections section, Index token) {
+  if (section == 0) return;
+  sections |= section;
+  firstNeed = std::min(firstNeed, source.tokens[token].offset);
+  lastNeed = std::max(lastNeed, source.tokens[token].offset);
+}
+
+void Job::changed(Index token, std::string_view rule, std::string message) {
+  draft.note(Verdict::Changed, source.tokens[token].offset, rule, std::move(message));
+}
+
+void Job::hint(Index token, std::string_view rule, std::string message) {
+  if (!source.tokens[token].disabled) draft.note(Verdict::Hint, source.tokens[token].offset, rule, std::move(message));
+}
+
+void Job::left(Index token, std::string_view rule, std::string message) {
+  if (!source.tokens[token].disabled) draft.note(Verdict::Left, source.tokens[token].offset, rule, std::move(message));
+}
+
+}  // namespace rewarp::port

@@ -1,0 +1,63 @@
+// CUDA's vector types have no operators, so programs define their own. HIP's have some that are ambiguous with those.
+// Making the program's a template lets HIP's win, which is right only if both work element by element.
+#include "port/rules/rules.h"
+
+namespace rewarp::port {
+namespace {
+
+/// The number of elements of a type such as float3, or 0.
+int elementsOf(std::string_view type) {
+  const bool isVector = type.size() > 3 && type.back() >= '1' && type.back() <= '4' &&
+                        isAmong(type.substr(0, type.size() - 1),
+                                "char uchar short ushort int uint long ulong longlong ulonglong float double");
+  return isVector ? type.back() - '0' : 0;
+}
+
+struct Operand {
+  std::string_view type, name;
+};
+
+Operand operandOf(const Source& source, Range parameter) {
+  const Index type = source[parameter.begin] == "const" ? parameter.begin + 1 : parameter.begin;
+  return {source[type], source[parameter.end - 1]};
+}
+
+bool worksOnEachElement(const Source& source, const Scope& function, Operand first, Operand second) {
+  const std::string_view symbol = source[function.nameToken + 1];
+  std::string body;
+  for (Index i = function.head.end + 1; i + 1 < source.skip(function.head.end); ++i) body += source[i];
+  std::vector<std::string> steps;
+  for (int i = 0; i < elementsOf(first.type); ++i) {
+    steps.push_back(format("{0}.{1}{2}{3}.{1}", first.name, "xyzw"[i], symbol, second.name));
+  }
+  if (symbol.ends_with('='))
+    return body == join(steps, ";") + ";" || body == format("{};return{};", join(steps, ";"), first.name);
+  const std::string list = join(steps, ",");
+  return body == format("returnmake_{}({});", first.type, list) || body == format("return{{{}}};", list) ||
+         body == format("return{}{{{}}};", first.type, list);
+}
+
+}  // namespace
+
+void portVectorOperators(Job& job) {
+  const Source& source = job.source;
+  for (const Scope& function : source.scopes) {
+    const Index name = function.nameToken;
+    if (function.name != "operator" || source.tokens[name].forAmd || source.mentions(function.head, "template"))
+      continue;
+    const std::vector<Range> parameters = source.arguments(name + 2);
+    if (parameters.size() != 2 || !isAmong(source[name + 1], "* / += -= *= /=")) continue;
+    const Operand first = operandOf(source, parameters[0]), second = operandOf(source, parameters[1]);
+    if (elementsOf(first.type) == 0 || first.type != second.type) continue;
+    if (worksOnEachElement(source, function, first, second)) {
+      job.draft.insertBefore(source.tokens[function.head.begin].offset, "template <class = void> ");
+      job.changed(name, "operator", format("operator{} now gives way to HIP's, which does the same", source[name + 1]));
+    } else {
+      job.left(name, "operator",
+               format("HIP's {} has its own operator{}, which works element by element; make this a named function",
+                      first.type, source[name + 1]));
+    }
+  }
+}
+
+}  // namespace rewarp::port

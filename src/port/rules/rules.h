@@ -1,0 +1,57 @@
+#pragma once
+
+#include <string>
+
+#include "port/facts/facts.h"
+#include "port/source/draft.h"
+#include "support/format.h"
+
+namespace rewarp::port {
+
+/// One file while it is being ported.
+class Job {
+ public:
+  Job(const Source& source, const Facts& facts);
+
+  /// Whether it is an identifier that the rules may change.
+  bool isCandidate(Index token) const;
+  bool isCudaFile() const;
+  bool inlinesSupport() const;
+
+  /// A part of the source with the changes so far.
+  std::string render(Range range) const;
+  void replace(Range range, std::string text);
+  void surround(Range range, std::string before, std::string after);
+  void rename(Index token, std::string_view name, std::string_view rule = "name");
+  /// Records that the code at `token` uses a section of the support header.
+  void need(Sections section, Index token);
+
+  void changed(Index token, std::string_view rule, std::string message);
+  void hint(Index token, std::string_view rule, std::string message);
+  void left(Index token, std::string_view rule, std::string message);
+
+  const Source& source;
+  const Facts& facts;
+  Draft draft;
+  Sections sections = 0;
+  uint32_t firstNeed = kNone, lastNeed = 0;  ///< Offsets.
+
+ private:
+  std::vector<bool> own_;
+};
+
+/// What a name of CUDA's becomes in this project wherever it stands. Empty if there is no such name.
+std::string_view targetOf(const Name& name, const Facts& facts);
+
+void portPastedNames(Job& job);
+void portNames(Job& job);
+void portNamespaces(Job& job);
+void portVectorOperators(Job& job);
+void portAssembly(Job& job);
+void portLaunches(Job& job);
+void portCodeInStrings(Job& job);
+void portIncludes(Job& job);
+void findHazards(Job& job);
+void findSpeedHints(Job& job);
+
+}  // namespace rewarp::port

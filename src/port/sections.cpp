@@ -1,0 +1,139 @@
+#include "port/sections.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "port/resources.h"
+#include "port/text.h"
+#include "support/error.h"
+
+namespace rewarp::port {
+namespace {
+
+/// A section comes after those that it needs.
+constexpr std::array<std::string_view, 19> kNames = {"version",     "base",    "warp",   "properties",  "runtime",
+                                                     "compilation", "modules", "launch", "groups",      "arrays",
+                                                     "textures",    "packed",  "memory", "rounding",    "half",
+                                                     "matrix",      "library", "ptx",    "instructions"};
+
+void expandBraces(std::string_view pattern, std::vector<std::string>& names) {
+  const size_t open = pattern.find('{'), close = pattern.find('}');
+  if (open == kNowhere) return names.emplace_back(pattern), void();
+  for (size_t begin = open + 1; begin <= close;) {
+    const size_t end = pattern.find_first_of(",}", begin);
+    expandBraces(
+        format("{}{}{}", pattern.substr(0, open), pattern.substr(begin, end - begin), pattern.substr(close + 1)),
+        names);
+    begin = end + 1;
+  }
+}
+
+std::string ourName(std::string_view name) {
+  if (name.starts_with("cuda::")) return "rewarp_cuda::" + std::string(name.substr(name.rfind(':') + 1));
+  name = name.substr(name.find_first_not_of('_'));
+  name = name.substr(0, name.find_last_not_of('_') + 1);
+  return (upperCase(name) == name ? "REWARP_" : "rewarp_") + std::string(name);
+}
+
+std::string guardOf(size_t section) { return "REWARP_HIP_" + upperCase(kNames[section]); }
+
+struct Catalogue {
+  std::array<std::string, kNames.size()> code;
+  std::array<Sections, kNames.size()> needs{};
+  std::map<std::string, Provision> provisions;
+  std::map<std::string, Sections, std::less<>> declarations;
+  std::vector<std::string> conditionWords;
+
+  Catalogue() {
+    for (size_t section = 0; section < kNames.size(); ++section) read(section);
+    declarations["rewarp_launch"] = sectionNamed("launch");
+  }
+
+  void read(size_t section) {
+    std::vector<std::string> when;
+    std::string_view text = resource(std::string(kNames[section]) + ".h");
+    while (!text.empty()) {
+      const std::string_view line = text.substr(0, text.find('\n') + 1);
+      text.remove_prefix(line.size());
+      const std::vector<std::string_view> words = split(line.substr(0, line.size() - 1), ' ');
+      if (words.size() < 3 || words[0] != "//" || !isAmong(words[1], "Needs: When: Replaces: Extends: Keeps:")) {
+        code[section] += line;
+        continue;
+      }
+      std::vector<std::string> names;
+      for (size_t i = 2; i < words.size(); ++i) expandBraces(words[i], names);
+      for (const std::string& name : names) declare(section, words[1], name, when);
+    }
+  }
+
+  void declare(size_t section, std::string_view verb, const std::string& name, std::vector<std::string>& when) {
+    if (verb == "Needs:") {
+      needs[section] |= sectionNamed(name);
+    } else if (verb == "When:") {
+      when.push_back(name);
+      conditionWords.push_back(name);
+    } else if (verb == "Keeps:") {
+      provisions[name] = {Provision::Keeps, 1U << section, name, when};
+    } else {
+      provisions[name] = {verb == "Extends:" ? Provision::Extends : Provision::Replaces, 1U << section, ourName(name),
+                          when};
+      declarations[ourName(name)] = 1U << section;
+    }
+  }
+};
+
+const Catalogue& catalogue() {
+  static const Catalogue instance;
+  return instance;
+}
+
+}  // namespace
+
+const std::map<std::string, Provision>& provisions() { return catalogue().provisions; }
+
+Sections sectionDeclaring(std::string_view name) {
+  const auto found = catalogue().declarations.find(name);
+  return found == catalogue().declarations.end() ? 0 : found->second;
+}
+
+const std::vector<std::string>& conditionWords() { return catalogue().conditionWords; }
+
+Sections sectionNamed(std::string_view name) {
+  const auto* found = std::find(kNames.begin(), kNames.end(), name);
+  ensure(found != kNames.end(), "the support header has the section");
+  return 1U << (found - kNames.begin());
+}
+
+bool suitC(Sections sections) { return (sections & ~(sectionNamed("version") | sectionNamed("properties"))) == 0; }
+
+std::string supportCode(Sections sections, Sections present) {
+  for (size_t i = kNames.size(); i-- > 0;) sections |= (sections >> i & 1) != 0 ? catalogue().needs[i] : 0;
+  std::string code;
+  for (size_t i = 0; i < kNames.size(); ++i) {
+    if (((sections & ~present) >> i & 1) == 0) continue;
+    // The header may be included from inside extern "C".
+    const bool needsCpp = !suitC(1U << i) && kNames[i] != "base";
+    code += format("#if !defined({0}){1}\n#define {0}\n", guardOf(i), needsCpp ? " && defined(__cplusplus)" : "");
+    code += needsCpp ? format("extern \"C++\" {{\n{}}}\n", catalogue().code[i]) : catalogue().code[i];
+    code += format("#endif  // {}\n\n", guardOf(i));
+  }
+  return code;
+}
+
+std::string supportHeader(Sections sections) {
+  return "// What this program needs of CUDA that HIP lacks. `rewarp port` wrote it; you may use it as you wish.\n\n" +
+         supportCode(sections);
+}
+
+std::string extendSupportHeader(const std::string& header, Sections sections) {
+  return header + supportCode(sections, sectionsIn(header));
+}
+
+Sections sectionsIn(std::string_view text) {
+  Sections sections = 0;
+  for (size_t i = 0; i < kNames.size(); ++i) sections |= contains(text, "#define " + guardOf(i)) ? 1U << i : 0;
+  return sections;
+}
+
+}  // namespace rewarp::port
