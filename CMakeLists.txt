@@ -12,6 +12,9 @@ option(REWARP_TESTS "Build the tests" ON)
 option(REWARP_WERROR "Treat warnings in src/ as errors" ON)
 set(REWARP_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address or thread")
 
+# The build folder is installed as it is, so it must hold no absolute search paths.
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(Targets)
 include(Toolkits)

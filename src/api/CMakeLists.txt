@@ -1,4 +1,4 @@
-rewarp_library(api SOURCES boundary.cpp LINK rewarp_support)
+rewarp_library(api SOURCES boundary.cpp trace.cpp LINK rewarp_support)
 
 set(REWARP_API_GENERATOR ${CMAKE_CURRENT_SOURCE_DIR}/generator CACHE INTERNAL "")
 
@@ -24,6 +24,7 @@ function(rewarp_api_library name)
             --include ${CMAKE_CURRENT_SOURCE_DIR} ${REWARP_CUDA_ROOT}/include --headers ${ARG_HEADERS}
             --defines ${ARG_DEFINES} --prefix ${ARG_PREFIX} --code ${ARG_CODE} --early ${ARG_EARLY}
             --folder ${CMAKE_CURRENT_SOURCE_DIR} --out ${out}
+            --description ${PROJECT_BINARY_DIR}/share/rewarp/interfaces/${name}.json
     COMMAND ${CMAKE_COMMAND} -E touch ${out}/stamp
     DEPENDS ${sources} ${reasons} ${scripts}
     COMMENT "Generating the exports of ${name}"

@@ -4,7 +4,9 @@
 #include <new>
 #include <utility>
 
+#include "api/trace.h"
 #include "support/log.h"
+#include "support/trace.h"
 
 namespace rewarp::api {
 namespace {
@@ -31,6 +33,7 @@ void announce(const Entry& entry, Status status, const char* message) {
 }
 
 Status report(const Entry& entry, Status status, const char* message) noexcept {
+  if (tracing()) traceFailure(message);
   try {
     announce(entry, status, message);
     if (const auto listener = failureListener.load()) listener(entry, status, message);
@@ -65,7 +68,10 @@ Status guard(const Entry& entry, Status (*body)(const void*), const void* closur
 Status cross(const Call& call, Status (*body)(const void*), const void* closure) noexcept {
   const Entry*& innermost = innermostEntry;
   const Entry* outer = std::exchange(innermost, &call.entry);
+  const bool traced = tracing();
+  if (traced) traceEntry(call);
   const Status status = guard(call.entry, body, closure);
+  if (traced) traceExit(call, codeOf(status));
   innermost = outer;
   return status;
 }

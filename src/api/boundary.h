@@ -5,6 +5,7 @@
 #include <span>
 #include <type_traits>
 
+#include "api/shape.h"
 #include "support/error.h"
 #include "support/handles.h"
 
@@ -22,6 +23,7 @@ struct Entry {
 struct Call {
   const Entry& entry;
   std::span<const void* const> arguments;  ///< The address of each.
+  const Shape* shapes = nullptr;
 };
 
 /// Each library defines these two: its own code for a status, and a check that throws unless it is ready for calls.
@@ -143,7 +145,7 @@ Result enter(const Entry& entry, Returned (*body)(Wanted...), Given... given) no
   constexpr bool givesStatus = std::is_same_v<decltype(Invocation::value), Status>;
   const void* const arguments[] = {&given..., nullptr};
   decltype(Invocation::value) value{};
-  const Status status = cross({entry, {arguments, sizeof...(Given)}}, [&] {
+  const Status status = cross({entry, {arguments, sizeof...(Given)}, kShapes<Given...>}, [&] {
     value = Invocation{body, *detail::hold<Wanted>(given)...}.value;
     if constexpr (givesStatus) return value;
     return Status::Ok;

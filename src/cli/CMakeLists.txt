@@ -4,7 +4,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(rewarp ${sources})
 rewarp_source_target(rewarp)
 target_include_directories(rewarp SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
-target_link_libraries(rewarp PRIVATE rewarp_codegen rewarp_port rewarp_sim_launch)
+target_link_libraries(rewarp PRIVATE rewarp_port rewarp_runtime rewarp_sim_launch)
 add_dependencies(rewarp rewarp_audit)
 if(NOT REWARP_SANITIZE)
   # LD_LIBRARY_PATH may offer an older C++ library for the application's sake.
@@ -12,5 +12,7 @@ if(NOT REWARP_SANITIZE)
 endif()
 
 # CLI11 and the JSON library take three times as long to compile with optimisation, and here run for microseconds.
-set_source_files_properties(parser.cpp cache.cpp compare.cpp output.cpp port.cpp stage.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(parser.cpp cache.cpp compare.cpp doctor.cpp interfaces.cpp output.cpp probes.cpp report.cpp
+                            run.cpp scan.cpp stage.cpp PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(call_log.cpp trace.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS REWARP_VERSION="${PROJECT_VERSION}")

@@ -46,7 +46,7 @@ struct Arguments {
 
 struct Command {
   std::string name;
-  std::string summary;
+  std::string summary;  ///< Empty for one that only Rewarp itself runs.
   std::vector<std::string> examples;
   std::vector<Option> options;
   bool takesProgram = false;  ///< The options are followed by a program and its arguments, which are left untouched.

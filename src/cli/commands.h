@@ -5,6 +5,13 @@
 namespace rewarp::cli {
 
 Command runCommand();
+Command doctorCommand();
+Command checkCommand();
+Command scanCommand();
+Command traceCommand();
+Command precompileCommand();
+Command reportCommand();
+Command inspectCommand();
 Command cacheCommand();
 Command stageCommand();
 Command unstageCommand();

@@ -20,6 +20,7 @@ std::string valuesOf(const Option& option) {
 std::string bashScript(const std::vector<Command>& commands) {
   std::string names, cases;
   for (const Command& command : commands) {
+    if (command.summary.empty()) continue;
     names += command.name + " ";
     std::string options = "--help", operands;
     for (const Option& option : command.options) {
@@ -47,6 +48,7 @@ complete -o default -F _rewarp rewarp
 std::string fishScript(const std::vector<Command>& commands) {
   std::string script;
   for (const Command& command : commands) {
+    if (command.summary.empty()) continue;
     script += format("complete -c rewarp -n __fish_use_subcommand -f -a {} -d \"{}\"\n", command.name, command.summary);
     for (const Option& option : command.options) {
       const std::string values = valuesOf(option);

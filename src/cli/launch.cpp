@@ -16,13 +16,14 @@ bool consistsOf(std::string_view text, std::string_view characters) {
   return !text.empty() && text.find_first_not_of(characters) == std::string_view::npos;
 }
 
+constexpr const char* kAuditLibrary = "librewarp-audit.so";
 constexpr std::string_view kDigits = "0123456789";
 
 bool isDevice(std::string_view text) {
   const size_t colon = text.find(':');
   const std::string_view kind = text.substr(0, colon);
   if (colon == std::string_view::npos) {
-    return kind == "auto" || kind == "cpu" || kind == "amd" || kind == "sim" || kind == "nvidia";
+    return kind == "auto" || kind == "cpu" || kind == "amd" || kind == "sim" || kind == "nvidia" || kind == "native";
   }
   const std::string_view detail = text.substr(colon + 1);
   if (kind == "sim") return detail.starts_with("gfx");  // The simulator knows which ones it has.
@@ -45,17 +46,20 @@ struct Setting {
 };
 
 constexpr Setting kSettings[] = {
-    {"--device", "REWARP_DEVICE", "DEVICE", "Where kernels run", "auto, cpu, amd[:N], sim[:gfxNNNN] or nvidia[:N]",
-     isDevice},
+    {"--device", "REWARP_DEVICE", "DEVICE", "Where kernels run",
+     "auto, cpu, amd[:N], sim[:gfxNNNN], nvidia[:N] or native", isDevice},
     {"--cache-dir", "REWARP_CACHE_DIR", "DIR", "Where compiled kernels are kept", "a folder", isPath},
     {"--cc", "REWARP_CC", "X.Y", "The compute capability to report", "a version such as 8.6", isCapability},
     {"--tier", "REWARP_TIER", "TIER", "How the CPU runs kernels", "auto, compile or interpret", isTier},
+    {"--hip-root", "HIP_PATH", "DIR", "Where AMD's HIP runtime is installed", "a folder", isPath},
+    {"--trace", "REWARP_TRACE", "DIR", "Where to record every call", "a folder", isPath},
     {"--log", "REWARP_LOG", "LEVEL", "What to write to stderr", "quiet, warn or debug", isLogLevel},
 };
 
 Option optionOf(const Setting& setting) {
   Option option{setting.option, setting.value, format("{}: {} [{}]", setting.help, setting.expected, setting.variable)};
-  for (const char* word : {"auto", "cpu", "amd", "sim", "nvidia", "compile", "interpret", "quiet", "warn", "debug"}) {
+  for (const char* word :
+       {"auto", "cpu", "amd", "sim", "nvidia", "native", "compile", "interpret", "quiet", "warn", "debug"}) {
     if (setting.accepts != isPath && setting.accepts(word)) option.suggestions.emplace_back(word);
   }
   return option;
@@ -109,7 +113,10 @@ Variables settingsFrom(const Arguments& arguments) {
 }
 
 Variables launchVariables(Variables settings) {
-  prepend(settings, "LD_AUDIT", installedLibrary("librewarp-audit.so"));
+  const bool native = settings.contains("REWARP_DEVICE") && settings["REWARP_DEVICE"] == "native";
+  if (native) settings.erase("REWARP_DEVICE");
+  if (native && !settings.contains("REWARP_TRACE")) return {};
+  prepend(settings, "LD_AUDIT", installedLibrary((native ? "native/" : "") + std::string(kAuditLibrary)));
   // With an audit library, glibc lays out thread-local storage before it has seen the program's libraries, and those
   // that need much of it (jemalloc, ThreadSanitizer) fail to load. A later entry wins, so the user's own still does.
   prepend(settings, "GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=65536");
@@ -120,6 +127,8 @@ Variables launchVariables(Variables settings) {
   }
   return settings;
 }
+
+bool insideLauncher() { return environment("LD_AUDIT").value_or("").find(kAuditLibrary) != std::string::npos; }
 
 void adopt(const Variables& variables) {
   for (const auto& [name, value] : variables) setEnvironment(name, value);

@@ -21,6 +21,9 @@ Variables settingsFrom(const Arguments& arguments);
 /// `settings`, and what makes the loader pick our libraries, on top of what this process's environment holds.
 Variables launchVariables(Variables settings);
 
+/// Whether this process itself runs under Rewarp.
+bool insideLauncher();
+
 /// Sets them in this process.
 void adopt(const Variables& variables);
 

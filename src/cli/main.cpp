@@ -3,7 +3,9 @@
 int main(int count, char** words) {
   using namespace rewarp::cli;
   std::vector<Command> commands = {
-      runCommand(), portCommand(), cacheCommand(), stageCommand(), unstageCommand(), compareCommand(),
+      runCommand(),     portCommand(),       doctorCommand(),  checkCommand(), scanCommand(),
+      traceCommand(),   precompileCommand(), cacheCommand(),   stageCommand(), unstageCommand(),
+      compareCommand(), reportCommand(),     inspectCommand(),
   };
   commands.push_back(completionCommand(commands));
   return dispatch(commands, {words + 1, words + count});

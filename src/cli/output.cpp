@@ -34,6 +34,8 @@ Json readJson(const std::string& path) {
   return json;
 }
 
+std::string stringOf(const Json& json) { return json; }
+
 std::string sizeText(uint64_t bytes) {
   if (bytes < 1024) return format("{} B", bytes);
   double size = static_cast<double>(bytes) / 1024;

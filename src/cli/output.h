@@ -25,6 +25,9 @@ void present(const Arguments& arguments, const std::string& name, const Json& fi
 /// Throws InvalidValue, naming the file, if it is not JSON.
 Json readJson(const std::string& path);
 
+/// Throws unless it is a string.
+std::string stringOf(const Json& json);
+
 /// Such as "1.5 MB".
 std::string sizeText(uint64_t bytes);
 

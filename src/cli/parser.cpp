@@ -25,6 +25,7 @@ CLI::Option* declare(CLI::App& parser, const Option& option) {
 
 void declare(CLI::App& root, const Command& command) {
   CLI::App* parser = root.add_subcommand(command.name, command.summary);
+  if (command.summary.empty()) parser->group("");
   for (const Option& option : command.options) declare(*parser, option);
   if (command.takesProgram) parser->add_option("PROGRAM")->description("The program and its arguments, after --");
   std::string footer = "Examples:";

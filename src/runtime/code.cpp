@@ -5,6 +5,7 @@
 
 #include "ir/prepare.h"
 #include "runtime/current.h"
+#include "support/trace.h"
 
 namespace rewarp::runtime {
 namespace {
@@ -15,11 +16,16 @@ KernelFacts factsIn(const ir::Kernel& kernel) {
   return {.sharedBytes = kernel.sharedBytes, .localBytes = kernel.body.frameBytes, .maxThreads = kernel.maxThreads};
 }
 
+std::vector<ptx::Source> traced(std::vector<ptx::Source> sources) {
+  for (size_t i = 0; tracing() && i < sources.size(); ++i) traceModule(sources[i].name, sources[i].text);
+  return sources;
+}
+
 }  // namespace
 
 size_t stackBytesFor(size_t limit) { return std::max(kDefaultStackBytes, 2 * limit); }
 
-Code::Code(std::vector<ptx::Source> sources) : program_(std::move(sources)) {
+Code::Code(std::vector<ptx::Source> sources) : program_(traced(std::move(sources))) {
   for (const ptx::Variable& variable : program_.variables()) variables_.emplace(variable.name, &variable);
 }
 

@@ -8,6 +8,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("REWARP_TEST_BUILD", ROOT / "build")).resolve()
 REWARP = BUILD / "bin/rewarp"
+VECTOR_ADD = BUILD / "examples/vector_add"
+PROGRAMS = BUILD / "tests/programs"
 
 
 def execute(*command, env=None, cwd=None, stdin=""):
@@ -54,3 +56,23 @@ def installation(folder):
     result = execute("cmake", "--install", BUILD, "--prefix", prefix)
     assert result.returncode == 0, result.stderr
     return prefix
+
+
+def compile_ptx_loader(output):
+    """A program that loads the PTX file in its first argument, and launches its kernel `k`."""
+    source = """
+    int cuInit(int), cuDevicePrimaryCtxRetain(void**, int), cuCtxSetCurrent(void*), cuModuleLoad(void**, char*);
+    int cuModuleGetFunction(void**, void*, char*), cuCtxSynchronize(void);
+    int cuLaunchKernel(void*, int, int, int, int, int, int, int, void*, void*, void*);
+    int main(int count, char** words) {
+      void *context, *module, *kernel;
+      return cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) ||
+             cuModuleLoad(&module, words[1]) || cuModuleGetFunction(&kernel, module, "k") ||
+             cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0) || cuCtxSynchronize();
+    }"""
+    return compile_c(output, source, BUILD / "lib/rewarp/libcuda.so.1")
+
+
+def ptx_text(**bodies):
+    kernels = "".join(f".visible .entry {name}() {{\n{body}\nret;\n}}\n" for name, body in bodies.items())
+    return ".version 7.0\n.target sm_75\n.address_size 64\n" + kernels

@@ -75,27 +75,13 @@ Status cuGetErrorName(CUresult code, const char*& name) { return describeError(c
 
 Status cuGetErrorString(CUresult code, const char*& text) { return describeError(code, text, &ErrorName::description); }
 
-/// The newest variant that is not newer than `version`, of the wanted flavour if it has one.
-const Variant* chooseVariant(std::span<const Variant> candidates, int version, bool perThreadStream) {
-  const Variant* chosen = nullptr;
-  for (const Variant& variant : candidates) {
-    const bool fallback = !variant.perThreadStream && (chosen == nullptr || !chosen->perThreadStream);
-    if (variant.version <= version && (variant.perThreadStream == perThreadStream || fallback)) chosen = &variant;
-  }
-  return chosen;
-}
-
 CUdriverProcAddressQueryResult findFunction(std::string_view name, void*& out, int version, cuuint64_t flags) {
   requireFlags(flags, CU_GET_PROC_ADDRESS_LEGACY_STREAM | CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM);
-  // Version 12.0 of NVIDIA's runtime asks for one function by its suffixed name.
-  const bool suffixed = name.ends_with("_ptsz") || name.ends_with("_ptds");
-  if (suffixed) name.remove_suffix(5);
-  const auto candidates = std::ranges::equal_range(variants(), name, {}, &Variant::name);
-  const bool perThreadStream = suffixed || (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0;
-  const Variant* variant = chooseVariant(candidates, version, perThreadStream);
+  const auto [variant, known] =
+      findVariant(name, version, (flags & CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM) != 0);
   out = variant != nullptr ? reinterpret_cast<void*>(variant->address) : nullptr;
   if (variant != nullptr) return CU_GET_PROC_ADDRESS_SUCCESS;
-  return candidates.empty() ? CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND : CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
+  return !known ? CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND : CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT;
 }
 
 void cuGetProcAddress_v2(const char& name, void*& out, int version, cuuint64_t flags,

@@ -12,6 +12,7 @@ struct Variant {
   int version;
   bool perThreadStream;
   void (*address)();
+  const char* symbol;
 };
 
 struct ErrorName {
@@ -23,5 +24,13 @@ struct ErrorName {
 /// Sorted by name, then version.
 std::span<const Variant> variants();
 std::span<const ErrorName> errorNames();
+
+struct VariantChoice {
+  const Variant* variant;  ///< Null if there is none for that version.
+  bool known;              ///< Whether there is one for any version.
+};
+
+/// What cuGetProcAddress gives.
+VariantChoice findVariant(std::string_view name, int version, bool perThreadStream);
 
 }  // namespace rewarp::api

@@ -109,8 +109,10 @@ class NvidiaDriver : public gpu::Driver {
                   Handle) = library_.require<int(Address, Address, size_t, Handle)>("cuMemcpyAsync");
 };
 
+}  // namespace
+
 // The bare name would find Rewarp's own library. NVIDIA's is told from it by the compiler that is installed beside it.
-std::string findDriver() {
+std::string findNvidiaDriver() {
   const std::string folders = environment("LD_LIBRARY_PATH").value_or("") +
                               ":/usr/lib/x86_64-linux-gnu:/usr/lib/aarch64-linux-gnu:/usr/lib64:/usr/lib"
                               ":/usr/local/nvidia/lib64:/usr/local/nvidia/lib:";
@@ -124,10 +126,8 @@ std::string findDriver() {
        "NVIDIA's driver is not installed: its libcuda.so.1 is in no standard folder or LD_LIBRARY_PATH");
 }
 
-}  // namespace
-
 std::vector<std::unique_ptr<Device>> openNvidia() {
-  const Library library(findDriver());
+  const Library library(findNvidiaDriver());
   int count = 0;
   if (const int code = library.require<int(unsigned)>("cuInit")(0); code != 0) {
     fail(Status::NoDevice, "NVIDIA's driver does not start: error {}", code);

@@ -7,6 +7,9 @@
 
 namespace rewarp::device {
 
+/// The path of NVIDIA's own libcuda. Throws NoDevice.
+std::string findNvidiaDriver();
+
 /// The reference device: NVIDIA's GPUs, running only code that Rewarp has translated. Never empty: throws NoDevice.
 std::vector<std::unique_ptr<Device>> openNvidia();
 

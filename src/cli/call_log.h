@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+namespace rewarp::cli {
+
+/// One call of a trace, with names for its values.
+struct TracedCall {
+  std::string function;
+  std::string arguments;  ///< Such as "dptr=0x7ffc->0x1000, bytesize=64".
+  std::string result;     ///< Such as "CUDA_SUCCESS". Empty if the call never returned.
+  std::string message;    ///< Why it failed.
+  std::string kernel;     ///< The one that it launches, if any.
+  std::string module;     ///< The file of the last PTX that it loaded, or else that its kernel came from.
+  bool failed = false;
+  uint64_t process = 0, thread = 0;
+  double start = 0, duration = 0;  ///< Microseconds, from the first call.
+};
+
+/// Gives each call of a raw log as it returned, and then those that did not. Lines that were cut short are skipped.
+void readCalls(const std::string& path, const std::function<void(const TracedCall&)>& visit);
+
+}  // namespace rewarp::cli

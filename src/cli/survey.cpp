@@ -1,0 +1,251 @@
+#include "cli/survey.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <deque>
+#include <filesystem>
+#include <mutex>
+#include <thread>
+
+#include "cli/libraries.h"
+#include "cli/output.h"
+#include "image/fat_binary.h"
+#include "image/host_file.h"
+#include "runtime/identity.h"
+#include "support/error.h"
+#include "support/folder.h"
+#include "support/self.h"
+#include "support/storage.h"
+
+namespace rewarp::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// What the driver would load as one program: a PTX file, a fat binary, or those that -rdc links together.
+struct Unit {
+  size_t file = 0;
+  std::shared_ptr<MappedFile> mapping;
+  std::vector<std::string_view> images;
+  bool countsWithoutPtx = true;
+};
+
+class Finder {
+ public:
+  void add(const fs::path& path) {
+    if (!fs::exists(path)) fail(Status::FileNotFound, "{} does not exist", path.string());
+    if (!fs::is_directory(path)) return addFile(path, true);
+    std::set<fs::path> sorted;
+    for (const auto& entry : fs::recursive_directory_iterator(path, fs::directory_options::skip_permission_denied)) {
+      sorted.insert(entry.path());
+    }
+    for (const fs::path& file : sorted) addFile(file, false);
+  }
+
+  Survey found;
+  std::deque<Unit> units;
+
+ private:
+  void addFile(const fs::path& path, bool withLibraries) {
+    std::error_code ignored;
+    if (!fs::is_regular_file(path, ignored) || !seen_.insert(realPath(path)).second) return;
+    if (vendorLibraryNamed(path.filename())) return found.vendorFiles.push_back(path);
+    SurveyedFile file{.path = path};
+    try {
+      if (!read(file)) return;
+    } catch (const Error& error) {
+      file.problem = error.what();
+    }
+    found.files.push_back(file);
+    if (withLibraries) addLibrariesOf(file);
+  }
+
+  bool read(SurveyedFile& file) {
+    const auto mapping = std::make_shared<MappedFile>(file.path);
+    const std::string_view bytes = mapping->bytes();
+    const size_t index = found.files.size();
+    if (file.path.ends_with(".ptx") || image::isCubin(bytes)) {
+      units.push_back({index, mapping, {bytes}});
+      return true;
+    }
+    file.windows = image::isPe(bytes);
+    if (!file.windows && !image::isElf(bytes) && !image::isArchive(bytes) && !image::isFatBinary(bytes)) return false;
+    file.imports = image::importsOf(bytes);
+    Unit linked{index, mapping};
+    for (const auto& [name, content] : image::sectionsOf(bytes)) {
+      if (name.starts_with("__nv_rel") && !content.empty()) linked.images = image::fatBinariesIn(content);
+    }
+    // Beside linked objects stands the machine code that was made of them.
+    for (const std::string_view each : image::fatBinariesIn(bytes)) {
+      const bool taken = std::any_of(linked.images.begin(), linked.images.end(),
+                                     [&](auto other) { return other.data() == each.data(); });
+      if (!taken) units.push_back({index, mapping, {each}, linked.images.empty()});
+    }
+    if (!linked.images.empty()) units.push_back(linked);
+    mapping->evict();
+    return true;
+  }
+
+  void addLibrariesOf(const SurveyedFile& file) {
+    const std::string origin = fs::path(realPath(file.path)).parent_path();
+    std::vector<std::string> folders = file.imports.searchPaths;
+    folders.push_back(origin);
+    for (std::string& folder : folders) {
+      for (const std::string_view token : {"$ORIGIN", "${ORIGIN}"}) {
+        if (folder.starts_with(token)) folder.replace(0, token.size(), origin);
+      }
+    }
+    for (const std::string& library : file.imports.libraries) {
+      const auto folder = std::find_if(folders.begin(), folders.end(),
+                                       [&](auto& each) { return factsOf(each + "/" + library).has_value(); });
+      if (folder != folders.end()) addFile(fs::path(*folder + "/" + library).lexically_normal(), true);
+    }
+  }
+
+  std::set<std::string> seen_;
+};
+
+// nvcc leaves a module without kernels in nearly every program. The names of its sections tell.
+bool hasKernels(std::string_view cubin) {
+  const std::vector<image::Section> sections = image::sectionsOf(cubin);
+  return !image::isCubin(cubin) ||
+         std::any_of(sections.begin(), sections.end(), [](auto& each) { return each.name.starts_with(".text."); });
+}
+
+// Messages start "FILE:LINE: in kernel NAME: ", which would make each one different.
+std::string causeIn(std::string_view message, const std::string& kernel) {
+  const size_t name = message.find(kernel + ": ");
+  return std::string(name == message.npos ? message : message.substr(name + kernel.size() + 2));
+}
+
+void note(std::map<std::string, Trouble>& troubles, std::string_view message, const std::string& kernel) {
+  Trouble& trouble = troubles[causeIn(message, kernel)];
+  if (trouble.kernels++ == 0 || kernel < trouble.example) trouble.example = kernel;
+}
+
+/// Hands out kernels one module after another, so that few modules are in memory at once.
+class Workload {
+ public:
+  Workload(Finder& finder, const KernelTask& task) : files_(finder.found.files), units_(finder.units), task_(task) {}
+
+  void work() {
+    std::unique_lock lock(mutex_);
+    while (advance()) {
+      const std::shared_ptr<const ptx::Program> program = program_;
+      const std::string& kernel = program->kernels()[next_++].name;
+      SurveyedFile& file = files_[file_];
+      std::vector<std::string> warnings;
+      std::optional<std::string> failure;
+      lock.unlock();
+      try {
+        warnings = task_(*program, kernel);
+      } catch (const std::exception& error) {
+        failure = error.what();
+      }
+      lock.lock();
+      ++file.kernels;
+      file.failedKernels += failure.has_value();
+      if (failure) note(file.failures, *failure, kernel);
+      for (const std::string& warning : warnings) note(file.warnings, warning, kernel);
+      showProgress();
+    }
+  }
+
+  void clearProgress() const {
+    if (terminal_) std::fputs("\r\033[K", stderr);
+  }
+
+ private:
+  bool advance() {
+    while (program_ == nullptr || next_ == program_->kernels().size()) {
+      if (units_.empty()) return false;
+      program_ = nullptr;
+      next_ = 0;
+      file_ = units_.front().file;
+      try {
+        load(units_.front(), files_[file_]);
+      } catch (const std::exception& error) {
+        files_[file_].problem = error.what();
+      }
+      units_.front().mapping->evict();
+      units_.pop_front();
+    }
+    return true;
+  }
+
+  void load(const Unit& unit, SurveyedFile& file) {
+    const std::string name = fs::path(file.path).filename();
+    std::vector<ptx::Source> sources;
+    for (const std::string_view bytes : unit.images) {
+      if (!image::isFatBinary(bytes)) {
+        if (image::isCubin(bytes)) file.machineCodeModules += hasKernels(bytes);
+        if (!image::isCubin(bytes)) sources.push_back({name, std::string(bytes.substr(0, bytes.find('\0')))});
+        continue;
+      }
+      const std::vector<image::Entry> entries = image::entriesOf(bytes);
+      if (const image::Entry* entry = image::choosePtx(entries, capability_)) {
+        sources.push_back({name, entry->unpack()});
+      } else if (unit.countsWithoutPtx && std::any_of(entries.begin(), entries.end(), [](const image::Entry& each) {
+                   return each.kind == image::Kind::MachineCode && hasKernels(each.unpack());
+                 })) {
+        ++file.machineCodeModules;
+        for (const image::Entry& each : entries) file.machineArchitectures.insert(each.architecture);
+      }
+    }
+    if (sources.empty()) return;
+    ++file.ptxModules;
+    program_ = std::make_shared<ptx::Program>(std::move(sources));
+  }
+
+  void showProgress() {
+    constexpr size_t kWidth = 40;
+    ++done_;
+    if (!terminal_) return;
+    const double left =
+        program_ && next_ > 0 ? 1 - static_cast<double>(next_) / static_cast<double>(program_->kernels().size()) : 0;
+    const double share = 1 - (static_cast<double>(units_.size()) + left) / static_cast<double>(total_);
+    const std::string bar(static_cast<size_t>(share * kWidth), '#');
+    std::fputs(format("\r[{:{}}] {:3.0f}%  {}", bar, kWidth, 100 * share, countText(done_, "kernel")).c_str(), stderr);
+  }
+
+  std::vector<SurveyedFile>& files_;
+  std::deque<Unit>& units_;
+  const KernelTask& task_;
+  const uint32_t capability_ = runtime::configuredCapability();
+  const bool terminal_ = surroundings().errorsGoToTerminal;
+  const size_t total_ = units_.size();
+  std::mutex mutex_;
+  std::shared_ptr<const ptx::Program> program_;
+  size_t file_ = 0, next_ = 0, done_ = 0;
+};
+
+}  // namespace
+
+Survey survey(const std::vector<std::string>& paths, const KernelTask& task) {
+  Finder finder;
+  for (const std::string& path : paths) finder.add(path);
+  Workload workload(finder, task);
+  std::vector<std::jthread> threads(surroundings().cores);
+  for (std::jthread& thread : threads) thread = std::jthread([&] { workload.work(); });
+  threads.clear();
+  workload.clearProgress();
+  return std::move(finder.found);
+}
+
+std::string troublesText(const std::map<std::string, Trouble>& troubles, const char* label) {
+  constexpr size_t kShown = 8;
+  std::multimap<uint64_t, std::string, std::greater<>> lines;
+  for (const auto& [cause, trouble] : troubles) {
+    lines.emplace(trouble.kernels, format("  {} {}, such as {:.100}: {}\n", countText(trouble.kernels, "kernel"), label,
+                                          trouble.example, cause));
+  }
+  std::string text;
+  size_t shown = 0;
+  for (const auto& [kernels, line] : lines) {
+    if (++shown > kShown) return text + format("  and {} more causes, which --json lists\n", lines.size() - kShown);
+    text += line;
+  }
+  return text;
+}
+
+}  // namespace rewarp::cli

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "image/imports.h"
+#include "ptx/program.h"
+
+/// Finds the GPU code of an application, without running any of it.
+namespace rewarp::cli {
+
+/// Kernels that have a problem in common.
+struct Trouble {
+  uint64_t kernels = 0;
+  std::string example;  ///< One of them, by name.
+};
+
+struct SurveyedFile {
+  std::string path;
+  std::string problem;  ///< Why it, or a part of it, could not be read.
+  bool windows = false;
+  image::Imports imports;
+  uint64_t ptxModules = 0, machineCodeModules = 0;  ///< The second counts only those that have kernels but no PTX.
+  std::set<uint32_t> machineArchitectures;
+  uint64_t kernels = 0, failedKernels = 0;
+  std::map<std::string, Trouble> failures, warnings;  ///< By cause.
+};
+
+struct Survey {
+  std::vector<SurveyedFile> files;
+  std::vector<std::string> vendorFiles;  ///< NVIDIA's own libraries, which are left unread.
+};
+
+/// Fails by throwing, and otherwise returns warnings. It is called on several threads at once.
+using KernelTask = std::function<std::vector<std::string>(const ptx::Program& program, const std::string& kernel)>;
+
+/// Gives `task` every kernel in `paths`: in all of a folder, or in a file and the libraries that it finds by its own
+/// search paths. It uses all cores, and shows its progress on a terminal.
+Survey survey(const std::vector<std::string>& paths, const KernelTask& task);
+
+/// The most frequent ones, as indented lines.
+std::string troublesText(const std::map<std::string, Trouble>& troubles, const char* label);
+
+}  // namespace rewarp::cli

@@ -1,0 +1,12 @@
+# rewarp_probe(NAME SOURCES files... LINK targets...)
+# A program that `rewarp check` runs. src/cli/probes.h says what it must do.
+function(rewarp_probe name)
+  cmake_parse_arguments(ARG "" "" "SOURCES;LINK" ${ARGN})
+  add_executable(${name}_probe ${ARG_SOURCES})
+  rewarp_source_target(${name}_probe)
+  set_target_properties(${name}_probe PROPERTIES OUTPUT_NAME ${name}
+                        RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/probes)
+  target_link_libraries(${name}_probe PRIVATE cuda_headers libcuda_so_1 ${ARG_LINK})
+endfunction()
+
+rewarp_probe(driver SOURCES driver.cpp)

@@ -1,0 +1,46 @@
+import sys
+
+import pytest
+from conftest import BUILD, ROOT, execute
+
+
+def succeed(*command, **options):
+    result = execute(*command, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+@pytest.fixture(scope="module")
+def packages(tmp_path_factory):
+    out = tmp_path_factory.mktemp("packages")
+    succeed(sys.executable, ROOT / "scripts/package.py", "--build", BUILD, "--output", out)
+    assert succeed("sha256sum", "--check", "SHA256SUMS", cwd=out).count("OK") == 3
+    return out
+
+
+def unpack_archive(package, folder):
+    succeed("tar", "-xf", package, "--strip-components=1", "-C", folder)
+    assert "clang" in (folder / "share/doc/rewarp/REQUIREMENTS").read_text()
+    return folder
+
+
+def unpack_deb(package, folder):
+    assert "clang-19" in succeed("dpkg-deb", "--field", package, "Depends")
+    succeed("dpkg-deb", "--extract", package, folder)
+    return folder / "usr"
+
+
+def unpack_wheel(package, folder):
+    succeed(sys.executable, "-m", "pip", "install", "--no-index", "--ignore-installed", "--prefix", folder, package)
+    return next(folder.rglob("bin/rewarp")).parents[1]
+
+
+@pytest.mark.parametrize(("suffix", "unpack"), [("gz", unpack_archive), ("deb", unpack_deb), ("whl", unpack_wheel)])
+def test_a_package_works_by_itself(packages, folder, suffix, unpack):
+    prefix = unpack(next(packages.glob(f"*.{suffix}")), folder)
+    tool = prefix / "bin/rewarp"
+    demo = succeed(tool, "run", "--device=cpu", BUILD / "examples/edges", folder / "edges.png", "40")
+    assert "25600 pixels checked, 0 wrong" in demo
+    succeed(tool, "check", "--device=cpu")
+    for path in [tool, *(prefix / "lib/rewarp").rglob("*")]:
+        assert path.is_dir() or str(BUILD).encode() + b"/lib" not in path.read_bytes()
