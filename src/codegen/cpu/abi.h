@@ -40,7 +40,7 @@ struct WarpState {
 };
 
 /// Why a warp gave control back. After Finished, lanes that were parked are still live.
-enum class Stop : uint32_t { Finished, Barrier, Arrive, Yield, Trap };
+enum class Stop : uint32_t { Finished, Barrier, Arrive, Yield, Trap, Misaligned };
 
 /// `frame` keeps the warp's values while it does not run.
 using Entry = Stop (*)(WarpState* warp, const BlockState* block, std::byte* frame);

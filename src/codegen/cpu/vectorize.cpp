@@ -1,9 +1,272 @@
+// Control flow. Each block has a mask of the lanes that wait for it, and a variable for each part of each phi; LLVM
+// turns both back into registers. WarpAnalysis has worked out which block comes next after every edge.
+
 #include "codegen/cpu/vectorize.h"
 
-#include "support/error.h"
+#include "codegen/cpu/emitter.h"
+#include "ir/passes/edit.h"
+#include "support/format.h"
+#include "support/processor.h"
 
 namespace rewarp::codegen::cpu {
+namespace {
 
-Vectorized vectorize(const ir::Function&, ir::Dim3) { fail(Status::NotSupported, "this build has no CPU compiler"); }
+using ir::BlockId, ir::kNone, ir::Op;
+using llvm::Expect, llvm::i32, llvm::kI32, llvm::Value;
+
+class Vectorizer {
+ public:
+  Vectorizer(const Plan& plan, llvm::Builder& builder)
+      : plan_(plan), function_(plan.function), b_(builder), e_(plan, builder), phis_(function_.values.size()) {}
+
+  void run() {
+    finished_ = b_.addBlock();
+    for (BlockId block = 0; block < function_.blocks.size(); ++block) declare(block);
+    put(liveLanes(), blocks_[0].waiting);
+    const Value resume = e_.loadField(kI32, e_.warp, offsetof(WarpState, resume));
+    for (BlockId block = 0; block < function_.blocks.size(); ++block) {
+      if (!plan_.warp.onlyExits(block)) emitBlock(block);
+    }
+    b_.moveTo({});
+    b_.switchOn(resume, blocks_[0].start, resumptions_);
+    b_.moveTo(finished_);
+    stop(Stop::Finished);
+  }
+
+ private:
+  struct BlockState {
+    llvm::Block start;
+    Value waiting, budget;  ///< Variables.
+  };
+
+  Value variable(llvm::Type type) { return b_.allocate(type, 8); }
+  Value get(llvm::Type type, const Value& variable) { return b_.load(type, variable, {.alignment = 8}); }
+  void put(const Value& value, const Value& variable) { b_.store(value, variable, {.alignment = 8}); }
+  Value liveLanes() { return e_.loadField(kI32, e_.warp, offsetof(WarpState, live)); }
+  void stop(Stop reason) { b_.ret(i32(static_cast<uint32_t>(reason))); }
+  llvm::Block startOf(BlockId block) const { return block == kNone ? finished_ : blocks_[block].start; }
+
+  void declare(BlockId block) {
+    blocks_.push_back({b_.addBlock(), variable(kI32)});
+    if (plan_.pollingLatch(block) != kNone) put(i32(kPollBudget), blocks_[block].budget = variable(kI32));
+    for (const ir::Inst& phi : function_.blocks[block].insts) {
+      if (phi.op != Op::Phi) break;
+      for (const llvm::Type& type : e_.partTypes(phi.results[0])) phis_[phi.results[0]].push_back(variable(type));
+    }
+    clearArrivals(block);
+  }
+
+  /// Otherwise what earlier lanes brought would stay in registers all round a loop. A blend keeps the old bits in
+  /// inactive lanes, and poison there would spoil a whole mask, so a join starts from zero.
+  void clearArrivals(BlockId block) {
+    const ir::BlockFlow& flow = plan_.warp.flow(block);
+    if (!flow.joins && !flow.mayBeEmpty) return;
+    put(i32(0), blocks_[block].waiting);
+    for (const ir::Inst& phi : function_.blocks[block].insts) {
+      if (phi.op != Op::Phi) break;
+      const std::vector<llvm::Type> types = e_.partTypes(phi.results[0]);
+      for (size_t i = 0; i < types.size(); ++i) {
+        put(flow.joins ? llvm::constant(types[i], 0) : llvm::poison(types[i]), phis_[phi.results[0]][i]);
+      }
+    }
+  }
+
+  void emitBlock(BlockId block) {
+    block_ = block;
+    const std::vector<ir::Inst>& insts = function_.blocks[block].insts;
+    b_.moveTo(blocks_[block].start);
+    e_.startStretch();
+    e_.mask = get(kI32, blocks_[block].waiting);
+    std::vector<Parts> arrived(countPhis(function_.blocks[block]));
+    for (size_t i = 0; i < arrived.size(); ++i) {
+      const ir::Value phi = insts[i].results[0];
+      for (const llvm::Type& type : e_.partTypes(phi)) arrived[i].push_back(get(type, phis_[phi][arrived[i].size()]));
+    }
+    clearArrivals(block);
+    if (plan_.whole(block)) {
+      e_.mask = i32(ir::kFullMask);
+    } else if (const ir::BlockFlow& flow = plan_.warp.flow(block); flow.mayBeEmpty) {
+      const llvm::Block body = b_.addBlock();
+      b_.branch(b_.compare("ne", e_.mask, 0), body, startOf(flow.skip()));
+      b_.moveTo(body);
+    }
+    for (size_t i = 0; i < arrived.size(); ++i) e_.define(insts[i].results[0], arrived[i]);
+    for (auto index = static_cast<uint32_t>(arrived.size()); index < insts.size(); ++index) {
+      if (const uint32_t site = plan_.siteAt(block, index); site != kNone) emitSite(site, insts[index]);
+      emitInstruction(insts[index]);
+    }
+  }
+
+  void emitInstruction(const ir::Inst& inst) {
+    if (ir::has(inst.op, ir::kPure)) return emitPure(e_, inst);
+    if (ir::has(inst.op, ir::kInvariant)) return emitInvariant(e_, inst);
+    if (ir::has(inst.op, ir::kCollective)) return emitCollective(e_, inst);
+    switch (inst.op) {
+      case Op::Sleep:
+      case Op::Barrier:
+      case Op::BarrierArrive: return;
+      case Op::BarrierCount:
+        return e_.define(inst.results[0], {e_.loadField(kI32, e_.warp, offsetof(WarpState, votes))});
+      case Op::ActiveMask: return e_.define(inst.results[0], {e_.mask});
+      case Op::Clock: return e_.define(inst.results[0], {e_.compute({.op = inst.op, .result = ir::Type::B64}, {})});
+      case Op::Fence:
+        if (inst.scope == ir::Scope::Block) return;
+        return b_.fence(inst.order == ir::Order::Sequential ? llvm::Ordering::Sequential
+                                                            : llvm::Ordering::AcquireRelease);
+      case Op::Jump:
+      case Op::Branch: return emitBranch(inst);
+      case Op::Exit: retire(e_.mask); return b_.jump(startOf(plan_.warp.flow(block_).skip()));
+      case Op::Trap: e_.storeField(i32(inst.imm), e_.warp, offsetof(WarpState, number)); return stop(Stop::Trap);
+      default: return emitAccess(e_, inst);
+    }
+  }
+
+  void emitSite(uint32_t site, const ir::Inst& inst) {
+    if (ir::has(inst.op, ir::kCollective)) return parkUnlessPresent(site, membersOf(inst));
+    if (inst.op == Op::Jump) return emitPoll(site, inst);
+    parkUnlessPresent(site, i32(ir::kFullMask));
+    const Value votes = inst.op == Op::BarrierCount ? b_.intrinsic("ctpop", {e_.lanesWhere(inst.args[2])}) : i32(0);
+    e_.storeField(e_.any(inst.args[0]), e_.warp, offsetof(WarpState, number));
+    e_.storeField(e_.any(inst.args[1]), e_.warp, offsetof(WarpState, threads));
+    e_.storeField(votes, e_.warp, offsetof(WarpState, votes));
+    suspend(site, inst.op == Op::BarrierArrive ? Stop::Arrive : Stop::Barrier);
+  }
+
+  void emitPoll(uint32_t site, const ir::Inst& jump) {
+    const Value& budget = blocks_[jump.blocks[0]].budget;
+    const Value left = b_.binary("sub", get(kI32, budget), 1);
+    put(left, budget);
+    const llvm::Block spent = b_.addBlock(), next = b_.addBlock();
+    const std::pair goingOn{e_.mask, b_.block()};
+    b_.branch(b_.compare("ne", left, 0), next, spent, Expect::True);
+    b_.moveTo(spent);
+    parkUnlessPresent(site, i32(ir::kFullMask));
+    suspend(site, Stop::Yield);
+    const std::pair resumed{e_.mask, b_.block()};
+    b_.jump(next);
+    b_.moveTo(next);
+    if (!plan_.whole(block_)) e_.mask = b_.phi({goingOn, resumed});
+  }
+
+  Value membersOf(const ir::Inst& collective) {
+    if (e_.shape(collective.args[0]).isUniform()) return e_.any(collective.args[0]);
+    const Value all = e_.vector(collective.args[0]);
+    const Value active = b_.select(e_.laneVector(e_.mask), all, llvm::constant(all.type, 0));
+    return b_.intrinsic(kI32, "vector.reduce.or", {all.type}, {active});
+  }
+
+  /// Hands the active lanes to the interpreter if one of `members` is alive but elsewhere.
+  void parkUnlessPresent(uint32_t site, const Value& members) {
+    if (plan_.alone(block_)) return;
+    const Value missing = b_.binary("and", b_.binary("and", members, liveLanes()), b_.invert(e_.mask));
+    const llvm::Block park = b_.addBlock(), next = b_.addBlock();
+    b_.branch(b_.compare("eq", missing, 0), next, park, Expect::True);
+    b_.moveTo(park);
+    for (uint32_t slot : plan_.frame().sites[site].live) {
+      const ir::Value value = plan_.frame().slots[slot].value;
+      if (!plan_.livesInFrame(value) && !e_.shape(value).base) e_.storeInFrame(value, e_.parts(value));
+    }
+    e_.storeField(llvm::i64(site), e_.scratch, offsetof(Scratch, bases));
+    e_.storeField(e_.frame, e_.scratch, offsetof(Scratch, bases) + 8);
+    e_.call(Routine::Park, e_.warp, e_.mask);
+    b_.jump(startOf(plan_.warp.flow(block_).skip()));
+    b_.moveTo(next);
+  }
+
+  void suspend(uint32_t site, Stop reason) {
+    e_.storeField(i32(site + 1), e_.warp, offsetof(WarpState, resume));
+    stop(reason);
+    b_.moveTo(resumptions_.emplace_back(site + 1, b_.addBlock()).second);
+    e_.startStretch();
+    if (!plan_.whole(block_)) e_.mask = liveLanes();
+  }
+
+  void emitBranch(const ir::Inst& inst) {
+    const ir::BlockFlow& flow = plan_.warp.flow(block_);
+    if (flow.diverges) {
+      const Value taken = e_.lanesWhere(inst.args[0]);
+      send(taken, inst.blocks[0], true);
+      send(b_.binary("xor", e_.mask, taken), inst.blocks[1], true);
+      return b_.jump(startOf(flow.next[0]));
+    }
+    std::vector<llvm::Block> edges{b_.block()};
+    if (inst.op == Op::Branch) {
+      edges = {b_.addBlock(), b_.addBlock()};
+      b_.branch(e_.any(inst.args[0]), edges[0], edges[1]);
+    }
+    for (size_t i = 0; i < edges.size(); ++i) {
+      b_.moveTo(edges[i]);
+      send(e_.mask, inst.blocks[i], false);
+      b_.jump(startOf(flow.next[i]));
+    }
+  }
+
+  void retire(const Value& lanes) {
+    e_.storeField(b_.binary("and", liveLanes(), b_.invert(lanes)), e_.warp, offsetof(WarpState, live));
+  }
+
+  void send(const Value& lanes, BlockId target, bool mayBeNone) {
+    if (plan_.warp.onlyExits(target)) return retire(lanes);
+    const BlockState& state = blocks_[target];
+    const bool joins = plan_.warp.flow(target).joins;
+    put(joins ? b_.binary("or", get(kI32, state.waiting), lanes) : lanes, state.waiting);
+    if (state.budget && block_ != plan_.pollingLatch(target)) put(i32(kPollBudget), state.budget);
+    const size_t phis = countPhis(function_.blocks[target]);
+    // Most iterations of a loop send no lane to its exit, and blending for none would cost more than the test.
+    const bool tests = joins && mayBeNone && phis > 0;
+    const llvm::Block next = tests ? b_.addBlock() : llvm::Block{};
+    if (tests) {
+      const llvm::Block blend = b_.addBlock();
+      b_.branch(b_.compare("ne", lanes, 0), blend, next);
+      b_.moveTo(blend);
+    }
+    for (size_t i = 0; i < phis; ++i) passValue(function_.blocks[target].insts[i], joins ? lanes : Value{});
+    if (!tests) return;
+    b_.jump(next);
+    b_.moveTo(next);
+  }
+
+  void passValue(const ir::Inst& phi, const Value& blendLanes) {
+    const Parts& variables = phis_[phi.results[0]];
+    Parts parts = e_.as(incoming(phi, block_), e_.shape(phi.results[0]));
+    if (blendLanes) parts[0] = b_.select(e_.laneVector(blendLanes), parts[0], get(parts[0].type, variables[0]));
+    for (size_t i = 0; i < parts.size(); ++i) put(parts[i], variables[i]);
+  }
+
+  const Plan& plan_;
+  const ir::Function& function_;
+  llvm::Builder& b_;
+  Emitter e_;
+  std::vector<BlockState> blocks_;
+  std::vector<Parts> phis_;
+  std::vector<std::pair<uint64_t, llvm::Block>> resumptions_;
+  llvm::Block finished_;
+  BlockId block_ = 0;
+};
+
+}  // namespace
+
+Vectorized vectorize(const ir::Function& function, ir::Dim3 block) {
+  const Processor& processor = hostProcessor();
+  const Plan plan(function, block);
+  llvm::Module module;
+  const auto pointerTo = [](size_t bytes) {
+    return llvm::Parameter{llvm::kPointer, format("noalias dereferenceable({})", bytes)};
+  };
+  llvm::Builder builder(
+      module,
+      module.define({kEntryName,
+                     kI32,
+                     {pointerTo(sizeof(WarpState)), pointerTo(sizeof(BlockState)), pointerTo(plan.frame().bytes + 1)},
+                     "",
+                     format(R"(nounwind null_pointer_is_valid "tune-cpu"="{}")", processor.tuning)}));
+  Vectorizer(plan, builder).run();
+  // The code is in vectors already, and NVIDIA's compiler has unrolled what it should.
+  return {{function.name,
+           module.text(),
+           {"--target=x86_64-linux-gnu", "-march=" + processor.level, "-O2", "-fPIC", "-c", "-fno-vectorize",
+            "-fno-slp-vectorize", "-fno-unroll-loops"}},
+          plan.frame()};
+}
 
 }  // namespace rewarp::codegen::cpu

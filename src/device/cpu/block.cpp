@@ -114,6 +114,8 @@ bool Block::run() {
       } else if (stop == Stop::Trap) {
         const ir::Trap& trap = variant_->kernel().traps[warp.number];
         throw Error(trap.status, trap.message);
+      } else if (stop == Stop::Misaligned) {
+        fail(Status::MisalignedAddress, "misaligned address");
       } else if (stop == Stop::Yield) {
         polling = true;
       } else {

@@ -1,0 +1,73 @@
+// Operations across lanes. By now every member that has not exited is known to be active.
+
+#include "codegen/cpu/emitter.h"
+
+namespace rewarp::codegen::cpu {
+namespace {
+
+using ir::Op, ir::Shape;
+using llvm::kI32, llvm::Value;
+
+constexpr llvm::Type kWords = kI32.vector(kWarpSize);
+constexpr size_t kWordsBytes = 4 * kWarpSize;
+
+Parts shuffle(Emitter& e, const ir::Inst& inst) {
+  const Shape& result = e.shape(inst.results[0]);
+  const Shape& source = e.shape(inst.args[2]);
+  if (e.shape(inst.args[1]).isUniform()) return e.parts(inst.args[1]);
+  const Value values = e.vector(inst.args[1]);
+  if (!result.isVarying()) {
+    Parts picked = e.flat(inst.args[2], result.groups);
+    for (Value& lane : picked) lane = e.b.extract(values, e.b.binary("and", lane, kWarpSize - 1));
+    return picked;
+  }
+  if (source.base) {
+    std::vector<int> lanes;
+    for (uint64_t lane : source.values(ir::Type::B32)) lanes.push_back(static_cast<int>(lane % kWarpSize));
+    return {e.b.shuffle(values, lanes)};
+  }
+  e.storeField(values, e.scratch, 0);
+  e.storeField(e.vector(inst.args[2]), e.scratch, offsetof(Scratch, indices));
+  e.call(Routine::Shuffle, llvm::constant(llvm::kPointer, 0), e.mask);
+  return {e.loadField(kWords, e.scratch, 0)};
+}
+
+Parts ballot(Emitter& e, const ir::Inst& inst) {
+  const Value votes = e.lanesWhere(inst.args[1]);
+  Parts members = e.as(inst.args[0], e.shape(inst.results[0]));
+  for (Value& part : members)
+    part = e.b.binary("and", part, part.type.lanes != 0 ? e.b.splat(votes, kWarpSize) : votes);
+  return members;
+}
+
+Value reduceUniformly(Emitter& e, const ir::Inst& inst) {
+  // By ir::Combine, with the value that leaves the result as it is.
+  static constexpr std::pair<const char*, uint32_t> kForms[] = {
+      {"add", 0}, {"smin", INT32_MAX}, {"umin", UINT32_MAX}, {"smax", 0x80000000}, {"umax", 0}, {"and", UINT32_MAX},
+      {"or", 0},  {"xor", 0}};
+  const auto [name, neutral] = kForms[inst.imm];
+  const Value members = e.laneVector(e.b.binary("and", e.any(inst.args[0]), e.mask));
+  const Value values = e.b.select(members, e.vector(inst.args[1]), llvm::constant(kWords, neutral));
+  return e.b.intrinsic(kI32, std::string("vector.reduce.") + name, {kWords}, {values});
+}
+
+void multiplyMatrices(Emitter& e, const ir::Inst& inst) {
+  for (size_t i = 1; i < inst.args.size(); ++i) e.storeField(e.vector(inst.args[i]), e.scratch, (i - 1) * kWordsBytes);
+  e.call(Routine::Mma, e.table(LaneOperation{.op = inst.op, .imm = inst.immAs<uint8_t>()}), e.mask);
+  for (size_t i = 0; i < 4; ++i) e.define(inst.results[i], {e.loadField(kWords, e.scratch, (6 + i) * kWordsBytes)});
+}
+
+}  // namespace
+
+void emitCollective(Emitter& e, const ir::Inst& inst) {
+  if (inst.op == Op::WarpSync) return;
+  if (inst.op == Op::Mma) return multiplyMatrices(e, inst);
+  const ir::Value result = inst.results[0];
+  if (inst.op == Op::Shuffle) return e.define(result, shuffle(e, inst));
+  if (inst.op == Op::Ballot) return e.define(result, ballot(e, inst));
+  if (e.shape(result).isUniform()) return e.define(result, {reduceUniformly(e, inst)});
+  const Parts operands{e.vector(inst.args[0]), e.vector(inst.args[1])};
+  e.define(result, {e.compute({.op = inst.op, .imm = inst.immAs<uint8_t>()}, operands)});
+}
+
+}  // namespace rewarp::codegen::cpu

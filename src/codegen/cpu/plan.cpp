@@ -1,0 +1,153 @@
+#include "codegen/cpu/plan.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "ir/analysis/liveness.h"
+#include "ir/analysis/polling.h"
+#include "support/bits.h"
+
+namespace rewarp::codegen::cpu {
+
+using namespace ir;
+
+Plan::Plan(const Function& body, Dim3 block)
+    : function(body),
+      blockSize(block),
+      warp(body, block),
+      definitions(body),
+      losses_(body.blocks.size()),
+      pollingLatches_(body.blocks.size(), kNone),
+      inFrame_(body.values.size()),
+      slotIndex_(body.values.size(), kNone) {
+  const Graph graph(function);
+  const Loops loops(function, graph);
+  const std::vector<bool> polling = findPollingLoops(function, loops);
+  for (size_t loop = 0; loop < polling.size(); ++loop) {
+    if (polling[loop]) pollingLatches_[loops.all()[loop].header] = loops.all()[loop].latches[0];
+  }
+  losses_[0].exited = block.count() % kWarpSize != 0;
+  for (bool changed = true; std::exchange(changed, false);) {
+    for (BlockId id = 0; id < function.blocks.size(); ++id) changed |= propagateLosses(id);
+  }
+  findFrameValues();
+  placeSites(graph);
+  frame_.bytes = static_cast<uint32_t>(alignUp(frame_.bytes, 64));
+}
+
+bool Plan::resumesAt(BlockId block, const Inst& inst) const {
+  return has(inst.op, kBarrier) || (inst.op == Op::Jump && pollingLatches_[inst.blocks[0]] == block);
+}
+
+bool Plan::propagateLosses(BlockId block) {
+  const BlockFlow& flow = warp.flow(block);
+  Losses passed = losses_[block];
+  bool parks = false;
+  for (const Inst& inst : function.blocks[block].insts) {
+    parks |= !alone(block) && (has(inst.op, kCollective) || resumesAt(block, inst));
+    // Only a warp with no parked lanes gets past a barrier.
+    if (has(inst.op, kBarrier)) passed.parked = false;
+  }
+  const Inst& terminator = function.blocks[block].terminator();
+  const bool exits = terminator.op == Op::Exit || std::any_of(terminator.blocks.begin(), terminator.blocks.end(),
+                                                              [&](BlockId target) { return warp.onlyExits(target); });
+  passed.exited |= exits && (flow.diverges || !flow.converged());
+  bool changed = false;
+  const auto pass = [&](BlockId target, bool parked) {
+    if (target == kNone) return;
+    Losses& known = losses_[target];
+    changed |= (passed.exited && !known.exited) || (parked && !known.parked);
+    known = {known.exited || passed.exited, known.parked || parked};
+  };
+  for (BlockId next : flow.next) pass(next, passed.parked);
+  pass(flow.skip(), losses_[block].parked || parks);
+  return changed;
+}
+
+// Walks back from each use to the definition along the paths that control can take, which are more than any lane can.
+void Plan::findFrameValues() {
+  std::vector<std::vector<BlockId>> sources(function.blocks.size());
+  // An instruction's stretch counts the places to resume before it, in its block.
+  std::vector<uint32_t> lastStretch(function.blocks.size()), definedIn(function.values.size());
+  std::vector<std::pair<Value, BlockId>> uses;
+  const auto noteUse = [&](Value value, BlockId block) {
+    if (function.isConstant(value)) return;
+    const bool local = definitions.block[value] == block;
+    if (lastStretch[block] > (local ? definedIn[value] : 0)) inFrame_[value] = true;
+    if (!local) uses.emplace_back(value, block);
+  };
+  for (BlockId block = 0; block < function.blocks.size(); ++block) {
+    for (const Inst& inst : function.blocks[block].insts) {
+      for (size_t i = 0; inst.op != Op::Phi && i < inst.args.size(); ++i) noteUse(inst.args[i], block);
+      lastStretch[block] += resumesAt(block, inst);
+      for (Value result : inst.results) definedIn[result] = lastStretch[block];
+    }
+    const BlockFlow& flow = warp.flow(block);
+    for (BlockId next : {flow.next[0], flow.next[1], flow.skip()}) {
+      if (next != kNone) sources[next].push_back(block);
+    }
+  }
+  for (const Block& block : function.blocks) {
+    for (const Inst& phi : block.insts) {
+      for (size_t i = 0; phi.op == Op::Phi && i < phi.args.size(); ++i) noteUse(phi.args[i], phi.blocks[i]);
+    }
+  }
+  std::sort(uses.begin(), uses.end());
+  std::vector<Value> visited(function.blocks.size(), kNone);
+  for (const auto& [value, user] : uses) {
+    for (std::vector<BlockId> work = sources[user]; !work.empty() && !inFrame_[value];) {
+      const BlockId block = work.back();
+      work.pop_back();
+      if (std::exchange(visited[block], value) == value) continue;
+      const bool defines = block == definitions.block[value];
+      inFrame_[value] = defines ? lastStretch[block] > definedIn[value] : lastStretch[block] > 0 || block == 0;
+      if (!defines) work.insert(work.end(), sources[block].begin(), sources[block].end());
+    }
+  }
+  for (Value value = 0; value < function.values.size(); ++value) {
+    if (inFrame_[value]) assignSlot(value);
+  }
+}
+
+void Plan::placeSites(const Graph& graph) {
+  const Liveness liveness(function, graph);
+  for (BlockId block = 0; block < function.blocks.size(); ++block) {
+    const std::vector<Inst>& insts = function.blocks[block].insts;
+    // Neither the active nor the live lanes change within a block, so one check of a member mask serves all of it.
+    std::vector<Value> checked;
+    bool complete = alone(block);
+    for (uint32_t index = 0; index < insts.size(); ++index) {
+      const Inst& inst = insts[index];
+      const bool resumable = resumesAt(block, inst);
+      if (!resumable) {
+        if (complete || !has(inst.op, kCollective) || std::count(checked.begin(), checked.end(), inst.args[0]) > 0)
+          continue;
+        checked.push_back(inst.args[0]);
+      }
+      complete |= resumable || warp.shape(inst.args[0]) == Shape::constant(kFullMask, Type::B32);
+      Site site{block, index, {}, resumable, !losses_[block].exited};
+      for (Value value : liveness.liveBefore(block, index)) site.live.push_back(assignSlot(value));
+      siteIndex_[{block, index}] = static_cast<uint32_t>(frame_.sites.size());
+      frame_.sites.push_back(std::move(site));
+    }
+  }
+}
+
+uint32_t Plan::assignSlot(Value value) {
+  if (slotIndex_[value] != kNone) return slotIndex_[value];
+  const Shape& shape = warp.shape(value);
+  const Type type = function.typeOf(value);
+  const bool vector = shape.isVarying() && type != Type::B1;
+  const uint32_t words = shape.base ? 0 : shape.isVarying() ? 1 : shape.groups * (shape.wrapFactor != 0 ? 2 : 1);
+  const auto offset = static_cast<uint32_t>(alignUp(frame_.bytes, vector ? 32 : 8));
+  frame_.bytes = offset + (vector ? kWarpSize * bytesOf(type) : 8 * words);
+  frame_.slots.push_back({value, offset, shape});
+  return slotIndex_[value] = static_cast<uint32_t>(frame_.slots.size() - 1);
+}
+
+uint32_t Plan::siteAt(BlockId block, uint32_t index) const {
+  const auto found = siteIndex_.find({block, index});
+  return found == siteIndex_.end() ? kNone : found->second;
+}
+
+}  // namespace rewarp::codegen::cpu

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+
+#include "codegen/cpu/abi.h"
+#include "ir/analysis/graph.h"
+#include "ir/analysis/warp.h"
+
+namespace rewarp::codegen::cpu {
+
+/// What the vectoriser decides before it writes any code: where a warp can stop, and which values it keeps in its
+/// frame.
+class Plan {
+ public:
+  Plan(const ir::Function& function, ir::Dim3 block);
+
+  const ir::Function& function;
+  const ir::Dim3 blockSize;
+  const ir::WarpAnalysis warp;
+  const ir::Definitions definitions;
+
+  /// The block runs with every lane that has not exited.
+  bool alone(ir::BlockId block) const { return warp.flow(block).converged() && !losses_[block].parked; }
+  /// The block runs with all 32 lanes.
+  bool whole(ir::BlockId block) const { return alone(block) && !losses_[block].exited; }
+  /// The latch of the polling loop that starts at `header`, or kNone.
+  ir::BlockId pollingLatch(ir::BlockId header) const { return pollingLatches_[header]; }
+
+  /// The index of the site at an instruction, or kNone.
+  uint32_t siteAt(ir::BlockId block, uint32_t index) const;
+  /// The value is needed after a stop, so it is stored where it is defined and loaded where it is used.
+  bool livesInFrame(ir::Value value) const { return inFrame_[value]; }
+  const Slot& slotOf(ir::Value value) const { return frame_.slots[slotIndex_[value]]; }
+  const FrameLayout& frame() const { return frame_; }
+
+ private:
+  /// How lanes may have left the compiled code before a block.
+  struct Losses {
+    bool exited = false, parked = false;
+  };
+
+  bool resumesAt(ir::BlockId block, const ir::Inst& inst) const;
+  bool propagateLosses(ir::BlockId block);
+  void placeSites(const ir::Graph& graph);
+  void findFrameValues();
+  uint32_t assignSlot(ir::Value value);
+
+  std::vector<Losses> losses_;
+  std::vector<ir::BlockId> pollingLatches_;
+  std::map<std::pair<ir::BlockId, uint32_t>, uint32_t> siteIndex_;
+  std::vector<bool> inFrame_;
+  std::vector<uint32_t> slotIndex_;
+  FrameLayout frame_;
+};
+
+}  // namespace rewarp::codegen::cpu
