@@ -47,6 +47,7 @@ class BodyParser {
     scope_ = static_cast<uint32_t>(body_.scopes.size());
     body_.scopes.push_back({outer});
     names_.emplace_back();
+    if (outer == 0) parseLeadingDeclarations();
     while (!lexer_.accept('}')) parseStatement();
     names_.pop_back();
     scope_ = outer;
@@ -55,7 +56,7 @@ class BodyParser {
   void parseStatement() {
     if (lexer_.at(TokenKind::Word)) {
       const Token word = lexer_.take();
-      return lexer_.accept(':') ? parseLabel(word.text) : parseInstruction(word, std::nullopt);
+      return lexer_.at(':') ? parseLabel(word.text) : parseInstruction(word, std::nullopt);
     }
     if (lexer_.accept('@')) {
       Operand guard = parseSingle();
@@ -65,10 +66,25 @@ class BodyParser {
     if (lexer_.at('{')) return parseScope();
     if (skipAnnotation(lexer_) || lexer_.accept(';')) return;
     if (!stateSpaceAt(lexer_)) lexer_.rejectExpecting("an instruction or a declaration");
-    const Declaration head = parseDeclarationHead(lexer_);
-    if (head.space == StateSpace::Global || head.space == StateSpace::Constant) {
-      lexer_.reject("a .global or .const variable inside a function is not supported; move it outside");
+    if (lexer_.atSuffix("global") || lexer_.atSuffix("const")) {
+      lexer_.reject("a .global or .const variable must be declared outside a function or among its first declarations");
     }
+    parseDeclarations();
+  }
+
+  /// The module's index already has the .global and .const variables among these.
+  void parseLeadingDeclarations() {
+    while (stateSpaceAt(lexer_)) {
+      if (!lexer_.atSuffix("global") && !lexer_.atSuffix("const")) {
+        parseDeclarations();
+        continue;
+      }
+      while (!lexer_.accept(';') && !lexer_.at(TokenKind::End)) lexer_.take();
+    }
+  }
+
+  void parseDeclarations() {
+    const Declaration head = parseDeclarationHead(lexer_);
     do declare(parseDeclarator(lexer_, head));
     while (lexer_.accept(','));
     lexer_.expect(';');
@@ -77,6 +93,7 @@ class BodyParser {
   void parseLabel(std::string_view name) {
     const auto [entry, fresh] = body_.scopes[scope_].labels.try_emplace(name);
     if (!fresh) lexer_.reject("the label '{}' is defined twice", name);
+    lexer_.take();
     if (lexer_.acceptSuffix("branchtargets") || lexer_.acceptSuffix("calltargets")) {
       do entry->second.targets.push_back(lexer_.expect(TokenKind::Word, "a name"));
       while (lexer_.accept(','));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "ptx/bounds.h"
 #include "ptx/constant.h"
@@ -39,13 +40,13 @@ void checkSize(const Lexer& lexer, const Declaration& declaration) {
 
 class InitializerParser {
  public:
-  InitializerParser(Lexer& lexer, Declaration& declaration, uint64_t mostBytes)
-      : lexer_(lexer), declaration_(declaration), mostBytes_(mostBytes), extents_(declaration.dimensions) {
+  InitializerParser(Lexer& lexer, Declaration& declaration)
+      : lexer_(lexer), declaration_(declaration), extents_(declaration.dimensions) {
     if (declaration.vectorLength > 1) extents_.push_back(declaration.vectorLength);
   }
 
   Initializer parse() {
-    const uint64_t count = parseLevel(0, 0);
+    const uint64_t count = parseLevel(0);
     if (pendingBytes_ != 0) rejectPartialAddress();
     if (!extents_.empty() && extents_[0] == 0) declaration_.dimensions[0] = count;
     checkSize(lexer_, declaration_);
@@ -53,20 +54,20 @@ class InitializerParser {
   }
 
  private:
-  uint64_t parseLevel(size_t level, uint64_t at) {
+  /// As with ptxas, and unlike C, a short inner list is not padded: the values simply follow each other.
+  uint64_t parseLevel(size_t level) {
     if (level == extents_.size()) {
-      parseScalar(at);
+      parseScalar(std::exchange(next_, next_ + declaration_.type.bytes()));
       return 1;
     }
     const Lexer::Nested nested(lexer_);
-    uint64_t stride = declaration_.type.bytes(), count = 0;
-    for (size_t inner = level + 1; inner < extents_.size(); ++inner) stride *= extents_[inner];
+    uint64_t count = 0;
     lexer_.expect('{');
     if (lexer_.accept('}')) return 0;
     do {
       if (count != 0 && count == extents_[level]) lexer_.reject("too many values for '{}'", declaration_.name);
-      if (at + count * stride > mostBytes_) lexer_.reject("the module's initial values are too large");
-      parseLevel(level + 1, at + count++ * stride);
+      parseLevel(level + 1);
+      ++count;
     } while (lexer_.accept(','));
     lexer_.expect('}');
     return count;
@@ -132,9 +133,9 @@ class InitializerParser {
 
   Lexer& lexer_;
   Declaration& declaration_;
-  uint64_t mostBytes_;
   std::vector<uint64_t> extents_;
   Initializer result_;
+  uint64_t next_ = 0;
   unsigned pendingBytes_ = 0;
 };
 
@@ -227,8 +228,8 @@ std::vector<Declaration> parseParameters(Lexer& lexer) {
   return parameters;
 }
 
-Initializer parseInitializer(Lexer& lexer, Declaration& declaration, uint64_t mostBytes) {
-  return InitializerParser(lexer, declaration, mostBytes).parse();
+Initializer parseInitializer(Lexer& lexer, Declaration& declaration) {
+  return InitializerParser(lexer, declaration).parse();
 }
 
 bool skipAnnotation(Lexer& lexer) {

@@ -47,8 +47,8 @@ Declaration parseDeclarationHead(Lexer& lexer);
 Declaration parseDeclarator(Lexer& lexer, Declaration head);
 /// A parenthesised list, or nothing.
 std::vector<Declaration> parseParameters(Lexer& lexer);
-/// What follows '='. Fills in an open dimension, and refuses to store more than `mostBytes`.
-Initializer parseInitializer(Lexer& lexer, Declaration& declaration, uint64_t mostBytes);
+/// What follows '='. Fills in an open dimension.
+Initializer parseInitializer(Lexer& lexer, Declaration& declaration);
 
 /// Skips a .loc, .file, .section, .pragma or @@DWARF, none of which changes what a program computes.
 bool skipAnnotation(Lexer& lexer);

@@ -58,6 +58,10 @@ Linker::Linker(std::vector<Source> sources) : sources_(std::move(sources)) {
     const Module& module = modules_.emplace_back(indexModule(source));
     namesOf_[&module].reserve(module.functions.size() + module.variables.size());
     for (const ModuleVariable& variable : module.variables) {
+      if (variable.owner) {
+        owned_.push_back(&symbols_.emplace_back(Symbol{&module, nullptr, &variable, std::string(variable.name), true}));
+        continue;
+      }
       const bool defined = variable.linkage != Linkage::External;
       declare({.module = &module, .variable = &variable, .defined = defined}, variable.name, variable.offset);
     }
@@ -106,6 +110,8 @@ void Linker::nameDefinitions() {
     const auto exported = exported_.find(symbol.name);
     if (symbol.linkage() == Linkage::Private) {
       // No PTX name holds a '#', so these cannot clash.
+      const bool owned = symbol.variable && symbol.variable->owner;
+      if (owned) symbol.name += "#local";
       const unsigned earlier = uses[symbol.name]++ + (exported != exported_.end());
       if (earlier != 0) symbol.name += format("#{}", earlier);
     } else if (exported->second != &symbol) {
@@ -130,6 +136,15 @@ const Symbol* Linker::find(const Module& module, std::string_view name) const {
   const Symbol* definition = findExported(name);
   if (!definition && local->function) definition = deviceLibrary().findExported(name);
   return definition ? definition : local;
+}
+
+const Symbol* Linker::find(const Symbol& user, std::string_view name) const {
+  const std::optional<size_t> body = user.function ? user.function->body : user.variable->owner;
+  for (const Symbol* symbol : owned_) {
+    if (symbol->module == user.module && symbol->variable->owner == body && symbol->variable->name == name)
+      return symbol;
+  }
+  return find(*user.module, name);
 }
 
 void Linker::findAddressTaken() const {

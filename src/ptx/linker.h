@@ -31,6 +31,8 @@ class Linker {
 
   /// What `name` means within `module`, or null. A symbol that is declared but defined nowhere is not `defined`.
   const Symbol* find(const Module& module, std::string_view name) const;
+  /// The same within a function, whose own .global and .const variables come first.
+  const Symbol* find(const Symbol& user, std::string_view name) const;
   /// The definitions that won, in the order of the text.
   const std::vector<const Symbol*>& definitions() const { return definitions_; }
   /// The functions that a pointer may name. The first call reads every body.
@@ -50,6 +52,7 @@ class Linker {
   std::deque<Symbol> symbols_;
   std::unordered_map<const Module*, Names> namesOf_;
   Names exported_;
+  std::vector<const Symbol*> owned_;  ///< The variables declared inside functions, which are rare.
   std::vector<const Symbol*> definitions_;
   mutable std::mutex scanMutex_;
   mutable bool scanned_ = false;

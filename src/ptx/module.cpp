@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include "ptx/bounds.h"
 #include "ptx/constant.h"
 
 namespace rewarp::ptx {
@@ -82,10 +81,25 @@ class Indexer {
     return lexer_.acceptSuffix("weak") || lexer_.acceptSuffix("common") ? Linkage::Weak : Linkage::Private;
   }
 
-  void parseVariables(Linkage linkage) {
+  /// A function may declare .global and .const variables among its first statements. They need memory like any other.
+  void indexBody() {
+    const Lexer start = lexer_;
+    lexer_.expect('{');
+    while (stateSpaceAt(lexer_)) {
+      if (lexer_.atSuffix("global") || lexer_.atSuffix("const")) {
+        parseVariables(Linkage::Private, start.peek().offset);
+      } else {
+        while (!lexer_.accept(';') && !lexer_.at('}') && !lexer_.at(TokenKind::End)) lexer_.take();
+      }
+    }
+    lexer_ = start;
+    lexer_.skipBraces();
+  }
+
+  void parseVariables(Linkage linkage, std::optional<size_t> owner = std::nullopt) {
     const Declaration head = parseDeclarationHead(lexer_);
     do {
-      ModuleVariable variable{parseDeclarator(lexer_, head), linkage};
+      ModuleVariable variable{parseDeclarator(lexer_, head), linkage, {}, owner};
       if (variable.range) lexer_.reject("a range of names is supported only within a function");
       if (lexer_.accept('=')) parseInitialValue(variable);
       module_.variables.push_back(std::move(variable));
@@ -99,8 +113,7 @@ class Indexer {
     }
     if (variable.type.kind == TypeKind::Opaque)
       lexer_.reject("an initialised .{} is not supported", variable.type.name);
-    variable.initializer = parseInitializer(lexer_, variable, initialBytesLeft_);
-    initialBytesLeft_ -= std::min<uint64_t>(initialBytesLeft_, variable.initializer.bytes.size());
+    variable.initializer = parseInitializer(lexer_, variable);
   }
 
   void parseFunction(Linkage linkage) {
@@ -113,7 +126,7 @@ class Indexer {
     }
     if (lexer_.at('{')) {
       function.body = lexer_.peek().offset;
-      lexer_.skipBraces();
+      indexBody();
     } else if (!lexer_.at(TokenKind::Suffix)) {
       lexer_.expect(';');
     }
@@ -148,7 +161,6 @@ class Indexer {
 
   Lexer lexer_;
   Module module_;
-  uint64_t initialBytesLeft_ = kMaxInitializedBytes;
 };
 
 }  // namespace

@@ -25,6 +25,7 @@ struct FunctionHeader {
 struct ModuleVariable : Declaration {
   Linkage linkage = Linkage::Private;
   Initializer initializer;
+  std::optional<size_t> owner;  ///< If it is declared inside a function, where that body starts.
 };
 
 struct Alias {

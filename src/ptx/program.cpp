@@ -27,7 +27,7 @@ Variable describeVariable(const Linker& linker, const Symbol& symbol) {
                     .managed = declared.managed,
                     .initial = declared.initializer.bytes};
   for (const Reference& reference : declared.initializer.references) {
-    const Symbol* target = linker.find(*symbol.module, reference.name);
+    const Symbol* target = linker.find(symbol, reference.name);
     if (target && target->function) {
       const uint64_t pointer = target->pointer() + reference.addend;
       std::memcpy(&variable.initial[reference.at], &pointer, sizeof pointer);

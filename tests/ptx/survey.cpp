@@ -1,10 +1,14 @@
 // ptx_survey [--link] [--lower-only] FILE...
-// Lowers and prepares every kernel of some PTX files, and reports what fails or would trap as unsupported.
+// Lowers and prepares every kernel of some PTX files, programs or libraries, and reports what fails or would trap as
+// unsupported.
 
 #include <chrono>
 #include <cstdio>
 #include <map>
+#include <utility>
 
+#include "image/fat_binary.h"
+#include "image/host_file.h"
 #include "ir/prepare.h"
 #include "ptx/program.h"
 #include "support/error.h"
@@ -15,8 +19,9 @@ namespace {
 using namespace rewarp;
 
 struct Survey {
-  bool prepares = true;
-  size_t bytes = 0, kernels = 0, failures = 0;
+  bool prepares = true, links = false;
+  std::vector<ptx::Source> pending;
+  size_t bytes = 0, modules = 0, kernels = 0, failures = 0;
   std::map<std::string, size_t> unsupported;
   double indexing = 0, lowering = 0, preparing = 0;
 
@@ -35,11 +40,25 @@ struct Survey {
     return true;
   }
 
-  void visit(const std::vector<std::string>& paths) {
-    std::vector<ptx::Source> sources;
-    for (const std::string& path : paths) bytes += sources.emplace_back(ptx::Source{path, readFile(path)}).text.size();
+  void add(ptx::Source source) {
+    bytes += source.text.size();
+    pending.push_back(std::move(source));
+    if (!links) visitPending();
+  }
+
+  void addFile(const std::string& path) {
+    const std::string content = readFile(path);
+    if (!image::isElf(content) && !image::isArchive(content)) return add({path, content});
+    for (const std::string_view fatBinary : image::fatBinariesIn(content)) {
+      const std::vector<image::Entry> entries = image::entriesOf(fatBinary);
+      if (const image::Entry* entry = image::choosePtx(entries, 86))
+        add({format("{}({})", path, modules++), entry->unpack()});
+    }
+  }
+
+  void visitPending() {
     std::optional<ptx::Program> program;
-    if (!attempt(indexing, paths[0], [&] { program.emplace(std::move(sources)); })) return;
+    if (!attempt(indexing, "indexing", [&] { program.emplace(std::exchange(pending, {})); })) return;
     for (const ptx::KernelSignature& kernel : program->kernels()) {
       ++kernels;
       ir::Program lowered;
@@ -58,11 +77,9 @@ int main(int count, char** words) try {
   Survey survey;
   std::vector<std::string> paths(words + 1, words + count);
   survey.prepares = std::erase(paths, "--lower-only") == 0;
-  if (std::erase(paths, "--link") != 0 && !paths.empty()) {
-    survey.visit(paths);
-  } else {
-    for (const std::string& path : paths) survey.visit({path});
-  }
+  survey.links = std::erase(paths, "--link") != 0;
+  for (const std::string& path : paths) survey.addFile(path);
+  survey.visitPending();
   for (const auto& [message, kernels] : survey.unsupported)
     std::printf("in %zu kernels: %s\n", kernels, message.c_str());
   std::printf("%zu kernels, %zu failures\n", survey.kernels, survey.failures);

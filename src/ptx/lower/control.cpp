@@ -22,7 +22,7 @@ Call parseCall(const Emitter& e) {
   if (atList()) call.arguments = e.operand(next++).elements;
   if (next < e.operandCount() && call.callee->is(Kind::Register)) {
     const std::string_view name = e.operand(next++).name;
-    const bool isTable = e.kernel().linker().find(*e.symbol().module, name) != nullptr;
+    const bool isTable = e.kernel().linker().find(e.symbol(), name) != nullptr;
     if (!isTable) call.description = &e.label(name);
   }
   e.requireOperands(next);
@@ -79,7 +79,7 @@ class CallSite {
 };
 
 const Symbol& functionNamed(const Emitter& e, std::string_view name) {
-  const Symbol* symbol = e.kernel().linker().find(*e.symbol().module, name);
+  const Symbol* symbol = e.kernel().linker().find(e.symbol(), name);
   if (!symbol || !symbol->function) e.reject(format("'{}' is not a declared function", name));
   if (symbol->function->isKernel) e.reject(format("'{}' is a kernel, which cannot be called", name));
   return *symbol;

@@ -17,6 +17,8 @@ Value convertFloat(Emitter& e, Value value, const DataType& from, const DataType
     return singleToBfloat(e, attributes.flush ? flushSubnormal(e, value) : value, attributes.rounding);
   }
   if (e.typeOf(value) == to.irType()) return attributes.flush ? flushSubnormal(e, value) : value;
+  // NVIDIA's GPUs ignore .ftz on the way to a half.
+  if (to.bits == 16) attributes.flush = false;
   if (e.typeOf(value) < to.irType()) attributes.rounding = Rounding::Nearest;
   return e.emitAs(to.irType(), Op::FConvert, {value}, attributes);
 }
@@ -112,7 +114,9 @@ void lowerFloatToTf32(Emitter& e) {
   const Value single = e.in(1);
   Value bias = e.word(e.has("rna") ? 1 << (kDropped - 1) : 0);
   if (e.has("rn")) bias = e.emitWith(Op::Add, e.field(single, kDropped, 1), lowBits(kDropped - 1));
-  const Value rounded = e.select(isNan(e, single, e.type(1)), e.word(0x7fffffff), e.apply(Op::Add, single, bias));
+  // With .rna, NVIDIA's GPUs merely cut a NaN short, even if that leaves an infinity.
+  const Value rounded =
+      e.select(isNan(e, single, e.type(1)), e.has("rna") ? single : e.word(0x7fffffff), e.apply(Op::Add, single, bias));
   e.out(limitFloat(e, e.emitWith(Op::And, rounded, ~lowBits(kDropped)), e.type()));
 }
 

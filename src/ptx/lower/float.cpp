@@ -68,8 +68,11 @@ void lowerFloatDivide(Emitter& e) {
 
 void lowerRounded(Emitter& e) {
   const Value value = e.in(1);
-  if (e.is("sqrt")) return e.out(e.emit(Op::FSqrt, {value}, floatAttributes(e)));
-  e.out(e.emit(Op::FDiv, {e.constantLike(value, oneOf(e.type())), value}, floatAttributes(e)));
+  ir::Attributes attributes = floatAttributes(e);
+  // ptxas accepts .ftz on a double here, and ignores it.
+  attributes.flush = attributes.flush && e.type().is("f32");
+  if (e.is("sqrt")) return e.out(e.emit(Op::FSqrt, {value}, attributes));
+  e.out(e.emit(Op::FDiv, {e.constantLike(value, oneOf(e.type())), value}, attributes));
 }
 
 void lowerApproximate(Emitter& e) {

@@ -64,7 +64,7 @@ Value Emitter::getName(const Operand& source, const DataType& type) {
     if (place->space == Space::Global && type.bits != 64)
       reject(format("the address of '{}' needs 64 bits", source.name));
     value = place->address;
-  } else if (const Symbol* named = kernel_.linker().find(*symbol_.module, source.name)) {
+  } else if (const Symbol* named = kernel_.linker().find(symbol_, source.name)) {
     value = constant(Type::B64, named->pointer());
   } else if (!(value = readSpecialRegister(*this, source))) {
     reject(format("'{}' is not declared", source.name));
@@ -162,7 +162,7 @@ std::optional<Pointer> Emitter::locate(const Operand& variable) {
     declaration = &body_.locals[variable.index];
     place = placeOfLocal(variable.index);
   } else if (variable.is(Kind::Name)) {
-    const Symbol* named = kernel_.linker().find(*symbol_.module, variable.name);
+    const Symbol* named = kernel_.linker().find(symbol_, variable.name);
     if (!named || !named->variable) return std::nullopt;
     declaration = named->variable;
     place = placeOfSymbol(*named);

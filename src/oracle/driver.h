@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "oracle/kernel.h"
+#include "support/library.h"
+
+namespace rewarp::oracle {
+
+/// The first device of a CUDA driver, NVIDIA's or ours, through nothing but its public functions.
+class Driver {
+ public:
+  explicit Driver(const std::string& library = "libcuda.so.1");
+
+  /// The device's name and the driver's version.
+  std::string describe() const;
+  /// Gives the buffer as the kernel left it. After a failure, which it throws, the next run starts afresh.
+  std::string run(const Kernel& kernel) const;
+
+ private:
+  template <class Function, class... Args>
+  void call(const char* name, Args... args) const;
+
+  Library library_;
+  int device_ = 0;
+};
+
+}  // namespace rewarp::oracle
