@@ -20,4 +20,5 @@ add_custom_command(OUTPUT data.stamp DEPENDS ${data} VERBATIM
                    COMMAND ${CMAKE_COMMAND} -E make_directory ${installed}
                    COMMAND ${CMAKE_COMMAND} -E copy ${data} ${installed}
                    COMMAND ${CMAKE_COMMAND} -E touch data.stamp)
-target_sources(oracle-full PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/data.stamp)
+add_custom_target(oracle_data DEPENDS data.stamp)
+add_dependencies(oracle-full oracle_data)
