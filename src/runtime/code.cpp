@@ -72,8 +72,7 @@ ir::Kernel Code::translate(const ptx::KernelSignature& kernel, size_t stackBytes
 }
 
 Address Code::managedAddress(const ptx::Variable& variable) {
-  const Context* context = currentContextOrNull();
-  Device& device = context != nullptr ? context->device() : deviceAt(0);
+  Device& device = ambientDevice();
   const std::lock_guard lock(mutex_);
   if (const auto found = managed_.find(&variable); found != managed_.end()) return found->second->address;
   const auto allocation = allocate({.bytes = std::max<size_t>(variable.bytes, 1),

@@ -130,11 +130,13 @@ bool tryInline(Stream& stream, const CopyOperation& copy, const Ends& ends) {
     return !end || (end->origin != Origin::Mapping && end->device->info().sharesHostMemory);
   };
   if (bytesOf(copy.extent) > kInlineBytes || !reachable(ends.destination) || !reachable(ends.source)) return false;
-  stream.enqueue([](device::Queue&) {});
-  if (!stream.idle()) return false;
-  stream.context().check();
-  forEachPlane(copy, copyOnHost);
-  return true;
+  bool idle = false;
+  stream.enqueue([&](device::Queue&) {
+    idle = stream.idle();
+    stream.context().check();
+    if (idle) forEachPlane(copy, copyOnHost);
+  });
+  return idle;
 }
 
 bool tryStaging(Stream& stream, const CopyOperation& copy, const Ends& ends) {

@@ -46,6 +46,11 @@ Context& currentContext() {
   return *context;
 }
 
+Device& ambientDevice() {
+  const Context* context = currentContextOrNull();
+  return context != nullptr ? context->device() : deviceAt(0);
+}
+
 void pushContext(Context& context) { ownState().contexts.push_back(share(context)); }
 
 std::shared_ptr<Context> popContext() {

@@ -13,6 +13,9 @@ Context* currentContextOrNull();
 /// Throws InvalidContext if there is none, and whatever Context::check throws.
 Context& currentContext();
 
+/// For calls that need no context: the current one's device, or else the first.
+Device& ambientDevice();
+
 void pushContext(Context& context);
 /// Null if the stack is empty.
 std::shared_ptr<Context> popContext();

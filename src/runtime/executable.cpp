@@ -1,8 +1,10 @@
 #include "runtime/executable.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "runtime/capture.h"
+#include "runtime/condition.h"
 #include "runtime/graph_memory.h"
 #include "runtime/module.h"
 
@@ -16,8 +18,11 @@ Mismatch compare(const Graph& old, const Graph& fresh);
 
 /// For operations of the same type.
 Mismatch compare(const Operation& old, const Operation& fresh) {
-  if (const auto* child = std::get_if<ChildOperation>(&old)) {
-    return compare(*child->graph, *std::get<ChildOperation>(fresh).graph);
+  const auto oldChildren = childrenOf(old), freshChildren = childrenOf(fresh);
+  if (oldChildren.size() != freshChildren.size()) return {Kind::Parameters};
+  for (size_t i = 0; i < oldChildren.size(); ++i) {
+    const Mismatch mismatch = compare(*oldChildren[i], *freshChildren[i]);
+    if (mismatch.kind != Kind::None) return mismatch;
   }
   if (const auto* launch = std::get_if<LaunchOperation>(&old)) {
     const auto& other = std::get<LaunchOperation>(fresh);
@@ -49,52 +54,68 @@ Mismatch compare(const Graph& old, const Graph& fresh) {
 void assign(Graph& target, const Graph& source);
 
 void assign(Node& target, const Operation& source) {
-  if (const auto* child = std::get_if<ChildOperation>(&source)) {
-    assign(*std::get<ChildOperation>(target.operation).graph, *child->graph);
-  } else {
-    target.operation = source;
+  const auto children = childrenOf(source);
+  if (children.empty()) target.operation = source;
+  for (size_t i = 0; i < children.size(); ++i) assign(*childrenOf(target.operation)[i], *children[i]);
+  if (const auto* fresh = std::get_if<ConditionalOperation>(&source)) {
+    auto& conditional = std::get<ConditionalOperation>(target.operation);
+    conditional.kind = fresh->kind;
+    conditional.condition = fresh->condition;
   }
 }
 
 void assign(Graph& target, const Graph& source) {
   for (size_t i = 0; i < source.nodes().size(); ++i) assign(*target.nodes()[i], source.nodes()[i]->operation);
+  target.conditions = source.conditions;
   target.userReferences = std::make_shared<UserReferences>(*source.userReferences);
 }
 
 }  // namespace
 
-Executable::Executable(const Graph& graph, uint64_t flags, bool freeOnLaunch)
-    : flags_(flags),
-      freeOnLaunch_(freeOnLaunch),
-      graph_(graph.clone(Graph::Visibility::Hidden)),
-      managesMemory_(graph.managesMemory()) {
-  graph_->order();
-  graph_->forEachNode([](Node& node) {
-    if (auto* child = std::get_if<ChildOperation>(&node.operation)) child->graph->order();
+Executable::Executable(Graph& graph, uint64_t flags, bool freeOnLaunch)
+    : flags_(flags), freeOnLaunch_(freeOnLaunch), graph_(graph.clone(Graph::Visibility::Hidden)) {
+  if (!graph.executable.expired() && graph.unique()) {
+    fail(Status::NotSupported, "a graph with memory or conditional nodes has one executable graph at a time");
+  }
+  survey();
+  for (const auto& condition : conditions_) {
+    if (!condition->claimed()) fail(Status::InvalidValue, "no node uses one of the graph's conditional handles");
+  }
+}
+
+/// Works out beforehand what each launch needs.
+void Executable::survey() {
+  conditions_.clear();
+  allocations_.clear();
+  graph_->forEachGraph([this](Graph& graph) {
+    conditions_.insert(conditions_.end(), graph.conditions.begin(), graph.conditions.end());
+    for (const Node* node : graph.order()) {
+      if (const auto* allocate = std::get_if<AllocateOperation>(&node->operation))
+        allocations_.push_back(allocate->memory);
+    }
   });
 }
 
 void Executable::launch(Stream& stream) {
   refuseWhileCapturing(stream, "launching a graph");
   const std::lock_guard lock(mutex_);
-  if (managesMemory_ && !freeOnLaunch_) {
-    graph_->forEachNode([](const Node& node) {
-      const auto* allocate = std::get_if<AllocateOperation>(&node.operation);
-      if (allocate != nullptr && allocate->memory->live()) {
-        fail(Status::InvalidValue, "the memory of the graph's last launch has not been freed");
-      }
-    });
+  if (!freeOnLaunch_ && std::ranges::any_of(allocations_, &GraphMemory::live)) {
+    fail(Status::InvalidValue, "the memory of the graph's last launch has not been freed");
   }
   if (lastLaunch_.stream.lock().get() != &stream) stream.waitFor(lastLaunch_);
+  for (const auto& condition : conditions_) condition->reset(stream);
   run(stream, ChildOperation{graph_});
+  for (const auto& condition : conditions_) stream.keepUntilDone(condition);
   lastLaunch_ = stream.mark();
 }
 
 Mismatch Executable::update(const Graph& graph) {
   const std::lock_guard lock(mutex_);
   const Mismatch mismatch = compare(*graph_, graph);
-  if (mismatch.kind == Kind::None) assign(*graph_, graph);
-  return mismatch;
+  if (mismatch.kind != Kind::None) return mismatch;
+  assign(*graph_, graph);
+  survey();
+  return {};
 }
 
 Node& Executable::cloneOf(const Node& original) {

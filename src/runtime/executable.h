@@ -21,7 +21,7 @@ class Executable final : public Object {
     const Node* dependency = nullptr;
   };
 
-  Executable(const Graph& graph, uint64_t flags, bool freeOnLaunch);
+  Executable(Graph& graph, uint64_t flags, bool freeOnLaunch);
 
   uint64_t flags() const { return flags_; }
 
@@ -36,6 +36,7 @@ class Executable final : public Object {
   bool enabled(const Node& original);
 
  private:
+  void survey();
   Node& cloneOf(const Node& original);
   Node& switchableCloneOf(const Node& original);
 
@@ -43,7 +44,8 @@ class Executable final : public Object {
   const bool freeOnLaunch_;
   std::mutex mutex_;
   const std::shared_ptr<Graph> graph_;
-  bool managesMemory_;
+  std::vector<std::shared_ptr<Condition>> conditions_;
+  std::vector<std::shared_ptr<GraphMemory>> allocations_;
   Marker lastLaunch_;
 };
 

@@ -11,9 +11,15 @@
 namespace rewarp::runtime {
 namespace {
 
-Graph* childOf(const Node& node) {
-  const auto* child = std::get_if<ChildOperation>(&node.operation);
-  return child != nullptr ? child->graph.get() : nullptr;
+Operation cloneOf(const Operation& operation, Graph::Visibility visibility) {
+  Operation copy = operation;
+  const auto replace = [visibility](std::shared_ptr<Graph>& graph) {
+    graph = graph->clone(visibility);
+    graph->owned = true;
+  };
+  if (auto* child = std::get_if<ChildOperation>(&copy)) replace(child->graph);
+  if (auto* conditional = std::get_if<ConditionalOperation>(&copy)) std::ranges::for_each(conditional->bodies, replace);
+  return copy;
 }
 
 void eraseEdgeTo(std::vector<Edge>& edges, const Node& node) {
@@ -21,11 +27,17 @@ void eraseEdgeTo(std::vector<Edge>& edges, const Node& node) {
 }
 
 void invalidate(Node& node) {
-  if (Graph* child = childOf(node)) child->destroy();
+  for (const auto& child : childrenOf(node.operation)) child->destroy();
   withdraw(node.handle());
 }
 
 }  // namespace
+
+std::span<const std::shared_ptr<Graph>> childrenOf(const Operation& operation) {
+  if (const auto* child = std::get_if<ChildOperation>(&operation)) return {&child->graph, 1};
+  if (const auto* conditional = std::get_if<ConditionalOperation>(&operation)) return conditional->bodies;
+  return {};
+}
 
 void UserObject::release(unsigned count) {
   uint64_t before = references_;
@@ -137,13 +149,10 @@ const std::vector<Node*>& Graph::order() {
 std::shared_ptr<Graph> Graph::clone(Visibility visibility) const {
   auto copy = visibility == Visibility::Visible ? publish<Graph>() : std::make_shared<Graph>(visibility);
   copy->userReferences = std::make_shared<UserReferences>(*userReferences);
+  copy->conditions = conditions;
   std::unordered_map<const Node*, Node*> clones;
   for (const auto& node : nodes_) {
-    Node& twin = copy->add(node->operation, {});
-    if (const Graph* child = childOf(*node)) {
-      twin.operation = ChildOperation{child->clone(visibility)};
-      childOf(twin)->owned = true;
-    }
+    Node& twin = copy->add(cloneOf(node->operation, visibility), {});
     twin.hints.copyFrom(node->hints);
     twin.original = node->handle();
     clones[node.get()] = &twin;
@@ -155,29 +164,21 @@ std::shared_ptr<Graph> Graph::clone(Visibility visibility) const {
   return copy;
 }
 
-void Graph::forEachNode(const std::function<void(Node&)>& visit) const {
+void Graph::forEachGraph(const std::function<void(Graph&)>& visit) {
+  visit(*this);
   for (const auto& node : nodes_) {
-    visit(*node);
-    if (const Graph* child = childOf(*node)) child->forEachNode(visit);
+    for (const auto& child : childrenOf(node->operation)) child->forEachGraph(visit);
   }
 }
 
 Node* Graph::findCloneOf(Handle original) const {
   for (const auto& node : nodes_) {
     if (node->original == original) return node.get();
-    const Graph* child = childOf(*node);
-    if (Node* found = child != nullptr ? child->findCloneOf(original) : nullptr) return found;
+    for (const auto& child : childrenOf(node->operation)) {
+      if (Node* found = child->findCloneOf(original)) return found;
+    }
   }
   return nullptr;
-}
-
-bool Graph::managesMemory() const {
-  bool found = false;
-  forEachNode([&](const Node& node) {
-    found |= std::holds_alternative<AllocateOperation>(node.operation) ||
-             std::holds_alternative<ReleaseOperation>(node.operation);
-  });
-  return found;
 }
 
 void Graph::destroy() {

@@ -94,14 +94,26 @@ class Graph final : public Object {
   std::shared_ptr<Graph> clone(Visibility visibility) const;
   /// Looks in child graphs too. Null if there is none.
   Node* findCloneOf(Handle original) const;
-  /// Calls `visit` for each node, those of child graphs included.
-  void forEachNode(const std::function<void(Node&)>& visit) const;
-  bool managesMemory() const;
+  /// Each includes what is nested at any depth.
+  void forEachGraph(const std::function<void(Graph&)>& visit);
+  template <class... Kinds>
+  bool contains() {
+    bool found = false;
+    forEachGraph([&](const Graph& graph) {
+      for (const auto& node : graph.nodes_) found |= (std::holds_alternative<Kinds>(node->operation) || ...);
+    });
+    return found;
+  }
+  bool managesMemory() { return contains<AllocateOperation, ReleaseOperation>(); }
+  /// Such a graph has state of its own, so it cannot be cloned, or instantiated twice at a time.
+  bool unique() { return contains<AllocateOperation, ReleaseOperation, ConditionalOperation>(); }
 
   /// Invalidates the handles of the graph, its nodes and its children.
   void destroy();
 
   std::shared_ptr<UserReferences> userReferences = std::make_shared<UserReferences>();
+  std::vector<std::shared_ptr<Condition>> conditions;
+  std::weak_ptr<Object> executable;  ///< The latest.
   /// It is a child graph, or a capture is recording into it, so that the application may not destroy it.
   bool owned = false;
 
@@ -110,5 +122,8 @@ class Graph final : public Object {
   std::vector<std::shared_ptr<Node>> nodes_;
   std::optional<std::vector<Node*>> order_;
 };
+
+/// The graphs directly inside an operation.
+std::span<const std::shared_ptr<Graph>> childrenOf(const Operation& operation);
 
 }  // namespace rewarp::runtime

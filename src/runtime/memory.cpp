@@ -82,6 +82,7 @@ Storage::Storage(Device& device, size_t bytes, MemoryKind kind)
     : device_(device), bytes_(bytes), kind_(kind), address_(allocateOrReclaim(device, bytes, kind)) {}
 
 Storage::~Storage() {
+  shared.reset();
   try {
     device_.backend().release(address_, bytes_, kind_);
   } catch (const Error& error) {
@@ -130,9 +131,9 @@ void removeAllocationsOf(const Context& context) {
   for (const auto& allocation : removed) space().allocations.erase(allocation->address);
 }
 
-std::shared_ptr<Allocation> findAllocation(Address address) {
+std::shared_ptr<Allocation> findAllocation(Address address, size_t bytes) {
   const std::shared_lock lock(space().mutex);
-  return space().overlapping(address, 1);
+  return space().overlapping(address, bytes);
 }
 
 std::shared_ptr<Allocation> allocationCovering(Address address, size_t bytes) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <atomic>
+#include <map>
 #include <memory>
 
+#include "device/virtual_memory.h"
 #include "runtime/driver.h"
 #include "support/handles.h"
 
@@ -12,6 +14,7 @@ namespace rewarp::runtime {
 using device::MemoryKind;
 
 class Stream;
+struct Advice;
 
 /// Memory of a device's, released on destruction. Whoever drops it makes sure that no work still uses it.
 class Storage {
@@ -23,6 +26,9 @@ class Storage {
 
   Address address() const { return address_; }
   size_t bytes() const { return bytes_; }
+
+  /// Set once other processes can open it.
+  std::shared_ptr<device::SharedRange> shared;
 
  private:
   Device& device_;
@@ -61,6 +67,7 @@ struct Allocation : Placement {
   /// They differ only for registered memory, which is then listed under both.
   Address hostAddress = address, deviceAddress = address;
   Handle pool = 0;
+  std::shared_ptr<std::map<Address, Advice>> advice;
   std::atomic<bool> synchronousCopies = false;
 };
 
@@ -69,8 +76,8 @@ void addAllocation(std::shared_ptr<Allocation> allocation);
 void removeAllocation(const Allocation& allocation);
 void removeAllocationsOf(const Context& context);
 
-/// The allocation that holds `address`, or null.
-std::shared_ptr<Allocation> findAllocation(Address address);
+/// An allocation that overlaps the range, or null.
+std::shared_ptr<Allocation> findAllocation(Address address, size_t bytes = 1);
 /// Throws InvalidValue unless the range is inside one allocation or in adjacent mappings. Returns the first.
 std::shared_ptr<Allocation> allocationCovering(Address address, size_t bytes);
 

@@ -11,6 +11,7 @@
 // Work as values, which a stream runs at once and a graph keeps for later.
 namespace rewarp::runtime {
 
+class Condition;
 class Event;
 class Function;
 class Graph;
@@ -81,7 +82,7 @@ struct WordOperation {
   std::vector<WordAccess> accesses;
 };
 
-/// These three occur only in graphs.
+/// These four occur only in graphs.
 struct AllocateOperation {
   std::shared_ptr<GraphMemory> memory;
 };
@@ -94,9 +95,18 @@ struct ChildOperation {
   std::shared_ptr<Graph> graph;
 };
 
-using Operation =
-    std::variant<NoOperation, LaunchOperation, CopyOperation, FillOperation, HostOperation, RecordOperation,
-                 WaitOperation, WordOperation, AllocateOperation, ReleaseOperation, ChildOperation>;
+struct ConditionalOperation {
+  /// The numbers are CUDA's. The second body of an If is its "else".
+  enum class Kind : uint8_t { If, While, Switch };
+
+  Kind kind = Kind::If;
+  std::shared_ptr<Condition> condition;
+  std::vector<std::shared_ptr<Graph>> bodies;
+};
+
+using Operation = std::variant<NoOperation, LaunchOperation, CopyOperation, FillOperation, HostOperation,
+                               RecordOperation, WaitOperation, WordOperation, AllocateOperation, ReleaseOperation,
+                               ChildOperation, ConditionalOperation>;
 
 class Stream;
 
@@ -112,6 +122,7 @@ void run(Stream& stream, const WordOperation& words);
 void run(Stream& stream, const AllocateOperation& allocate);
 void run(Stream& stream, const ReleaseOperation& release);
 void run(Stream& stream, const ChildOperation& child);
+void run(Stream& stream, const ConditionalOperation& conditional);
 
 /// Each throws, usually InvalidValue, unless the work can run.
 void validate(const LaunchOperation& launch);

@@ -25,8 +25,8 @@ class Pool final : public Object {
   struct Properties {
     Device* device = nullptr;
     MemoryKind kind = MemoryKind::Device;
-    unsigned handleTypes = 0;  ///< As CUDA numbers them.
-    uint64_t maxBytes = 0;     ///< Zero for no limit.
+    bool shareable = false;
+    uint64_t maxBytes = 0;  ///< Zero for no limit.
     bool imported = false;
   };
 

@@ -32,6 +32,11 @@ Stream::Stream(std::shared_ptr<Context> context, Kind kind, int priority)
       kind_(kind),
       legacy_(kind == Kind::Blocking ? context_->legacyStream() : nullptr) {}
 
+std::shared_mutex& Stream::submissionGate() {
+  static std::shared_mutex gate;
+  return gate;
+}
+
 // Frameworks create streams by the hundred and use few, so a queue is made only for one that gets work.
 device::Queue& Stream::queue() {
   if (!hasQueue_) {

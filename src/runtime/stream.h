@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <shared_mutex>
 
 #include "runtime/context.h"
 #include "runtime/operation.h"
@@ -50,9 +51,13 @@ class Stream final : public Object {
   /// Calls `work` with the queue, after the dependencies that the stream's kind implies.
   template <class Work>
   void enqueue(const Work& work) {
+    const std::shared_lock gate(submissionGate());
     work(orderedQueue());
     submitted_.fetch_add(1, std::memory_order_release);
   }
+
+  /// No stream takes work while this is held.
+  static std::unique_lock<std::shared_mutex> pauseSubmissions() { return std::unique_lock(submissionGate()); }
 
   /// Runs the application's code in stream order. It is told the failure of an earlier kernel, if any.
   void call(std::function<void(Status)> function);
@@ -89,6 +94,7 @@ class Stream final : public Object {
     std::shared_ptr<const void> resource;
   };
 
+  static std::shared_mutex& submissionGate();
   device::Queue& queue();
   device::Queue& orderedQueue();
   void follow(Stream& other, std::atomic<uint64_t>& followed);

@@ -171,11 +171,10 @@ void submitBatch(Stream& stream, size_t count, size_t* failed, const std::functi
 
 void cuMemcpyBatchAsync(CUdeviceptr& to, CUdeviceptr& from, size_t& sizes, size_t count, CUmemcpyAttributes& attributes,
                         size_t& starts, size_t attributeCount, size_t* failed, Stream& stream) {
-  require(attributeCount != 0 && attributeCount <= count && starts == 0, "attributes from the first copy on");
-  size_t current = 0;
+  const Runs runs(&starts, attributeCount, count);
   submitBatch(stream, count, failed, [&](size_t i) {
-    while (current + 1 < attributeCount && (&starts)[current + 1] <= i) ++current;
-    return BatchedCopy{{unified((&to)[i]), unified((&from)[i]), {(&sizes)[i]}}, (&attributes)[current].srcAccessOrder};
+    return BatchedCopy{{unified((&to)[i]), unified((&from)[i]), {(&sizes)[i]}},
+                       (&attributes)[runs.holding(i)].srcAccessOrder};
   });
 }
 

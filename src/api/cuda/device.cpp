@@ -225,6 +225,18 @@ void cuDeviceGetByPCIBusId(CUdevice& out, const char& id) {
   fail(Status::InvalidDevice, "there is no device at {}", &id);
 }
 
+/// The only notification is that Windows has cut the process's memory budget, so none is ever sent.
+struct Subscription final : Object {
+  static constexpr const char* kNoun = "notification callback";
+};
+
+void cuDeviceRegisterAsyncNotification(Device&, CUasyncCallback function, void*, CUasyncCallbackHandle& out) {
+  require(function != nullptr, "a function, not null");
+  out = handleOf(*publish<Subscription>());
+}
+
+void cuDeviceUnregisterAsyncNotification(Device&, Subscription& subscription) { withdraw(subscription.handle()); }
+
 void cuDeviceCanAccessPeer(int& possible, Device& device, Device& peer) {
   possible = &device != &peer && device.reaches(peer);
 }

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "api/cuda/library.h"
+#include "api/cuda/work.h"
 #include "runtime/limits.h"
 #include "runtime/module.h"
 
@@ -149,6 +149,19 @@ void cuOccupancyAvailableDynamicSMemPerBlock(size_t& bytes, Function& function, 
   for (size_t step = std::bit_floor(runtime::kSharedBytesPerProcessor); step != 0; step /= 2) {
     if (fits(bytes + step)) bytes += step;
   }
+}
+
+// Without cluster hardware, each block is a cluster of its own.
+void cuOccupancyMaxActiveClusters(int& clusters, Function& function, const CUlaunchConfig& config) {
+  for (const auto& [id, padding, value] : arrayOf(config.attrs, config.numAttrs)) refuseUnsupported(id, value);
+  const runtime::Dim3 block{config.blockDimX, config.blockDimY, config.blockDimZ};
+  clusters = static_cast<int>(runtime::occupancy(function, block.count(), config.sharedMemBytes) *
+                              function.module().context().device().info().processors);
+}
+
+void cuOccupancyMaxPotentialClusterSize(int& blocks, Function& function, const CUlaunchConfig& config) {
+  const runtime::Dim3 block{config.blockDimX, config.blockDimY, config.blockDimZ};
+  blocks = runtime::occupancy(function, block.count(), config.sharedMemBytes) != 0 ? 1 : 0;
 }
 
 }  // namespace

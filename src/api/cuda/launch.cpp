@@ -31,10 +31,13 @@ std::vector<std::byte> packParameters(const Function& function, void** pointers,
   return packed;
 }
 
-void refuseClusters(CUlaunchAttributeID id, const CUlaunchAttributeValue& value) {
+void refuseUnsupported(CUlaunchAttributeID id, const CUlaunchAttributeValue& value) {
   if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
       (value.clusterDim.x > 1 || value.clusterDim.y > 1 || value.clusterDim.z > 1)) {
     fail(Status::InvalidClusterSize, "the device has no thread block clusters");
+  }
+  if (id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE && value.deviceUpdatableKernelNode.deviceUpdatable != 0) {
+    fail(Status::NotSupported, "kernels cannot update graph nodes");
   }
 }
 
@@ -81,7 +84,7 @@ void cuLaunchKernelEx(const CUlaunchConfig& config, CUfunction function, void** 
   // These events may fire before the kernel ends, but need not.
   std::vector<std::shared_ptr<Event>> events;
   for (const auto& [id, padding, value] : arrayOf(config.attrs, config.numAttrs)) {
-    refuseClusters(id, value);
+    refuseUnsupported(id, value);
     switch (id) {
       case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: launch.cooperative = value.cooperative != 0; break;
       case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
@@ -90,9 +93,6 @@ void cuLaunchKernelEx(const CUlaunchConfig& config, CUfunction function, void** 
       case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:
         events.push_back(resolve<Event>(value.launchCompletionEvent.event));
         break;
-      case CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE:
-        if (value.deviceUpdatableKernelNode.deviceUpdatable == 0) break;
-        fail(Status::NotSupported, "kernels cannot update graph nodes");
       default: require(id <= CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING, "known launch attributes");
     }
   }

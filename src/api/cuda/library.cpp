@@ -48,9 +48,28 @@ Device& deviceOf(const CUmemLocation& location) {
   require(location.type == CU_MEM_LOCATION_TYPE_HOST || location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT ||
               (location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA && location.id >= 0),
           "a device or the host as the location");
-  const Context* context = runtime::currentContextOrNull();
-  return context != nullptr ? context->device() : runtime::deviceAt(0);
+  return ambientDevice();
 }
+
+Access accessOf(CUmemAccess_flags flags) {
+  if (flags == CU_MEM_ACCESS_FLAGS_PROT_READWRITE) return Access::ReadWrite;
+  requireFlags(flags, CU_MEM_ACCESS_FLAGS_PROT_READ);
+  return flags == CU_MEM_ACCESS_FLAGS_PROT_READ ? Access::Read : Access::None;
+}
+
+void requireDescriptorHandle(CUmemAllocationHandleType type) {
+  if (type != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) {
+    fail(Status::NotSupported, "memory can be shared only through file descriptors");
+  }
+}
+
+Runs::Runs(const size_t* starts, size_t count, size_t items) : starts_(arrayOf(starts, count)) {
+  require(count != 0 && starts_.front() == 0 && starts_.back() < items &&
+              std::ranges::adjacent_find(starts_, std::greater_equal()) == starts_.end(),
+          "attributes that start at the first item and go upwards");
+}
+
+size_t Runs::holding(size_t item) const { return std::ranges::upper_bound(starts_, item) - starts_.begin() - 1; }
 
 void copyText(char* out, size_t capacity, std::string_view text) {
   if (capacity != 0) out[text.copy(out, capacity - 1)] = '\0';

@@ -5,11 +5,13 @@
 #include "api/boundary.h"
 #include "runtime/current.h"
 #include "runtime/stream.h"
+#include "support/shared_memory.h"
 
 // What every file of the driver library shares: how its handles become objects.
 namespace rewarp::api {
 
 using runtime::Address;
+using runtime::ambientDevice;
 using runtime::Context;
 using runtime::currentContext;
 using runtime::Device;
@@ -48,8 +50,24 @@ std::shared_ptr<Function> functionIn(Context& context, uint64_t handle);
 
 inline void requireFlags(uint64_t flags, uint64_t known) { require((flags & ~known) == 0, "only known flags"); }
 
-/// The device that a location names. Host memory is served by the current context's device, or else the first.
+/// The device that a location names. Host memory is served by the ambient device.
 Device& deviceOf(const CUmemLocation& location);
+
+Access accessOf(CUmemAccess_flags flags);
+
+/// Throws NotSupported for every other way of sharing memory.
+void requireDescriptorHandle(CUmemAllocationHandleType type);
+
+/// How a batch shares out attributes: each applies from the item at its start up to the next one's.
+class Runs {
+ public:
+  Runs(const size_t* starts, size_t count, size_t items);
+
+  size_t holding(size_t item) const;
+
+ private:
+  std::span<const size_t> starts_;
+};
 
 /// Truncates, and always ends with a NUL.
 void copyText(char* out, size_t capacity, std::string_view text);

@@ -2,6 +2,7 @@
 
 #include "device/cpu/heap.h"
 #include "device/cpu/queue.h"
+#include "device/virtual_memory.h"
 #include "support/environment.h"
 #include "support/processor.h"
 
@@ -28,6 +29,7 @@ class CpuDevice : public Device {
   void unpin(void* /*memory*/) override {}
   std::unique_ptr<Queue> createQueue() override { return makeQueue(workers_, tier_); }
   std::unique_ptr<Kernel> load(ir::Kernel kernel) override { return std::make_unique<CpuKernel>(std::move(kernel)); }
+  VirtualMemory* virtualMemory() override { return &hostVirtualMemory(); }
 
  private:
   const Info info_{.name = hostProcessor().name,

@@ -180,4 +180,7 @@ void free(void* memory) {
   if (memory) Heap().free(memory);
 }
 
+/// The runtime makes a conditional handle the address of the word that decides its node.
+void cudaGraphSetConditional(uint64_t handle, unsigned value) { *reinterpret_cast<volatile unsigned*>(handle) = value; }
+
 }  // extern "C"

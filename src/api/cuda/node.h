@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "api/cuda/work.h"
+#include "runtime/executable.h"
+#include "runtime/graph.h"
+
+// What the files on graphs and capture share.
+namespace rewarp::api {
+
+using runtime::Edge;
+using runtime::Executable;
+using runtime::Graph;
+using runtime::Node;
+
+/// Unlike other objects, CUDA reports a bad graph or node as an invalid value.
+template <class T>
+struct GraphPartResolver {
+  static std::shared_ptr<T> resolve(uint64_t handle) { return lookUp<T>(handle, Status::InvalidValue); }
+};
+
+template <>
+struct Resolver<Graph> : GraphPartResolver<Graph> {};
+template <>
+struct Resolver<Node> : GraphPartResolver<Node> {};
+template <>
+struct Resolver<Executable> : GraphPartResolver<Executable> {};
+template <>
+struct Resolver<runtime::UserObject> : GraphPartResolver<runtime::UserObject> {};
+
+/// `data` may be null.
+std::vector<Edge> edgesOf(const CUgraphNode* nodes, const CUgraphEdgeData* data, size_t count);
+
+CUgraphNodeType typeOf(const Node& node);
+
+}  // namespace rewarp::api

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <set>
+#include <vector>
+
+#include "runtime/driver.h"
+
+namespace rewarp::runtime {
+
+/// What the application has said about pages of managed memory. We keep it to be read back, and move nothing.
+struct Advice {
+  /// As CUDA describes one. Type 0 is none.
+  struct Location {
+    int type = 0, id = 0;
+
+    auto operator<=>(const Location&) const = default;
+  };
+
+  bool readMostly = false;
+  Location preferred, lastPrefetch;
+  std::set<Location> accessedBy;
+};
+
+/// Both take in every page that the range touches, and throw InvalidValue unless it is managed memory.
+void changeAdvice(Address address, size_t bytes, const std::function<void(Advice&)>& change);
+/// What holds for all of the pages.
+Advice commonAdvice(Address address, size_t bytes);
+
+}  // namespace rewarp::runtime
