@@ -39,8 +39,9 @@ struct WarpState {
   uint32_t number = 0, threads = 0, votes = 0;
 };
 
-/// Why a warp gave control back. After Finished, lanes that were parked are still live.
-enum class Stop : uint32_t { Finished, Barrier, Arrive, Yield, Trap, Misaligned };
+/// Why a warp gave control back. After Finished, lanes that were parked are still live. Sync is a
+/// Barrier of number 0 for all threads, with no votes.
+enum class Stop : uint32_t { Finished, Sync, Barrier, Arrive, Yield, Trap, Misaligned };
 
 /// `frame` keeps the warp's values while it does not run.
 using Entry = Stop (*)(WarpState* warp, const BlockState* block, std::byte* frame);
@@ -112,7 +113,9 @@ struct ShapedAccess : Access {
   int64_t offsets[kWarpSize] = {};
   uint32_t wrapDistances[kWarpSize] = {};
   uint16_t places[kWarpSize] = {};
-  uint64_t elementStride = 0;
+  uint32_t elementStride = 0;
+  /// If not zero, each eight lanes lie in `data` as they do in memory: so many bytes, starting at the first lane's.
+  uint32_t octetBytes = 0;
 };
 
 /// An operation on LaneValues at `data`: its operands one after another, the first replaced by the result.

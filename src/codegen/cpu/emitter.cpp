@@ -155,6 +155,33 @@ Value Emitter::slice(const Value& vector, unsigned first, unsigned count) {
   return count == vector.type.lanes ? vector : b.shuffle(vector, lanes);
 }
 
+Parts Emitter::choose(const Value& condition, const std::function<Parts()>& likely,
+                      const std::function<Parts()>& otherwise) {
+  if (!condition) return likely();
+  const llvm::Block first = b.addBlock(), second = b.addBlock(), next = b.addBlock();
+  b.branch(condition, first, second, llvm::Expect::True);
+  const auto emit = [&](llvm::Block start, const std::function<Parts()>& body) {
+    b.moveTo(start);
+    Parts results = body();
+    b.jump(next);
+    return std::pair(std::move(results), b.block());
+  };
+  auto [results, firstEnd] = emit(first, likely);
+  const auto [others, secondEnd] = emit(second, otherwise);
+  b.moveTo(next);
+  for (size_t i = 0; i < results.size(); ++i) results[i] = b.phi({{results[i], firstEnd}, {others[i], secondEnd}});
+  return results;
+}
+
+void Emitter::requireAligned(const Value& address, unsigned bytes) {
+  if (bytes == 1) return;
+  const llvm::Block stop = b.addBlock(), next = b.addBlock();
+  b.branch(b.compare("eq", b.binary("and", address, bytes - 1), 0), next, stop, llvm::Expect::True);
+  b.moveTo(stop);
+  b.ret(llvm::i32(static_cast<uint32_t>(Stop::Misaligned)));
+  b.moveTo(next);
+}
+
 void Emitter::call(Routine routine, const Value& description, const Value& lanes) {
   b.external(llvm::kVoid, kRoutineNames[static_cast<size_t>(routine)], {description, scratch, lanes});
 }

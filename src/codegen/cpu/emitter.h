@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <type_traits>
 #include <vector>
 
@@ -56,6 +57,12 @@ class Emitter {
   /// Joins equal vectors end to end.
   llvm::Value concatenate(Parts vectors);
   llvm::Value slice(const llvm::Value& vector, unsigned first, unsigned count);
+
+  /// Emits both alternatives, the first as the likely one, and merges their results. No condition means true.
+  Parts choose(const llvm::Value& condition, const std::function<Parts()>& likely,
+               const std::function<Parts()>& otherwise);
+  /// Fails the launch unless the low bits of `address`, a scalar, are zero.
+  void requireAligned(const llvm::Value& address, unsigned bytes);
 
   void call(Routine routine, const llvm::Value& description, const llvm::Value& lanes);
   template <class Description>

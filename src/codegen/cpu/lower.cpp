@@ -55,6 +55,30 @@ bool interleave(Builder& b, const Inst& inst) {
   return true;
 }
 
+/// A vector of bytes or halves moves as whole words, which shifts take apart more cheaply than shuffles would.
+bool accessAsWords(Builder& b, const Inst& inst) {
+  if (inst.op != Op::Load && inst.op != Op::Store) return false;
+  const bool loads = inst.op == Op::Load;
+  const std::vector<Value> elements = loads ? inst.results : std::vector(inst.args.begin() + 1, inst.args.end());
+  const unsigned bits = bitsOf(b.typeOf(elements[0]));
+  if (bits >= 32 || elements.size() == 1) return false;
+  const Type word = bits * elements.size() == 16 ? Type::B16 : Type::B32;
+  const size_t perWord = bitsOf(word) / bits;
+  std::vector<Value> words{inst.args[0]};
+  if (loads) words = b.emitMany(Op::Load, words, std::vector(elements.size() / perWord, word), inst);
+  for (size_t i = 0; i < elements.size(); ++i) {
+    const uint64_t shift = i % perWord * bits;
+    if (loads) {
+      b.append({{}, Op::Truncate, {b.emitWith(Op::ShrU, words[i / perWord], shift)}, {elements[i]}});
+      continue;
+    }
+    if (shift == 0) words.push_back(b.constant(word, 0));
+    words.back() = b.emit(Op::Or, {words.back(), b.emitWith(Op::Shl, b.resize(elements[i], word), shift)});
+  }
+  if (!loads) b.emit(Op::Store, words, inst);
+  return true;
+}
+
 void layOutLocalMemory(Function& function) {
   const bool escapes = std::any_of(function.blocks.begin(), function.blocks.end(), [](const Block& block) {
     return std::any_of(block.insts.begin(), block.insts.end(), [](const Inst& inst) {
@@ -72,6 +96,7 @@ ir::Function lowerForCpu(const ir::Kernel& kernel, ir::Dim3 block) {
   Function function = kernel.body;
   specialize(function, block);
   expandApproximations(function);
+  rewriteInstructions(function, accessAsWords);
   layOutLocalMemory(function);
   simplify(function);
   structure(function);

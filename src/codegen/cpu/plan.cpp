@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "codegen/cpu/predict.h"
 #include "ir/analysis/liveness.h"
 #include "ir/analysis/polling.h"
 #include "support/bits.h"
@@ -16,6 +17,7 @@ Plan::Plan(const Function& body, Dim3 block)
       blockSize(block),
       warp(body, block),
       definitions(body),
+      predicted(predictShapes(body, warp)),
       losses_(body.blocks.size()),
       pollingLatches_(body.blocks.size(), kNone),
       inFrame_(body.values.size()),

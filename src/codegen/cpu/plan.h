@@ -18,6 +18,7 @@ class Plan {
   const ir::Dim3 blockSize;
   const ir::WarpAnalysis warp;
   const ir::Definitions definitions;
+  const std::vector<ir::Shape> predicted;
 
   /// The block runs with every lane that has not exited.
   bool alone(ir::BlockId block) const { return warp.flow(block).converged() && !losses_[block].parked; }

@@ -125,6 +125,8 @@ class Vectorizer {
     if (ir::has(inst.op, ir::kCollective)) return parkUnlessPresent(site, membersOf(inst));
     if (inst.op == Op::Jump) return emitPoll(site, inst);
     parkUnlessPresent(site, i32(ir::kFullMask));
+    const auto isZero = [&](ir::Value value) { return e_.shape(value) == ir::Shape::constant(0, ir::Type::B32); };
+    if (inst.op == Op::Barrier && isZero(inst.args[0]) && isZero(inst.args[1])) return suspend(site, Stop::Sync);
     const Value votes = inst.op == Op::BarrierCount ? b_.intrinsic("ctpop", {e_.lanesWhere(inst.args[2])}) : i32(0);
     e_.storeField(e_.any(inst.args[0]), e_.warp, offsetof(WarpState, number));
     e_.storeField(e_.any(inst.args[1]), e_.warp, offsetof(WarpState, threads));

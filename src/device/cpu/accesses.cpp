@@ -1,11 +1,13 @@
 // Loads, stores and atomics lane by lane, for the addresses that compiled code cannot cover with vector accesses.
 
 #include <atomic>
+#include <bit>
 #include <cstring>
 
 #include "device/cpu/routines.h"
 #include "ir/evaluate.h"
 #include "support/faults.h"
+#include "support/pages.h"
 
 namespace rewarp::device::cpu {
 namespace {
@@ -57,30 +59,34 @@ void copyWhole(void* to, const void* from, size_t bytes) {
   }
 }
 
-/// Many addresses that look irregular to the compiler, such as clamped ones, are consecutive in most warps.
-bool consecutive(const Access& access, const Scratch& scratch, uint32_t mask) {
-  if (mask != ir::kFullMask || (access.addressing != Addressing::Signed && access.addressing != Addressing::Unsigned)) {
-    return false;
+/// Moves eight lanes at once wherever that is safe, and gives the lanes that are left. A load may take inactive lanes
+/// along if they share a page with an active one.
+template <bool kStores>
+uint32_t transferOctets(const ShapedAccess& access, Scratch& scratch, uint32_t mask) {
+  const size_t bytes = access.octetBytes;
+  for (unsigned lane = 0; lane < kWarpSize; lane += 8) {
+    const unsigned group = lane >> access.groupShift, active = mask >> lane & 0xff;
+    const uint64_t address = scratch.bases[group] + access.offsets[lane];
+    const bool wraps = access.scale != 0 && access.wrapDistances[lane + 7] > scratch.rooms[group];
+    const bool covered = active == 0xff || (!kStores && active != 0 && address % kPageBytes + bytes <= kPageBytes);
+    if (wraps || !covered) continue;
+    auto* memory = checked<std::byte>(address, access.elementBytes * access.count);
+    std::byte* data = scratch.data + access.places[lane];
+    if (bytes == 32) {
+      std::memcpy(kStores ? memory : data, kStores ? data : memory, 32);
+    } else if (bytes == 8) {
+      std::memcpy(kStores ? memory : data, kStores ? data : memory, 8);
+    } else {
+      std::memcpy(kStores ? memory : data, kStores ? data : memory, bytes);
+    }
+    mask &= ~(0xffU << lane);
   }
-  const uint32_t step = access.scale == 1 ? access.elementBytes : 1;
-  const auto first = static_cast<uint32_t>(scratch.indices[0]);
-  if (access.scale * step != access.elementBytes || first > INT32_MAX - kMaxSpan) return false;
-  uint32_t differences = static_cast<uint32_t>(scratch.indices[kWarpSize - 1]) - first - (kWarpSize - 1) * step;
-  if (differences != 0) return false;
-  for (uint32_t lane = 0, expected = first; lane < kWarpSize; ++lane, expected += step) {
-    differences |= static_cast<uint32_t>(scratch.indices[lane]) ^ expected;
-  }
-  return differences == 0;
+  return mask;
 }
 
 template <bool kStores, class T>
 void transferSingles(const Access& access, Scratch& scratch, uint32_t mask) {
   std::byte* data = scratch.data;
-  if (consecutive(access, scratch, mask)) {
-    void* memory = checked<T>(scratch.bases[0] + scratch.indices[0] * access.scale);
-    std::memcpy(kStores ? memory : data, kStores ? data : memory, kWarpSize * sizeof(T));
-    return;
-  }
   forEachAddress(access, scratch, mask, sizeof(T), [=](uint64_t address, size_t place) {
     volatile T* memory = checked<T>(address);
     if constexpr (kStores) {
@@ -110,6 +116,10 @@ void transferVectors(const Access& access, Scratch& scratch, uint32_t mask) {
 
 template <bool kStores>
 void transfer(const Access& access, Scratch& scratch, uint32_t mask) {
+  if (access.addressing == Addressing::Shaped && static_cast<const ShapedAccess&>(access).octetBytes != 0) {
+    mask = transferOctets<kStores>(static_cast<const ShapedAccess&>(access), scratch, mask);
+    if (mask == 0) return;
+  }
   withUnsigned(access.elementBytes, [&]<class T>(T) {
     (access.count == 1 ? transferSingles<kStores, T> : transferVectors<kStores, T>)(access, scratch, mask);
   });
@@ -144,6 +154,7 @@ void update(const Access& access, T* memory, T* operands, uint32_t lanes, bool f
 template <class T>
 void updateAll(const Access& access, Scratch& scratch, uint32_t mask) {
   T* operands = dataAs<T>(scratch);
+  const bool adds = !access.exchanges && access.combine == ir::Combine::Add;
   uint64_t addresses[kWarpSize];
   forEachAddress(access, scratch, mask, 1, [&](uint64_t address, size_t lane) { addresses[lane] = address; });
   while (mask != 0) {
@@ -151,7 +162,11 @@ void updateAll(const Access& access, Scratch& scratch, uint32_t mask) {
     uint32_t lanes = 0;
     for (; mask != 0 && addresses[__builtin_ctz(mask)] == address; mask &= mask - 1) lanes |= mask & -mask;
     const bool shared = access.addressing == Addressing::Absolute && address - scratch.bases[1] < kSharedBytes;
-    update(access, checked<T>(address), operands, lanes, access.flush && !shared);
+    if (T& operand = operands[__builtin_ctz(lanes)]; adds && std::has_single_bit(lanes)) {
+      operand = std::atomic_ref<T>(*checked<T>(address)).fetch_add(operand);
+    } else {
+      update(access, checked<T>(address), operands, lanes, access.flush && !shared);
+    }
   }
 }
 

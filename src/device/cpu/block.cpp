@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "device/cpu/handover.h"
 #include "support/bits.h"
@@ -87,6 +88,10 @@ inline Stop Block::runWarp(Warp& warp) {
     if (stop != Stop::Finished || warp.live == 0) return stop;
     warp.compiled = false;
   }
+  return interpret(warp);
+}
+
+[[gnu::noinline]] Stop Block::interpret(Warp& warp) {
   const Stop stop = warp.interpreter.run();
   if (warp.code == nullptr) return stop;
   const auto site = warp.code->siteAt.find(warp.interpreter.commonPosition());
@@ -103,38 +108,44 @@ bool Block::run() {
   bool polling = false;
   while (unfinished_ != 0 && !polling) {
     if (runnable_ == 0) fail(Status::LaunchFailed, "all warps wait at barriers that none can complete");
+    // The common stops are only collected here, and settled once a round.
+    uint32_t finished = 0, synced = 0;
     for (uint32_t round = runnable_; round != 0; round &= round - 1) {
       Warp& warp = *warps_[std::countr_zero(round)];
       const Stop stop = runWarp(warp);
-      if (stop == Stop::Finished) {
-        unfinished_ &= ~(1U << warp.index);
-        runnable_ &= unfinished_;
-        for (uint32_t used = usedBarriers_; used != 0; used &= used - 1)
-          releaseIfComplete(barriers_[std::countr_zero(used)]);
+      if (stop == Stop::Sync) {
+        synced |= round & -round;
+      } else if (stop == Stop::Finished) {
+        finished |= round & -round;
+      } else if (stop == Stop::Yield) {
+        polling = true;
+      } else if (stop == Stop::Misaligned) {
+        fail(Status::MisalignedAddress, "misaligned address");
       } else if (stop == Stop::Trap) {
         const ir::Trap& trap = variant_->kernel().traps[warp.number];
         throw Error(trap.status, trap.message);
-      } else if (stop == Stop::Misaligned) {
-        fail(Status::MisalignedAddress, "misaligned address");
-      } else if (stop == Stop::Yield) {
-        polling = true;
       } else {
-        arrive(warp, stop == Stop::Barrier);
+        arrive(warp.number % std::size(barriers_), 1U << warp.index, stop == Stop::Barrier, warp.threads,
+               std::exchange(warp.votes, 0));
       }
+    }
+    unfinished_ &= ~finished;
+    runnable_ &= unfinished_;
+    if (synced != 0 && synced != unfinished_) arrive(0, synced, true, 0, 0);
+    for (uint32_t used = usedBarriers_; finished != 0 && used != 0; used &= used - 1) {
+      releaseIfComplete(barriers_[std::countr_zero(used)]);
     }
   }
   return unfinished_ == 0;
 }
 
-inline void Block::arrive(Warp& warp, bool waits) {
-  const uint32_t number = warp.number % std::size(barriers_);
+void Block::arrive(uint32_t number, uint32_t warps, bool waits, uint32_t threads, uint32_t votes) {
   Barrier& barrier = barriers_[number];
   usedBarriers_ |= 1U << number;
-  ++barrier.arrivals;
-  barrier.threads = warp.threads;
-  barrier.votes += warp.votes;
-  warp.votes = 0;
-  barrier.waiting |= uint32_t{waits} << warp.index;
+  barrier.arrivals += std::popcount(warps);
+  barrier.threads = threads;
+  barrier.votes += votes;
+  if (waits) barrier.waiting |= warps;
   runnable_ &= ~barrier.waiting;
   releaseIfComplete(barrier);
 }

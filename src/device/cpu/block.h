@@ -52,7 +52,8 @@ class Block {
   };
 
   Stop runWarp(Warp& warp);
-  void arrive(Warp& warp, bool waits);
+  Stop interpret(Warp& warp);
+  void arrive(uint32_t number, uint32_t warps, bool waits, uint32_t threads, uint32_t votes);
   void releaseIfComplete(Barrier& barrier);
   uint32_t& special(ir::Special which) { return state_.special[static_cast<size_t>(which)]; }
 

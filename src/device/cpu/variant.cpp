@@ -7,8 +7,11 @@
 #include "codegen/cpu/lower.h"
 #include "codegen/cpu/vectorize.h"
 #include "device/cpu/block.h"
+#include "ir/print.h"
 #include "support/bits.h"
+#include "support/environment.h"
 #include "support/error.h"
+#include "support/file.h"
 #include "support/log.h"
 
 namespace rewarp::device::cpu {
@@ -66,6 +69,12 @@ bool Variant::worthCompiling(uint64_t blocks) const {
 void Variant::obtainCode(bool mayCompile) {
   lookedUp_ = true;
   Vectorized vectorized = vectorize(body_, block_);
+  if (const auto folder = environment("REWARP_DUMP_DIR")) {
+    const std::string stem =
+        format("{}/{}.{}x{}x{}", *folder, kernel_->name.substr(0, 200), block_.x, block_.y, block_.z);
+    writeFileAtomically(stem + ".ir", ir::print(body_));
+    writeFileAtomically(stem + ".ll", vectorized.job.text);
+  }
   std::optional<std::string> object = codegen::lookUp(vectorized.job);
   if (!object && !mayCompile) return;
   LoadedObject loaded(object ? *object : codegen::compileAndStore(vectorized.job), findRoutine);

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+
+#include "codegen/cpu/emitter.h"
+
+namespace rewarp::codegen::cpu {
+
+/// A memory instruction with its address taken apart, and the ways to carry it out that suit any address.
+class AddressedAccess {
+ public:
+  /// Offsets below this cannot carry a valid 32-bit address round.
+  static constexpr int64_t kNearby = 1 << 24;
+
+  AddressedAccess(Emitter& emitter, const ir::Inst& instruction);
+
+  Emitter& e;
+  const ir::Inst& inst;
+  const Access access;
+  const llvm::Type element;
+  const unsigned bytes;  ///< Of one lane's whole access.
+  const bool inWindow;
+  /// One thread runs a whole block, so only memory that other blocks can see needs ordering.
+  const bool strong;
+
+  /// The address's shape if that is known, else the predicted one.
+  const ir::Shape& shape() const { return shape_; }
+  bool shapeIsKnown() const { return known_; }
+  /// For a predicted shape: tests it, and makes `pointer` usable where the test holds.
+  llvm::Value testPrediction();
+  /// A group's base and room. The base is only good for its low bits.
+  const llvm::Value& base(unsigned group) const { return parts_[group]; }
+  const llvm::Value& room(unsigned group) const { return parts_[shape_.groups + group]; }
+  llvm::Value pointer(unsigned group, int64_t offset) const;
+
+  /// Leaves the known shape's bases in the scratch buffer. The caller fills in where the data lies.
+  ShapedAccess passShape() const;
+  /// Gives one vector for each result.
+  Parts goLaneByLane() const;
+
+ private:
+  /// base + index * scale, where only `index` varies.
+  struct Indexed {
+    llvm::Value base, index;
+    uint64_t scale = 1;
+    bool isSigned = true;
+  };
+
+  std::optional<Indexed> decompose(ir::Value address) const;
+  Indexed lanes() const;
+  Parts callRoutine() const;
+  bool canGather() const;
+  Parts gather() const;
+  Parts gatherWords(const llvm::Value& start, const llvm::Value& indices, uint64_t scale, llvm::Type type,
+                    unsigned count) const;
+
+  ir::Value address_;  ///< Without `displacement_`.
+  int64_t displacement_ = 0;
+  ir::Shape shape_;
+  bool known_ = false;
+  Parts parts_;
+};
+
+}  // namespace rewarp::codegen::cpu
