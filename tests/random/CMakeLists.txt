@@ -1,0 +1,19 @@
+include(Hip)
+
+add_executable(random_programs generator.cpp main.cpp)
+set_target_properties(random_programs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+target_compile_options(random_programs PRIVATE -O1)
+target_link_libraries(random_programs PRIVATE rewarp_support cuda_headers)
+
+set(cache REWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
+set(program $<TARGET_FILE:random_programs>)
+add_test(NAME random_interpret COMMAND rewarp run --device cpu -- ${program} 0 400)
+add_test(NAME random_compile COMMAND rewarp run --device cpu -- ${program} 0 30)
+add_test(NAME random_compile_baseline COMMAND rewarp run --device cpu -- ${program} 30 34)
+set_tests_properties(random_interpret PROPERTIES TIMEOUT 600 ENVIRONMENT "REWARP_TIER=interpret")
+set_tests_properties(random_compile PROPERTIES TIMEOUT 600 ENVIRONMENT "REWARP_TIER=compile;${cache}")
+set_tests_properties(random_compile_baseline PROPERTIES TIMEOUT 600
+                     ENVIRONMENT "REWARP_TIER=compile;REWARP_CPU_LEVEL=1;${cache}")
+foreach(gpu gfx1100 gfx942)
+  rewarp_hip_test(random_${gpu} COMMAND rewarp run --device sim:${gpu} -- ${program} 0 12)
+endforeach()
