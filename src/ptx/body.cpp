@@ -95,7 +95,7 @@ class BodyParser {
     if (!fresh) lexer_.reject("the label '{}' is defined twice", name);
     lexer_.take();
     if (lexer_.acceptSuffix("branchtargets") || lexer_.acceptSuffix("calltargets")) {
-      do entry->second.targets.push_back(lexer_.expect(TokenKind::Word, "a name"));
+      do parseTarget(entry->second.targets);
       while (lexer_.accept(','));
       lexer_.expect(';');
     } else if (lexer_.acceptSuffix("callprototype")) {
@@ -107,6 +107,16 @@ class BodyParser {
     } else {
       entry->second.instruction = body_.instructions.size();
     }
+  }
+
+  /// N<2> stands for N0 and N1.
+  void parseTarget(std::vector<std::string>& targets) {
+    const std::string_view name = lexer_.expect(TokenKind::Word, "a name");
+    if (!lexer_.accept('<')) return void(targets.emplace_back(name));
+    const uint64_t count =
+        parseCount(lexer_, kMaxBranchTargets - std::min<uint64_t>(targets.size(), kMaxBranchTargets));
+    lexer_.expect('>');
+    for (uint64_t i = 0; i < count; ++i) targets.push_back(format("{}{}", name, i));
   }
 
   Operand declare(const Declaration& declaration) {

@@ -53,7 +53,7 @@ struct Local : Declaration {
 /// Names a place in the code, or else a .branchtargets, .calltargets or .callprototype.
 struct Label {
   std::optional<size_t> instruction;
-  std::vector<std::string_view> targets;
+  std::vector<std::string> targets;
   std::vector<Declaration> parameters;
 };
 

@@ -7,6 +7,7 @@ namespace rewarp::ptx {
 
 inline constexpr unsigned kMaxNesting = 128;                      // scopes, operands, initialisers and expressions
 inline constexpr uint64_t kMaxVariableBytes = uint64_t{1} << 40;  // of one declaration
+inline constexpr uint64_t kMaxBranchTargets = 4096;               // that ranges such as N<9> add to one list
 inline constexpr uint64_t kMaxAlignment = 1 << 20;
 inline constexpr uint64_t kMaxParameterBytes = 32764;  // this one and the next are CUDA's own
 inline constexpr uint64_t kMaxFrameBytes = 512 << 10;

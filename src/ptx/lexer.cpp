@@ -14,6 +14,11 @@ bool isLetter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
 bool continuesWord(char c) { return isLetter(c) || isDigit(c) || c == '_' || c == '$'; }
 bool isSpace(char c) { return c == ' ' || (c >= '\t' && c <= '\r') || c == '\x1a'; }
 
+/// What a C preprocessor leaves: #line 5 or # 5.
+bool atLineMarker(const char* text) {
+  return std::strncmp(text, "#line ", 6) == 0 || (text[1] == ' ' && isDigit(text[2]));
+}
+
 size_t punctuationLength(const char* text) {
   const char first = text[0], second = text[1];
   if (first == second && std::strchr("<>=&|@", first)) return 2;
@@ -85,7 +90,7 @@ void Lexer::rejectAtCursor(const std::string& cause) const {
 void Lexer::skipBraces() {
   if (!at('{')) rejectExpecting("'{'");
   for (size_t open = 1; open > 0;) {
-    cursor_ += std::strcspn(cursor_, "{}/\"");
+    cursor_ += std::strcspn(cursor_, "{}/#\"");
     if (*cursor_ == '\0') reject("this '{{' is never closed");
     if (*cursor_ == '"') {
       skipString();
@@ -103,8 +108,9 @@ void Lexer::skipLine() {
 }
 
 bool Lexer::skipComment() {
-  if (cursor_[0] != '/') return false;
-  if (cursor_[1] == '/') {
+  if (cursor_[0] != '/' && cursor_[0] != '#') return false;
+  if (cursor_[0] == '#' && !atLineMarker(cursor_)) return false;
+  if (cursor_[0] == '#' || cursor_[1] == '/') {
     cursor_ += std::strcspn(cursor_, "\r\n");
     return true;
   }
@@ -128,6 +134,12 @@ void Lexer::skipNumber() {
   while (continuesWord(*cursor_) || (decimal && (*cursor_ == '.' || atExponentSign()))) ++cursor_;
 }
 
+// .5 is a number, but not the .2d of tex.2d.
+bool Lexer::atFraction() const {
+  return cursor_[0] == '.' && isDigit(cursor_[1]) && cursor_ != text_ && !continuesWord(cursor_[-1]) &&
+         cursor_[2] != 'd';
+}
+
 void Lexer::advance() {
   do {
     while (isSpace(*cursor_)) ++cursor_;
@@ -137,7 +149,7 @@ void Lexer::advance() {
   token_.offset = begin - text_;
   if (*cursor_ == '\0') {
     token_.kind = TokenKind::End;
-  } else if (isDigit(*cursor_)) {
+  } else if (isDigit(*cursor_) || atFraction()) {
     token_.kind = TokenKind::Number;
     skipNumber();
   } else if (continuesWord(*cursor_) || (*cursor_ == '%' && continuesWord(cursor_[1]))) {

@@ -71,6 +71,7 @@ class Lexer {
 
  private:
   void advance();
+  bool atFraction() const;
   bool skipComment();
   void skipString();
   void skipNumber();

@@ -108,8 +108,8 @@ TEST(Reading, SpellingAndDebugOutputChangeNothing) {
       "0x01\n";
   const auto printed = [](const std::string& text) { return ir::print(ir::prepare(lower(text)).body); };
   for (const std::string& text :
-       {annotated, replaced(plain, "\n", "\r\n"), replaced(plain, "\n", "\r"), "\xef\xbb\xbf" + plain,
-        plain + std::string(7, '\0'), replaced(plain, " ", " \t/* caf\xc3\xa9 */ "),
+       {annotated, "#line 5 \"a.cu\"\n# 7\n" + plain, replaced(plain, "\n", "\r\n"), replaced(plain, "\n", "\r"),
+        "\xef\xbb\xbf" + plain, plain + std::string(7, '\0'), replaced(plain, " ", " \t/* caf\xc3\xa9 */ "),
         replaced(plain, "st.global.u32", "st .u32 .global"), replaced(plain, "+4", "- -4")}) {
     EXPECT_EQ(printed(text), printed(plain)) << text;
   }
@@ -135,6 +135,22 @@ TEST(Lowering, MissingHardwareTrapsByName) {
   EXPECT_EQ(program.traps[0].status, Status::NotSupported);
   EXPECT_HAS(program.traps[0].message, "mapa.shared::cluster.u32");
   EXPECT_HAS(program.traps[1].message, "%cluster_ctarank");
+}
+
+// The GPU that records the oracle lacks these forms.
+TEST(Lowering, MixedPrecisionWidensFirst) {
+  const auto printed = [](const std::string& code) {
+    const std::string start = ".reg .b16 h; ld.param.u64 w, [argument]; ld.b16 h, [w]; ld.b32 r, [w+4];";
+    return ir::print(ir::prepare(lower(moduleWith(start + code + "st.b32 [w], r;"))).body);
+  };
+  const auto numberless = [&](const std::string& code) {
+    std::string text = printed(code);
+    std::erase_if(text, [](char c) { return c >= '0' && c <= '9'; });
+    return text;
+  };
+  EXPECT_EQ(numberless("sub.rz.f32.f16 r, h, r;"), numberless("cvt.f32.f16 %x0, h; sub.rz.f32 r, %x0, r;"));
+  EXPECT_EQ(numberless("fma.rn.sat.f32.bf16 r, h, h, r;"),
+            numberless("cvt.f32.bf16 %x0, h; fma.rn.sat.f32 r, %x0, %x0, r;"));
 }
 
 TEST(Lowering, CountsOnlyTheSharedMemoryThatAKernelUses) {

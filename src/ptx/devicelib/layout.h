@@ -2,6 +2,11 @@
 
 #include <stdint.h>
 
+// A kernel's `long` is that of its host, so the build tells the device library.
+#ifndef REWARP_LONG_BYTES
+#define REWARP_LONG_BYTES sizeof(long)
+#endif
+
 /// The record buffer, as both the device library and the host see it.
 namespace rewarp::ptx {
 
@@ -53,11 +58,12 @@ class FormatScanner {
   constexpr Argument next(char c) {
     if (!inside_) {
       inside_ = c == '%';
-      wide_ = false;
+      wide_ = afterL_ = false;
       return Argument::None;
     }
     if (c == '*') return Argument::Word;
-    wide_ = wide_ || isLetterIn(c, "lzjt");
+    wide_ = wide_ || isLetterIn(c, "zjt") || (c == 'l' && (REWARP_LONG_BYTES == 8 || afterL_));
+    afterL_ = c == 'l';
     if (isLetterIn(c, "lzjth") || c == 'L' || (c >= ' ' && c <= '9' && c != '%')) return Argument::None;
     inside_ = false;
     if (c == 's') return Argument::String;
@@ -69,7 +75,7 @@ class FormatScanner {
   constexpr bool inside() const { return inside_; }
 
  private:
-  bool inside_ = false, wide_ = false;
+  bool inside_ = false, wide_ = false, afterL_ = false;
 };
 
 }  // namespace rewarp::ptx

@@ -66,24 +66,26 @@ struct RecordWriter {
   }
 };
 
-/// After its header the heap has a bit for each granule, and then the granules. A block's first granule holds its
-/// length.
+/// After its header the heap has a bit for each granule, and then the granules. The granule before an allocation says
+/// which it has.
 class Heap {
  public:
   static constexpr uint64_t kGranule = 16;
 
-  void* allocate(uint64_t bytes) {
-    if (bytes >= granules_ * kGranule) return nullptr;
-    const uint64_t length = (bytes + kGranule - 1) / kGranule + 1;
+  void* allocate(uint64_t bytes, uint64_t alignment) {
+    if (bytes >= granules_ * kGranule || alignment >= granules_ * kGranule) return nullptr;
+    const uint64_t length = (bytes + alignment + kGranule - 1) / kGranule;
     // Each request starts where the one before should end, so that threads seldom compete for the same bits.
     uint64_t first = __atomic_fetch_add(&words_[1], length, __ATOMIC_RELAXED) % granules_;
     for (uint64_t passed = 0; passed <= granules_ + length;) {
       const uint64_t next = first + length > granules_ ? granules_ : claim(first, first + length);
       if (next == first) {
         __nvvm_membar_gl();
-        uint64_t* block = data() + first * 2;
-        block[1] = length;
-        return block + 2;
+        const uint64_t start = reinterpret_cast<uint64_t>(data() + first * 2);
+        uint64_t* memory = reinterpret_cast<uint64_t*>((start + alignment) & -alignment);
+        memory[-2] = first;
+        memory[-1] = first + length;
+        return memory;
       }
       passed += next - first;
       first = next == granules_ ? 0 : next;
@@ -92,8 +94,7 @@ class Heap {
   }
 
   void free(void* memory) {
-    const uint64_t* block = static_cast<uint64_t*>(memory) - 2;
-    const uint64_t first = (block - data()) / 2, end = first + block[1];
+    const uint64_t first = static_cast<uint64_t*>(memory)[-2], end = static_cast<uint64_t*>(memory)[-1];
     __nvvm_membar_gl();
     release(first, end);
   }
@@ -174,7 +175,12 @@ void __assertfail(const char* message, const char* file, unsigned line, const ch
   asm volatile("trap.rewarp::assert;" ::: "memory");
 }
 
-void* malloc(size_t bytes) { return Heap().allocate(bytes); }
+void* malloc(size_t bytes) { return Heap().allocate(bytes, Heap::kGranule); }
+
+void* __cuda_syscall_aligned_malloc(size_t bytes, size_t alignment) {
+  if (alignment & (alignment - 1)) return nullptr;
+  return Heap().allocate(bytes, alignment > Heap::kGranule ? alignment : Heap::kGranule);
+}
 
 void free(void* memory) {
   if (memory) Heap().free(memory);

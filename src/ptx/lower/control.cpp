@@ -138,7 +138,7 @@ void lowerBranch(Emitter& e) {
 
 void lowerBranchByIndex(Emitter& e) {
   const Value index = e.in(0);
-  const std::vector<std::string_view>& targets = e.label(e.operand(1).name).targets;
+  const std::vector<std::string>& targets = e.label(e.operand(1).name).targets;
   if (targets.empty()) e.reject("expected the name of a .branchtargets");
   // An index out of range is undefined, so the last target needs no test.
   for (size_t i = 0; i + 1 < targets.size(); ++i) branchIf(e, e.emitWith(Op::Equal, index, i), e.target(targets[i]));

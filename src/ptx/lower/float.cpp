@@ -54,6 +54,13 @@ void lowerFloatArithmetic(Emitter& e) {
   });
 }
 
+void lowerMixedArithmetic(Emitter& e) {
+  Values in;
+  for (size_t i = 1; i < e.operandCount(); ++i) in.push_back(toSingle(e, e.in(i), e.form().operandTypes[i]));
+  if (e.is("sub")) in[1] = negate(e, in[1]);
+  e.out(limitFloat(e, e.emit(e.is("fma") ? Op::Fma : Op::FAdd, in, floatAttributes(e)), e.type()));
+}
+
 void lowerFloatDivide(Emitter& e) {
   Values in = {e.in(1), e.in(2)};
   const ir::Attributes attributes = floatAttributes(e);

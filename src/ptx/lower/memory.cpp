@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "ptx/lower/kernel.h"
 #include "ptx/lower/numeric.h"
 
 namespace rewarp::ptx {
@@ -121,6 +122,17 @@ Values loadPadded(Emitter& e, Value address, const std::vector<Type>& words, Val
   return values;
 }
 
+/// Constant memory has no window of its own here.
+Value isInConstantVariable(Emitter& e, Value address) {
+  Value inside = e.constant(Type::B1, 0);
+  for (const Symbol* symbol : e.kernel().linker().definitions()) {
+    if (!symbol->variable || symbol->variable->space != StateSpace::Constant) continue;
+    const Value offset = e.apply(Op::Sub, address, e.service(symbol->name));
+    inside = e.apply(Op::Or, inside, e.emitWith(Op::LessU, offset, symbol->variable->bytes()));
+  }
+  return inside;
+}
+
 }  // namespace
 
 void lowerMove(Emitter& e) {
@@ -180,8 +192,10 @@ void lowerInSpace(Emitter& e) {
   const Value address = e.in(1);
   const auto isIn = [&](Space space) { return e.emit(Op::InSpace, {address}, {.space = space}); };
   if (e.space() != Space::Global) return e.out(isIn(e.space()));
+  const Value constant = isInConstantVariable(e, address);
+  if (e.has("const")) return e.out(constant);
   // PTX places the window of kernel parameters inside the global one.
-  e.out(e.invert(e.emit(Op::Or, {isIn(Space::Shared), isIn(Space::Local)})));
+  e.out(e.invert(e.apply(Op::Or, constant, e.emit(Op::Or, {isIn(Space::Shared), isIn(Space::Local)}))));
 }
 
 void lowerAllocate(Emitter& e) {
