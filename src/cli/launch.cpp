@@ -106,6 +106,9 @@ Variables settingsFrom(const Arguments& arguments) {
       throw UsageError(
           format("{} must be {}, not '{}'", given ? setting.option : setting.variable, setting.expected, *value));
     }
+    if (*value == "native" && setting.accepts == isDevice && arguments.program.empty()) {
+      throw UsageError("the device native is NVIDIA's own driver, so it goes only with run and compare");
+    }
     // The program may change its working folder.
     variables[setting.variable] = setting.accepts == isPath ? std::filesystem::absolute(*value).string() : *value;
   }

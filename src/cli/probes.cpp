@@ -35,8 +35,6 @@ std::string complaintOf(const Outcome& outcome) {
 }
 
 int check(const Arguments& arguments) {
-  if (arguments.value("--device") == "native")
-    throw UsageError("check tests Rewarp's own libraries, so it cannot run natively");
   const Variables variables = launchVariables(settingsFrom(arguments));
   std::vector<ProbeResult> results;
   std::string text;

@@ -139,6 +139,7 @@ def test_nested_launchers_keep_the_users_tunables_and_add_nothing_twice():
         (["run", "--device"], 2, "--device"),
         (["run", "--fast", "--", "true"], 2, "--fast"),
         (["run", "--device", "cpu:1", "--", "true"], 2, "--device must be auto, cpu"),
+        (["doctor", "--device", "native"], 2, "only with run and compare"),
         (["run", "--cc", "86", "--", "true"], 2, "such as 8.6"),
         (["run", "--", "no-such-program"], 127, "cannot run no-such-program"),
         (["run", "--", "/etc/passwd"], 126, "Permission denied"),
