@@ -60,8 +60,8 @@ std::vector<Disassembly> disassemble(const Gpu& gpu, unsigned lanes, std::span<c
   gpu.name.copy(request.gpu, sizeof request.gpu - 1);
   format("+wavefrontsize{}{}", lanes, gpu.generation >= Generation::Gfx11 ? ",+real-true16" : "")
       .copy(request.features, sizeof request.features - 1);
-  request.size = std::min(code.size_bytes(), sizeof request.code);
-  std::memcpy(request.code, code.data(), request.size);
+  request.size = std::min(code.size_bytes(), sizeof request.code - kLongestInstruction);
+  std::memcpy(request.code, code.data(), std::min(code.size_bytes(), sizeof request.code));
 
   const std::string text = exchange(request);
   std::vector<Disassembly> lines;
@@ -71,8 +71,6 @@ std::vector<Disassembly> disassemble(const Gpu& gpu, unsigned lanes, std::span<c
     lines.push_back({static_cast<unsigned>(text[start] - '0'), text.substr(first, end - first)});
     start = end + 1;
   }
-  // The last may be the front part of a longer instruction that happens to be valid by itself.
-  if (request.size < code.size_bytes() && lines.size() > 1) lines.pop_back();
   return lines;
 }
 

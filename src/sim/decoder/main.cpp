@@ -40,8 +40,8 @@ class Disassembler {
     std::string lines;
     for (size_t offset = 0; offset < request.size;) {
       char text[512] = "";
-      const size_t size = decodeOne(context, request.code + offset, request.size - offset, offset, text, sizeof text);
-      // What follows undecodable bytes, or an instruction cut off by the request's end, is left for another request.
+      const size_t size = decodeOne(context, request.code + offset, kLongestInstruction, offset, text, sizeof text);
+      // What follows undecodable bytes is left for another request.
       if (size == 0) break;
       lines += format("{}{}\n", size / 4, text);
       offset += size;

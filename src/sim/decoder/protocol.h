@@ -9,10 +9,13 @@
 // for each instruction, whose first character is its size in 32-bit words as a digit. A leading '!' marks an error.
 namespace rewarp::sim {
 
+// LLVM can crash on an instruction that is cut off, so a request has this many bytes to spare.
+constexpr uint32_t kLongestInstruction = 32;
+
 struct DecodeRequest {
   char gpu[16];
   char features[64];
-  uint32_t size;
+  uint32_t size;  ///< Instructions that start within this many bytes are wanted.
   uint8_t code[4096];
 };
 

@@ -86,7 +86,8 @@ const Instruction& Code::decodeAt(uint64_t index) {
       disassembly_[next] = std::move(line);
       next += words;
     }
-    if (next == index) fail(Status::IllegalInstruction, "{:#010x} is no instruction of {}", rest[0], gpu_.name);
+    if (next == index || index + disassembly_[index].words > words_.size())
+      fail(Status::IllegalInstruction, "{:#010x} is no instruction of {}", rest[0], gpu_.name);
   }
   const Disassembly& line = disassembly_[index];
   instructions_[index] = std::make_unique<Instruction>(decode(gpu_, lanes_, line.text, rest.first(line.words)));
