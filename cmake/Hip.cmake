@@ -6,14 +6,13 @@ find_path(REWARP_HIP_ROOT include/hip/hip_runtime.h NO_DEFAULT_PATH
           PATHS ENV HIP_PATH ENV ROCM_PATH ${PROJECT_SOURCE_DIR}/.deps/hip /opt/rocm)
 set(REWARP_SIM_GPUS gfx1030 gfx1100 gfx1200 gfx942 CACHE INTERNAL "The GPUs that the simulator executes")
 
-# rewarp_hip_program(NAME GPU gfxNNNN SOURCES files... [WAVE64] [OPTIONS flags...] [DEPENDS files...])
+# rewarp_hip_program(NAME GPU gfxNNNN SOURCES files... [OPTIONS flags...] [DEPENDS files...])
 # The target NAME_hip, which has clang compile HIP source to the program NAME in the current build folder.
 function(rewarp_hip_program name)
-  cmake_parse_arguments(ARG "WAVE64" "GPU" "SOURCES;OPTIONS;DEPENDS" ${ARGN})
+  cmake_parse_arguments(ARG "" "GPU" "SOURCES;OPTIONS;DEPENDS" ${ARGN})
   set(wave 32)
-  if(ARG_WAVE64 OR ARG_GPU MATCHES "^gfx9")
+  if(ARG_GPU MATCHES "^gfx9")
     set(wave 64)
-    list(APPEND ARG_OPTIONS -mwavefrontsize64)
   endif()
   set(sources "")
   foreach(source IN LISTS ARG_SOURCES)

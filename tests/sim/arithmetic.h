@@ -29,7 +29,7 @@ inline uint64_t interestingBits(unsigned width) {
   const unsigned fraction = width == 64 ? 52 : width == 32 ? 23 : width == 16 ? 10 : 3;
   const uint64_t sign = uint64_t{1} << (width - 1), unit = uint64_t{1} << fraction, infinity = sign - unit;
   const uint64_t one = sign / 2 - unit, bits = randomBits(), choice = randomBits();
-  const uint64_t edges[] = {0, 1, unit - 1, unit, one, one - unit, one + 1, infinity - 1, infinity, sign - 1};
+  const uint64_t edges[] = {0, 1, unit - 1, unit, one, one - unit, one - 1, one + 1, infinity - 1, infinity, sign - 1};
   switch (choice % 8) {
     case 0: return edges[bits % std::size(edges)] | (choice & 8 ? sign : 0);
     case 1: return bits >> (choice >> 8) % 64;
@@ -186,6 +186,7 @@ inline void floats() {
   CHECK_BOTH_UNITS(float, uint64_t, comparisons(a, b, c));
   CHECK_BOTH_UNITS(float, Half, a);
   CHECK(double, double, __builtin_fma(a, -b, 10.0) * 0.5);
+  CHECK(double, double, 1 / a);
   CHECK(float, float, __builtin_sqrtf(a));
   CHECK(double, double, __builtin_sqrt(a));
   CHECK(double, float, a);

@@ -177,7 +177,7 @@ __host__ __device__ inline int right(int k, int column) { return (k * k + column
 /// The layouts are those of the ISA manuals' sections on matrix instructions.
 __global__ void multiply(float* product) {
 #if defined(__GFX11__)
-  constexpr int kDepth = 16, kResults = 256 / kLanes;
+  constexpr int kDepth = 16, kResults = 8;
 #elif defined(__GFX12__)
   constexpr int kDepth = 8, kResults = 8;
 #else
@@ -190,9 +190,7 @@ __global__ void multiply(float* product) {
     a[i] = left(index, (group * kDepth + i) % 16);
     b[i] = right((group * kDepth + i) % 16, index);
   }
-#if defined(__GFX11__) && __AMDGCN_WAVEFRONT_SIZE == 64
-  sum = __builtin_amdgcn_wmma_f32_16x16x16_f16_w64(a, b, sum);
-#elif defined(__GFX11__)
+#if defined(__GFX11__)
   sum = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32(a, b, sum);
 #elif defined(__GFX12__)
   sum = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(a, b, sum);
@@ -200,7 +198,7 @@ __global__ void multiply(float* product) {
   sum = __builtin_amdgcn_mfma_f32_16x16x16f16(a, b, sum, 0, 0, 0);
 #endif
   for (int i = 0; i < kResults; ++i)
-    product[(kDepth == 16 ? i * kLanes / 16 + group : group * kResults + i) * 16 + index] = sum[i];
+    product[(kDepth == 16 ? i * 2 + group : group * kResults + i) * 16 + index] = sum[i];
 }
 
 inline void matrices() {

@@ -141,7 +141,7 @@ Action decodeMatrix(Syntax& syntax) {
   const Shape* shape = table.find(syntax.mnemonic());
   if (!shape) return {};
   const Generation generation = syntax.gpu().generation;
-  if (generation == Generation::Gfx12 && syntax.lanes() == 64) syntax.reject("wave64 form");
+  if (generation != Generation::Gfx9 && syntax.lanes() == 64) syntax.reject("wave64 form");
   const Type sum = shape->output == Element::F16 ? Type::F16 : shape->output == Element::Bf16 ? Type::Bf16 : Type::B32;
   Multiplication product{*shape, generation, syntax.take(), syntax.take(), syntax.take(), syntax.take(sum)};
   if (shape->output == Element::I32 && generation != Generation::Gfx9) {

@@ -28,10 +28,11 @@ constexpr auto kHalf = [](Half a) -> Half { return kFunction(a); };
 template <double (*kFunction)(double)>
 constexpr auto kSingle = [](float a) { return flushed(static_cast<float>(kFunction(flushed(a)))); };
 // Hardware promises only 2^29 units in the last place. Dropping bits shows up code that does not refine the result.
+// The last bit stays: without it, refining 1 / 0x1.fffffffffffffp0 gets stuck on a tie.
 template <double (*kFunction)(double)>
 constexpr auto kDouble = [](double a) {
   const double exact = kFunction(a);
-  return std::isnormal(exact) ? std::bit_cast<double>(std::bit_cast<uint64_t>(exact) & ~lowBits(26)) : exact;
+  return std::isnormal(exact) ? std::bit_cast<double>(std::bit_cast<uint64_t>(exact) & ~(lowBits(25) << 1)) : exact;
 };
 
 // The binary fraction of 2 / pi.
