@@ -1,5 +1,7 @@
 #include "codegen/amd/arithmetic.h"
 
+#include "codegen/arithmetic.h"
+#include "support/bits.h"
 #include "support/format.h"
 
 namespace rewarp::codegen::amd {
@@ -39,6 +41,23 @@ std::optional<Value> dot4(Builder& b, const gpu::Target& target, uint64_t signs,
   return b.intrinsic(kI32, signedA ? "amdgcn.sdot4" : "amdgcn.udot4", {}, {args[0], args[1], args[2], i1(false)});
 }
 
+// LLVM divides by Newton's method, which cannot reach the reciprocal of a significand of all ones from below. A power
+// of two over such a number lies just above a tie, and may come out one too low: as a power of two, which it never is.
+Value divideDoubles(Builder& b, const ir::Inst& inst, Args args) {
+  constexpr uint64_t kFraction = lowBits(52), kNormals = 0x108;  // The second is a set of llvm.is.fpclass.
+  const Value quotient = codegen::emitArithmetic(b, inst, args, ir::Type::B64).value();
+  const auto fractionIs = [&](const Value& bits, uint64_t wanted) {
+    return b.compare("eq", b.binary("and", bits, kFraction), wanted);
+  };
+  const auto isNormal = [&](const Value& bits) {
+    return b.intrinsic(llvm::kI1, "is.fpclass", {llvm::kDouble}, {b.asFloat(bits), llvm::i32(kNormals)});
+  };
+  const Value significand = b.intrinsic("amdgcn.frexp.mant", {b.asFloat(args[0])});
+  Value tooLow = b.binary("and", fractionIs(args[1], kFraction), fractionIs(b.asInteger(significand), 0));
+  tooLow = b.binary("and", tooLow, b.binary("and", fractionIs(quotient, 0), isNormal(quotient)));
+  return b.binary("or", quotient, b.resize(tooLow, 64));
+}
+
 // The instructions flush subnormals in any mode, so what must keep them is scaled into range and back.
 Value root(Builder& b, const ir::Inst& inst, const Value& x) {
   const char* name = inst.op == Op::ApproxSqrt ? "amdgcn.sqrt" : "amdgcn.rsq";
@@ -70,6 +89,7 @@ Value approximate(Builder& b, const ir::Inst& inst, const Value& x) {
 
 std::optional<Value> emitArithmetic(Builder& builder, const gpu::Target& target, const ir::Inst& inst, Args args) {
   if (inst.op == Op::BytePermute) return permuteBytes(builder, args);
+  if (inst.op == Op::FDiv && args[0].type == llvm::kI64) return divideDoubles(builder, inst, args);
   if (inst.op == Op::Dot4) return dot4(builder, target, inst.imm, args);
   if (inst.op < Op::ApproxRcp || inst.op > Op::ApproxCos) return std::nullopt;
   return builder.asInteger(approximate(builder, inst, builder.asFloat(args[0])));
