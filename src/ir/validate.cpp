@@ -118,10 +118,11 @@ class Validator {
   }
 
   void checkPhi(const Graph& graph, BlockId block, const Inst& phi) const {
-    const std::vector<BlockId>& sources = graph.predecessors(block);
-    require(phi.args.size() == phi.blocks.size() &&
-                std::is_permutation(sources.begin(), sources.end(), phi.blocks.begin(), phi.blocks.end()),
-            phi, "a phi that does not match its predecessors");
+    std::vector<BlockId> sources = graph.predecessors(block), named = phi.blocks;
+    std::sort(sources.begin(), sources.end());
+    std::sort(named.begin(), named.end());
+    require(phi.args.size() == phi.blocks.size() && sources == named, phi,
+            "a phi that does not match its predecessors");
     for (size_t i = 0; i < phi.args.size(); ++i) {
       require(available(graph, phi.args[i], phi.blocks[i]), phi, "a use before the definition");
     }

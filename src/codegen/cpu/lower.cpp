@@ -55,6 +55,13 @@ bool interleave(Builder& b, const Inst& inst) {
   return true;
 }
 
+/// Changes no value, but shows the shape analysis its bound.
+Value boundGridIndex(Builder& b, const Inst& inst) {
+  const auto which = inst.immAs<Special>();
+  if (inst.op != Op::Special || (which != Special::BlockX && which != Special::GridSizeX)) return kNone;
+  return b.emitWith(Op::And, b.special(which), Geometry::kWideGrid - 1);
+}
+
 /// A vector of bytes or halves moves as whole words, which shifts take apart more cheaply than shuffles would.
 bool accessAsWords(Builder& b, const Inst& inst) {
   if (inst.op != Op::Load && inst.op != Op::Store) return false;
@@ -92,9 +99,10 @@ void layOutLocalMemory(Function& function) {
 
 }  // namespace
 
-ir::Function lowerForCpu(const ir::Kernel& kernel, ir::Dim3 block) {
+ir::Function lowerForCpu(const ir::Kernel& kernel, const Geometry& geometry) {
   Function function = kernel.body;
-  specialize(function, block);
+  specialize(function, geometry.block);
+  if (!geometry.wideGrid) expandInstructions(function, boundGridIndex);
   expandApproximations(function);
   rewriteInstructions(function, accessAsWords);
   layOutLocalMemory(function);

@@ -4,9 +4,21 @@
 
 namespace rewarp::codegen::cpu {
 
-/// The body that both the interpreter and the compiler run for one block size, so that both give the same bits.
+/// What a kernel is specialised for.
+struct Geometry {
+  /// Below this many blocks along x, a thread's index in the grid is known not to overflow. That keeps `index / 32`
+  /// uniform, and spares most wrap tests.
+  static constexpr uint32_t kWideGrid = 1 << 20;
+
+  ir::Dim3 block;
+  bool wideGrid = false;
+
+  bool operator==(const Geometry&) const = default;
+};
+
+/// The body that both the interpreter and the compiler run, so that both give the same bits.
 /// It is structured, holds no approximations, and its Local addresses are offsets into the whole warp's local memory.
-ir::Function lowerForCpu(const ir::Kernel& kernel, ir::Dim3 block);
+ir::Function lowerForCpu(const ir::Kernel& kernel, const Geometry& geometry);
 
 /// Replaces each Approx operation with ordinary arithmetic.
 void expandApproximations(ir::Function& function);

@@ -38,7 +38,7 @@ Block::Block(unsigned processors) {
 void Block::configure(const Grid& grid, unsigned processor) {
   special(Special::Processor) = processor;
   variant_ = grid.variant.get();
-  const Dim3 size = variant_->block();
+  const Dim3 size = variant_->geometry().block;
   threads_ = static_cast<uint32_t>(size.count());
   warpCount_ = static_cast<uint32_t>(divideRoundingUp(threads_, kWarpSize));
   std::byte* parameters = reserveWindow(parameters_, kParameterBytes);

@@ -78,7 +78,8 @@ class CpuQueue : public Queue {
 
   void launch(Kernel& kernel, const Launch& launch) override {
     ensure(launch.parameters.size() <= kParameterBytes, "the runtime limits the size of arguments");
-    std::shared_ptr<Variant> variant = static_cast<CpuKernel&>(kernel).variantFor(launch.block);
+    std::shared_ptr<Variant> variant =
+        static_cast<CpuKernel&>(kernel).variantFor({launch.block, launch.grid.x >= Geometry::kWideGrid});
     const CompiledCode* code = variant->chooseCode(tier_, launch.grid.count());
     submit(Grid{std::move(variant),
                 code,
@@ -184,12 +185,12 @@ class CpuQueue : public Queue {
 
 }  // namespace
 
-std::shared_ptr<Variant> CpuKernel::variantFor(Dim3 block) {
+std::shared_ptr<Variant> CpuKernel::variantFor(const Geometry& geometry) {
   const std::lock_guard lock(mutex_);
   for (const std::shared_ptr<Variant>& variant : variants_) {
-    if (variant->block() == block) return variant;
+    if (variant->geometry() == geometry) return variant;
   }
-  return variants_.emplace_back(std::make_shared<Variant>(kernel_, block));
+  return variants_.emplace_back(std::make_shared<Variant>(kernel_, geometry));
 }
 
 std::unique_ptr<Queue> makeQueue(std::shared_ptr<Workers> workers, Tier tier) {

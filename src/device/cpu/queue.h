@@ -10,7 +10,7 @@ class CpuKernel : public Kernel {
  public:
   explicit CpuKernel(ir::Kernel kernel) : kernel_(std::make_shared<const ir::Kernel>(std::move(kernel))) {}
 
-  std::shared_ptr<Variant> variantFor(Dim3 block);
+  std::shared_ptr<Variant> variantFor(const Geometry& geometry);
 
  private:
   std::shared_ptr<const ir::Kernel> kernel_;

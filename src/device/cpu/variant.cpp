@@ -4,7 +4,6 @@
 #include <cstring>
 
 #include "codegen/cache.h"
-#include "codegen/cpu/lower.h"
 #include "codegen/cpu/vectorize.h"
 #include "device/cpu/block.h"
 #include "ir/print.h"
@@ -39,8 +38,8 @@ void* findRoutine(std::string_view name) {
 
 }  // namespace
 
-Variant::Variant(std::shared_ptr<const ir::Kernel> kernel, ir::Dim3 block)
-    : kernel_(std::move(kernel)), block_(block), body_(lowerForCpu(*kernel_, block)), script_(body_) {}
+Variant::Variant(std::shared_ptr<const ir::Kernel> kernel, const Geometry& geometry)
+    : kernel_(std::move(kernel)), geometry_(geometry), body_(lowerForCpu(*kernel_, geometry)), script_(body_) {}
 
 const CompiledCode* Variant::chooseCode(Tier tier, uint64_t blocks) {
   if (tier == Tier::Interpret) return nullptr;
@@ -60,7 +59,8 @@ const CompiledCode* Variant::chooseCode(Tier tier, uint64_t blocks) {
 // Compiling pays once interpreting has cost, or is about to cost, a fair part of it: the code then also serves later
 // runs.
 bool Variant::worthCompiling(uint64_t blocks) const {
-  const double warps = static_cast<double>(blocks) * static_cast<double>(divideRoundingUp(block_.count(), kWarpSize));
+  const double warps =
+      static_cast<double>(blocks) * static_cast<double>(divideRoundingUp(geometry_.block.count(), kWarpSize));
   const auto length = static_cast<double>(script_.length());
   const double interpreting = static_cast<double>(interpretedNanoseconds_) + warps * length * kInterpretedStep;
   return (script_.hasLoops() && warps >= kBusyWarps) || 8 * interpreting > kCompilerStart + length * kCompiledStep;
@@ -68,10 +68,10 @@ bool Variant::worthCompiling(uint64_t blocks) const {
 
 void Variant::obtainCode(bool mayCompile) {
   lookedUp_ = true;
-  Vectorized vectorized = vectorize(body_, block_);
+  Vectorized vectorized = vectorize(body_, geometry_.block);
   if (const auto folder = environment("REWARP_DUMP_DIR")) {
-    const std::string stem =
-        format("{}/{}.{}x{}x{}", *folder, kernel_->name.substr(0, 200), block_.x, block_.y, block_.z);
+    const std::string stem = format("{}/{}.{}x{}x{}", *folder, kernel_->name.substr(0, 200), geometry_.block.x,
+                                    geometry_.block.y, geometry_.block.z);
     writeFileAtomically(stem + ".ir", ir::print(body_));
     writeFileAtomically(stem + ".ll", vectorized.job.text);
   }

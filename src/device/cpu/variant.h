@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "codegen/compiler.h"
+#include "codegen/cpu/lower.h"
 #include "device/cpu/loader.h"
 #include "device/cpu/routines.h"
 #include "device/cpu/script.h"
@@ -24,14 +25,14 @@ struct CompiledCode {
   std::unordered_map<uint32_t, uint32_t> siteAt;
 };
 
-/// A kernel specialised for one block size, with its machine code once that is worth having.
+/// A kernel specialised for one geometry, with its machine code once that is worth having.
 class Variant {
  public:
-  Variant(std::shared_ptr<const ir::Kernel> kernel, ir::Dim3 block);
+  Variant(std::shared_ptr<const ir::Kernel> kernel, const Geometry& geometry);
 
   const ir::Kernel& kernel() const { return *kernel_; }
   const Script& script() const { return script_; }
-  ir::Dim3 block() const { return block_; }
+  const Geometry& geometry() const { return geometry_; }
 
   /// The code for a launch of so many blocks, or null to interpret it. Only with Tier::Compile is it an error if
   /// compiling fails.
@@ -46,7 +47,7 @@ class Variant {
   void obtainCode(bool mayCompile);
 
   std::shared_ptr<const ir::Kernel> kernel_;
-  ir::Dim3 block_;
+  Geometry geometry_;
   ir::Function body_;
   Script script_;
   std::atomic<uint64_t> interpretedNanoseconds_{0}, nanosecondsPerBlock_{UINT32_MAX};

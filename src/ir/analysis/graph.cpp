@@ -57,7 +57,9 @@ void Graph::findDominators() {
     changed = false;
     for (BlockId block : order_) {
       BlockId found = kNone;
-      for (BlockId source : predecessors_[block]) {
+      // Latest first, so that a join of many paths climbs the tree once.
+      for (size_t i = predecessors_[block].size(); i-- > 0;) {
+        const BlockId source = predecessors_[block][i];
         if (source == 0 || dominator_[source] != kNone) found = found == kNone ? source : common(found, source);
       }
       if (block == 0 || found == dominator_[block]) continue;

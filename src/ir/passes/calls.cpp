@@ -18,6 +18,8 @@ namespace {
 
 /// How many instructions the extra copies of one function may add before its callers share one copy.
 constexpr uint64_t kInlineBudget = 40000;
+/// What a call of a shared body counts as: each one adds a case to its return switch, and a loop to the function.
+constexpr uint64_t kSharedCallCost = 2000;
 /// CUDA's limit for a thread.
 constexpr uint64_t kMaxLocalBytes = 512 * 1024;
 
@@ -166,7 +168,7 @@ class CallRemover {
     const auto components = stronglyConnected(nodes, [&](uint32_t node) -> auto& { return callees[node]; });
     for (uint32_t component = 0; component < components.size(); ++component) {
       for (uint32_t index : components[component]) {
-        for (uint32_t callee : callees[index]) sizes[index] += roots_[callee].exists ? 0 : sizes[callee];
+        for (uint32_t callee : callees[index]) sizes[index] += roots_[callee].exists ? kSharedCallCost : sizes[callee];
         const bool recurses =
             components[component].size() > 1 || std::count(callees[index].begin(), callees[index].end(), index) > 0;
         recursive_ |= recurses;

@@ -1,0 +1,1 @@
+rewarp_unit_test(cpu LINK rewarp_device rewarp_ptx)
