@@ -1,4 +1,5 @@
 // PTX ISA, "Video Instructions". The scalar ones compute in 64 bits and the packed ones in 32, where nothing overflows.
+// Where NVIDIA's GPUs stray from the manual, this follows what the oracle recorded of them.
 
 #include "ptx/lower/numeric.h"
 #include "support/bits.h"
@@ -67,11 +68,22 @@ Value compute(Emitter& e, Value a, Value b) {
     return e.emitWith(Op::ShrS, e.apply(Op::Add, sum, e.resize(notNegative, Type::B32)), 1);
   }
   const Value amount = e.has("clamp") ? e.emitWith(Op::MinU, b, 32) : e.emitWith(Op::And, b, 31);
-  return e.apply(is("vshl") ? Op::Shl : Op::ShrS, a, amount);
+  return is("vshl") ? e.field(e.apply(Op::Shl, a, amount), 0, 34, true) : e.apply(Op::ShrS, a, amount);
 }
 
 Value saturatedIfAsked(Emitter& e, Value value, unsigned bits) {
-  return e.has("sat") ? saturateInteger(e, value, true, bits, isSignedResult(e)) : value;
+  if (!e.has("sat")) return value;
+  // Only a shift limits a whole unsigned word from above.
+  if (bits == 32 && !isSignedResult(e) && !e.is("vshl")) return e.emitWith(Op::MaxS, value, 0);
+  return saturateInteger(e, value, true, bits, isSignedResult(e));
+}
+
+Value applySecondary(Emitter& e, Value value) {
+  const Value other = e.resize(e.in(3), Type::B64, isSignedResult(e));
+  if (e.has("add")) return e.apply(Op::Add, value, other);
+  if (isSignedResult(e) || !e.is("vadd")) return e.apply(e.has("min") ? Op::MinS : Op::MaxS, value, other);
+  // An unsigned sum whose top bit is set counts as greater than anything.
+  return e.apply(e.has("min") ? Op::MinU : Op::MaxU, e.field(value, 0, 32, true), other);
 }
 
 Value merge(Emitter& e, Value into, Value value, Part part) {
@@ -96,14 +108,13 @@ Values packedSource(Emitter& e, size_t index, unsigned lanes) {
 }  // namespace
 
 void lowerVideo(Emitter& e) {
-  static constexpr Op kSecondary[] = {Op::Add, Op::MinS, Op::MaxS};
   const Part destination = partOf(e, 0);
   const std::optional<size_t> secondary = e.choice({"add", "min", "max"});
   if (secondary && destination.bits != 32) e.reject("a second operation cannot be merged into a part");
   e.requireOperands(secondary || destination.bits != 32 ? 4 : 3);
   const Value a = scalarSource(e, 1), b = scalarSource(e, 2);
   Value value = saturatedIfAsked(e, compute(e, a, b), destination.bits);
-  if (secondary) value = e.apply(kSecondary[*secondary], value, e.resize(e.in(3), Type::B64, isSignedResult(e)));
+  if (secondary) value = applySecondary(e, value);
   value = e.resize(value, Type::B32);
   e.set(plain(e.operand(0)), destination.bits == 32 ? value : merge(e, e.in(3), value, destination));
 }
@@ -126,12 +137,12 @@ void lowerVideoMultiply(Emitter& e) {
   const bool negatesProduct = e.operand(1).negated != e.operand(2).negated, negatesAddend = e.operand(3).negated;
   const bool isSigned = isSignedSource(e, 1) || isSignedSource(e, 2) || negatesProduct || negatesAddend;
   const Value product = e.emit(Op::Mul, {scalarSource(e, 1), scalarSource(e, 2)});
-  const Value addend = e.resize(whole(e, 3), Type::B64, isSigned);
+  const Value addend = e.resize(whole(e, 3), Type::B64, true);
   Value sum =
       negatesProduct ? e.apply(Op::Sub, addend, product) : e.apply(negatesAddend ? Op::Sub : Op::Add, product, addend);
   if (e.has("po")) sum = e.emitWith(Op::Add, sum, 1);
   sum = e.emitWith(isSigned ? Op::ShrS : Op::ShrU, sum, e.has("shr7") ? 7 : e.has("shr15") ? 15 : 0);
-  e.out(e.resize(e.has("sat") ? saturateInteger(e, sum, isSigned, 32, isSigned) : sum, Type::B32));
+  e.out(e.resize(e.has("sat") ? saturateInteger(e, sum, true, 32, isSigned) : sum, Type::B32));
 }
 
 }  // namespace rewarp::ptx
