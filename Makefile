@@ -7,7 +7,7 @@ JOBS ?= $(shell nproc)
 configure = test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja -DREWARP_TESTS=OFF $(CMAKE_FLAGS)
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all demo test build-tests lint bench install package clean
+.PHONY: all demo test test-amd bench-amd build-tests lint bench install package clean
 .NOTPARALLEL:
 
 all:
@@ -26,6 +26,13 @@ build-tests:
 
 test: build-tests
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
+
+test-amd: build-tests
+	python3 tests/gpu/matrix.py --build $(BUILD) $(MATRIX_FLAGS)
+
+bench-amd: build-tests
+	$(build) --target bench_hip_hip
+	python3 bench/gpu.py hip --build $(BUILD) $(BENCH_FLAGS)
 
 lint: build-tests
 	scripts/bootstrap.sh lint

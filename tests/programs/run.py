@@ -92,6 +92,8 @@ def main():
     passed = failed = 0
     with tempfile.TemporaryDirectory() as folder:
         for case in all_cases(options.build, Path(folder)):
+            if options.device.startswith(("amd", "sim")) and "/fault_" in case.name:
+                continue  # ROCm ends a process whose kernel touches unmapped memory.
             wanted = not options.names or any(part in case.name for part in options.names)
             if not wanted or any(part in case.name for part in options.skip):
                 continue

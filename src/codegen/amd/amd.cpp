@@ -129,7 +129,8 @@ class AmdEmitter : public gpu::Emitter {
   Value readClock(uint64_t unit) {
     const size_t rate = unit == ir::kClockCycles ? offsetof(gpu::LaunchValues, cyclesPerTick)
                                                  : offsetof(gpu::LaunchValues, nanosecondsPerTick);
-    const Value ticks = b_.intrinsic(kI64, "readsteadycounter", {}, {});
+    // The empty assembly makes the wave wait for the answer here, not after the work that is being timed has begun.
+    const Value ticks = b_.assembly(kI64, "", "=s,0", {b_.intrinsic(kI64, "readsteadycounter", {}, {})}, true);
     return b_.binary("mul", ticks, b_.resize(launchValue(kI32, rate), 64));
   }
 
