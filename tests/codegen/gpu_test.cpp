@@ -42,7 +42,9 @@ TEST_P(EveryTarget, CompilesEveryOperation) {
 INSTANTIATE_TEST_SUITE_P(Gpu, EveryTarget, testing::Values("clang-19", "clang-22"));
 
 std::string kernelAround(const std::string& body) {
-  return ".version 8.0\n.target sm_80\n.address_size 64\n.entry k(.param .u64 memory, .param .u32 count) {\n"
+  return ".version 8.0\n.target sm_80\n.address_size 64\n"
+         ".extern .func (.param .b32 r) vprintf(.param .b64 f, .param .b64 a);\n.entry k(.param .u64 memory, .param "
+         ".u32 count) {\n"
          ".reg .b64 p; .reg .b32 n, tid, x, y; .reg .pred t; ld.param.u64 p, [memory]; ld.param.u32 n, [count];\n"
          "mov.u32 tid, %tid.x; mov.u32 x, tid;\n" +
          body + "\nEND: ret; }";
@@ -77,6 +79,10 @@ TEST(LockStep, TakesTheDispatchFormOnlyWhereItMust) {
       {"L: atom.cas.b32 y, [p], x, n; setp.ne.u32 t, x, y; mov.b32 x, y; @t bra L; st.u32 [p + 4], x;", false, false},
       {"L: atom.add.u32 y, [p], 1; setp.lt.u32 t, y, n; @t st.u32 [p + 4], y; add.u32 x, x, 128; setp.lt.u32 t, x, n;"
        "@t bra L;",
+       false, false},
+      // Many kernels print on a path that they never take.
+      {"{ .param .b64 f; .param .b64 a; .param .b32 r; st.param.b64 [f], p; st.param.b64 [a], p;"
+       "call (r), vprintf, (f, a); } st.u32 [p], x;",
        false, false},
       // One thread waits while the others are at a barrier, or while another of its warp releases it.
       {"setp.ne.u32 t, tid, 0; @t bra B; L: ld.volatile.global.u32 x, [p]; setp.eq.u32 t, x, 0; @t bra L;"

@@ -140,20 +140,20 @@ int vprintf(const char* format, const char* arguments) {
   if (!format) return -1;
   RecordBuffer& buffer = records();
   RecordWriter writer{nullptr, 0};
-  // A loop of two rounds, to measure and then to write, halves the code.
+  uint64_t start = 0;
+  int count = 0;
+  // A loop of two rounds, to measure and then to write, halves the code. If anything but its counter could end it, GPUs
+  // would take it for one that waits, and run the whole kernel in their slower form.
 #pragma nounroll
-  for (;;) {
-    const int count = writer.putAll(format, arguments);
-    if (writer.record) {
-      publish(*reinterpret_cast<uint64_t*>(writer.record), uint64_t{writer.limit});
-      return count;
-    }
-    const uint64_t start = addInSystem(buffer.reserved, writer.size);
-    writer = {reinterpret_cast<char*>(&buffer + 1) + start, writer.size};
-    if (start + writer.limit <= buffer.capacity) continue;
-    if (start <= buffer.capacity) publish(*reinterpret_cast<uint64_t*>(writer.record), kOverflowed);
-    return count;
+  for (int round = 0; round < 2; ++round) {
+    count = writer.putAll(format, arguments);
+    if (round != 0) continue;
+    start = addInSystem(buffer.reserved, writer.size);
+    writer = {reinterpret_cast<char*>(&buffer + 1) + start, start + writer.size <= buffer.capacity ? writer.size : 0};
   }
+  if (start > buffer.capacity) return count;
+  publish(*reinterpret_cast<uint64_t*>(writer.record), writer.limit != 0 ? uint64_t{writer.limit} : kOverflowed);
+  return count;
 }
 
 void __assertfail(const char* message, const char* file, unsigned line, const char* function, size_t) {
