@@ -7,7 +7,7 @@ groups=" build $* "
 
 # Each stands in for a part of the toolkit: its compiler, runtime and headers.
 cuda_wheels=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-cuda-runtime==13.0.96
-  nvidia-cuda-cccl==13.0.85 nvidia-cuda-culibos==13.0.85 nvidia-cuda-profiler-api==13.0.85 nvidia-nvml-dev==13.0.87)
+  nvidia-cuda-cccl==13.0.85 nvidia-cuda-culibos==13.0.85 nvidia-cuda-profiler-api==13.0.85)
 
 wanted() { [[ $groups == *" $1 "* ]]; }
 say() { echo "bootstrap: $*" >&2; }
@@ -59,7 +59,9 @@ unpack_wheels() {
   rm -rf "$staging" "$target"
   pip_install --no-deps --no-compile --target "$staging" "$@"
   ln -s lib "$root/lib64"
-  ln -s "$(basename "$root"/lib/libcudart.so.*)" "$root/lib/libcudart.so"
+  if compgen -G "$root/lib/libcudart.so.*" >/dev/null; then
+    ln -s "$(basename "$root"/lib/libcudart.so.*)" "$root/lib/libcudart.so"
+  fi
   echo "$*" >"$root/installed"
   mv "$root" "$target"
   rm -rf "$staging"
@@ -74,7 +76,9 @@ has_toolkit() {
 
 install_system_packages
 if [[ -d .deps/cuda ]] || ! has_toolkit; then unpack_wheels cuda cu13 "${cuda_wheels[@]}"; fi
+unpack_wheels nvml cu13 nvidia-nvml-dev==13.0.87
 if wanted test; then
+  unpack_wheels compilers cu13 nvidia-cuda-nvrtc==13.0.88 nvidia-nvjitlink==13.0.88
   install_tools test pytest==9.2.0
   unpack_wheels cudart-11.8 cuda_runtime nvidia-cuda-runtime-cu11==11.8.89
   unpack_wheels cudart-12.0 cuda_runtime nvidia-cuda-runtime-cu12==12.0.107

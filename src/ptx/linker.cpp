@@ -11,13 +11,32 @@ namespace rewarp::ptx {
 
 /// Generated from devicelib/ by the build.
 std::string_view deviceLibraryPtx();
+std::string_view textureLibraryPtx();
+std::string_view childrenLibraryPtx();
 
 namespace {
 
 const Linker& deviceLibrary() {
   // Never destroyed, because other threads may still be lowering kernels while the process exits.
-  static const Linker* const library = new Linker({{"<device library>", std::string(deviceLibraryPtx())}});
+  static const Linker* const library = new Linker({{"<device library>", std::string(deviceLibraryPtx())},
+                                                   {"<texture library>", std::string(textureLibraryPtx())},
+                                                   {"<device runtime>", std::string(childrenLibraryPtx())}});
   return *library;
+}
+
+/// Every -rdc program is linked with NVIDIA's device runtime, which only NVIDIA's driver can serve.
+bool isNvidiaRuntime(const Module& module) {
+  return std::ranges::any_of(module.functions, [](const FunctionHeader& function) {
+    return function.body && function.name.starts_with("cudaLaunchDeviceV2");
+  });
+}
+
+/// The device library's name for a function of the device runtime, in any of its versions.
+std::string ownNameOf(std::string_view name) {
+  constexpr std::string_view kVersioned = "__cudaCDP2", kPerThread = "_ptsz";
+  if (name.ends_with(kPerThread)) name.remove_suffix(kPerThread.size());
+  return name.starts_with(kVersioned) ? format("__rewarp_cuda{}", name.substr(kVersioned.size()))
+                                      : format("__rewarp_{}", name);
 }
 
 /// Whether a later definition takes the place of an earlier one. Among .common variables the largest wins.
@@ -70,6 +89,7 @@ Linker::Linker(std::vector<Source> sources) : sources_(std::move(sources)) {
       declare({.module = &module, .function = &function, .defined = defined}, function.name, function.offset);
     }
     resolveAliases(module);
+    if (isNvidiaRuntime(module)) nvidiaRuntime_ = &module;
   }
   nameDefinitions();
 }
@@ -134,7 +154,9 @@ const Symbol* Linker::find(const Module& module, std::string_view name) const {
   const Symbol* local = found->second;
   if (local->defined && local->linkage() == Linkage::Private) return local;
   const Symbol* definition = findExported(name);
+  if (definition && definition->function && definition->module == nvidiaRuntime_) definition = nullptr;
   if (!definition && local->function) definition = deviceLibrary().findExported(name);
+  if (!definition && local->function) definition = deviceLibrary().findExported(ownNameOf(name));
   return definition ? definition : local;
 }
 
@@ -151,9 +173,10 @@ void Linker::findAddressTaken() const {
   std::unordered_set<const Symbol*> seen;
   addressTaken_.clear();
   for (const Symbol* user : definitions_) {
+    if (user->module == nvidiaRuntime_) continue;
     const auto note = [&](std::string_view name) {
       const Symbol* symbol = find(*user->module, name);
-      if (!symbol || !symbol->function || !symbol->defined || symbol->function->isKernel) return;
+      if (!symbol || !symbol->function || !symbol->defined) return;
       if (seen.insert(symbol).second) addressTaken_.push_back(symbol);
     };
     if (user->function) {
@@ -169,6 +192,12 @@ const std::vector<const Symbol*>& Linker::addressTaken() const {
   if (!scanned_) findAddressTaken();
   scanned_ = true;
   return addressTaken_;
+}
+
+const Symbol& libraryFunction(std::string_view name) {
+  const Symbol* symbol = deviceLibrary().findExported(name);
+  ensure(symbol != nullptr, "the device library has what the lowering calls");
+  return *symbol;
 }
 
 }  // namespace rewarp::ptx

@@ -33,9 +33,11 @@ class Linker {
   const Symbol* find(const Module& module, std::string_view name) const;
   /// The same within a function, whose own .global and .const variables come first.
   const Symbol* find(const Symbol& user, std::string_view name) const;
+  /// Null unless a module defines it for the others.
+  const Symbol* findExported(std::string_view name) const;
   /// The definitions that won, in the order of the text.
   const std::vector<const Symbol*>& definitions() const { return definitions_; }
-  /// The functions that a pointer may name. The first call reads every body.
+  /// The functions and kernels that a pointer may name. The first call reads every body.
   const std::vector<const Symbol*>& addressTaken() const;
 
  private:
@@ -44,7 +46,6 @@ class Linker {
   void declare(Symbol symbol, std::string_view name, size_t offset);
   void resolveAliases(const Module& module);
   void nameDefinitions();
-  const Symbol* findExported(std::string_view name) const;
   void findAddressTaken() const;
 
   std::vector<Source> sources_;
@@ -52,11 +53,15 @@ class Linker {
   std::deque<Symbol> symbols_;
   std::unordered_map<const Module*, Names> namesOf_;
   Names exported_;
+  const Module* nvidiaRuntime_ = nullptr;
   std::vector<const Symbol*> owned_;  ///< The variables declared inside functions, which are rare.
   std::vector<const Symbol*> definitions_;
   mutable std::mutex scanMutex_;
   mutable bool scanned_ = false;
   mutable std::vector<const Symbol*> addressTaken_;
 };
+
+/// One that the lowering itself calls.
+const Symbol& libraryFunction(std::string_view name);
 
 }  // namespace rewarp::ptx

@@ -26,6 +26,8 @@ Variable describeVariable(const Linker& linker, const Symbol& symbol) {
                     .constant = declared.space == StateSpace::Constant,
                     .managed = declared.managed,
                     .initial = declared.initializer.bytes};
+  if (declared.type.is("texref")) variable.reference = Variable::Reference::Texture;
+  if (declared.type.is("surfref")) variable.reference = Variable::Reference::Surface;
   for (const Reference& reference : declared.initializer.references) {
     const Symbol* target = linker.find(symbol, reference.name);
     if (target && target->function) {
@@ -43,7 +45,7 @@ Variable describeVariable(const Linker& linker, const Symbol& symbol) {
 
 KernelSignature describeKernel(const Symbol& symbol) {
   const FunctionHeader& header = *symbol.function;
-  KernelSignature kernel{.name = symbol.name, .architecture = symbol.module->architecture};
+  KernelSignature kernel{.name = symbol.name, .architecture = symbol.module->architecture, .pointer = symbol.pointer()};
   uint64_t end = 0;
   for (const Declaration& parameter : header.parameters) {
     const Position position = symbol.module->at(parameter.offset, header.name);
@@ -89,6 +91,14 @@ Program::~Program() = default;
 
 const std::vector<Variable>& Program::variables() const { return index_->variables; }
 const std::vector<KernelSignature>& Program::kernels() const { return index_->kernels; }
+
+std::vector<const KernelSignature*> Program::childKernels() const {
+  std::vector<const KernelSignature*> kernels;
+  for (const Symbol* symbol : index_->linker.addressTaken()) {
+    if (symbol->function->isKernel) kernels.push_back(findKernel(symbol->name));
+  }
+  return kernels;
+}
 
 const KernelSignature* Program::findKernel(std::string_view name) const {
   const auto found = index_->entries.find(name);

@@ -32,6 +32,8 @@ struct Variable {
   uint32_t alignment = 1;
   bool constant = false;
   bool managed = false;
+  /// A reference is no memory: the address that a kernel is given for it is the handle of what it is bound to.
+  enum class Reference : uint8_t { None, Texture, Surface } reference = Reference::None;
   std::vector<std::byte> initial;  ///< The rest is zero. Function pointers are already filled in.
   std::vector<Relocation> relocations;
 };
@@ -47,6 +49,7 @@ struct KernelSignature {
   uint32_t architecture = 0;  ///< Of its module's .target: 86 for sm_86.
   uint32_t maxThreads = 1024;
   std::optional<ir::Dim3> requiredBlock;
+  uint64_t pointer = 0;  ///< By which other kernels name it.
 };
 
 /// One module, or several linked together. Constructing it only indexes the text; a body is parsed when it is lowered.
@@ -58,6 +61,8 @@ class Program {
 
   const std::vector<Variable>& variables() const;
   const std::vector<KernelSignature>& kernels() const;
+  /// Those that kernels can launch. The first call reads every body.
+  std::vector<const KernelSignature*> childKernels() const;
   /// Null if there is none of that name.
   const KernelSignature* findKernel(std::string_view name) const;
 

@@ -21,6 +21,8 @@ inline constexpr std::string_view kHeapVariable = "__rewarp_heap";
 /// For any other launch its address is zero.
 inline constexpr std::string_view kGridWorkspaceVariable = "__rewarp_grid_workspace";
 inline constexpr size_t kGridWorkspaceBytes = 64;
+/// Pinned memory that no other running launch uses, laid out as in devicelib/children_layout.h.
+inline constexpr std::string_view kChildrenVariable = "__rewarp_children";
 /// Its "address" is the number of the launch within the context.
 inline constexpr std::string_view kGridIdVariable = "__rewarp_grid_id";
 

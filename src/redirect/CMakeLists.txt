@@ -1,4 +1,4 @@
-add_library(rewarp_audit MODULE audit.c)
+add_library(rewarp_audit MODULE audit.c compilers.c)
 rewarp_source_target(rewarp_audit)
 set_target_properties(rewarp_audit PROPERTIES OUTPUT_NAME rewarp-audit)
 # The loader runs it before a sanitizer's runtime exists.

@@ -13,13 +13,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#define EXPORT __attribute__((visibility("default")))
+#include "redirect/audit.h"
 
 static char folder[PATH_MAX];  // Ends with a slash.
 
-static bool startsWith(const char* text, const char* prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
+const char* ownFolder(void) { return folder; }
 
-static const char* fileName(const char* path) {
+bool startsWith(const char* text, const char* prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }
+
+const char* fileName(const char* path) {
   const char* slash = strrchr(path, '/');
   return slash != NULL ? slash + 1 : path;
 }

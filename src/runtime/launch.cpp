@@ -1,5 +1,8 @@
 #include <algorithm>
 
+#include "ptx/services.h"
+#include "runtime/children.h"
+#include "runtime/descriptors.h"
 #include "runtime/limits.h"
 #include "runtime/module.h"
 #include "runtime/services.h"
@@ -17,6 +20,32 @@ bool within(const Dim3& size, const Dim3& limit) {
 
 uint32_t dynamicSharedLimit(const Function& function, const KernelFacts& facts) {
   return runtime::dynamicSharedLimit(facts, function.setting(&FunctionSettings::maxDynamicSharedBytes));
+}
+
+/// Empty if none of the kernel's variables depends on the launch.
+std::vector<Address> variablesFor(Stream& stream, const LaunchOperation& launch, const Function::Loaded& loaded,
+                                  Address children) {
+  if (loaded.launchVariables.empty()) return {};
+  Module& module = launch.function->module();
+  std::vector<Address> variables = loaded.variables;
+  for (const auto& [index, name] : loaded.launchVariables) {
+    if (!isServiceVariable(name)) {
+      variables[index] = module.reference(module.code().variable(name))->descriptor();
+    } else {
+      variables[index] = name == ptx::kChildrenVariable ? children : launchAddress(stream, launch, name);
+    }
+  }
+  return variables;
+}
+
+void launchIn(device::Queue& queue, const LaunchOperation& launch, const Function::Loaded& loaded,
+              const std::vector<Address>& variables) {
+  queue.launch(*loaded.kernel, {.grid = launch.grid,
+                                .block = launch.block,
+                                .dynamicSharedBytes = launch.dynamicSharedBytes,
+                                .cooperative = launch.cooperative,
+                                .parameters = launch.parameters,
+                                .variables = variables.empty() ? loaded.variables : variables});
 }
 
 }  // namespace
@@ -67,19 +96,14 @@ void run(Stream& stream, const LaunchOperation& operation) {
          operation.function->signature().name);
   }
   const auto loaded = operation.function->load();
-  device::Launch launch{.grid = operation.grid,
-                        .block = operation.block,
-                        .dynamicSharedBytes = operation.dynamicSharedBytes,
-                        .cooperative = operation.cooperative,
-                        .parameters = operation.parameters,
-                        .variables = loaded->variables};
-  std::vector<Address> variables;
-  if (!loaded->launchVariables.empty()) {
-    variables = loaded->variables;
-    for (const auto& [index, name] : loaded->launchVariables) variables[index] = launchAddress(stream, operation, name);
-    launch.variables = variables;
-  }
-  stream.enqueue([&](device::Queue& queue) { queue.launch(*loaded->kernel, launch); });
+  if (loaded->hasChildren) return runWithChildren(stream, operation);
+  const std::vector<Address> variables = variablesFor(stream, operation, *loaded, 0);
+  stream.enqueue([&](device::Queue& queue) { launchIn(queue, operation, *loaded, variables); });
+}
+
+void launchAside(device::Queue& queue, Stream& stream, const LaunchOperation& launch, Address children) {
+  const auto loaded = launch.function->load();
+  launchIn(queue, launch, *loaded, variablesFor(stream, launch, *loaded, children));
 }
 
 }  // namespace rewarp::runtime

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <utility>
 
+#include "ptx/services.h"
+#include "runtime/descriptors.h"
 #include "runtime/services.h"
 #include "support/bits.h"
 
@@ -37,6 +39,15 @@ Layout layOut(const std::vector<ptx::Variable>& variables) {
   return layout;
 }
 
+/// Absent for a variable whose address depends on the launch.
+std::optional<Address> fixedAddress(Module& module, const std::string& name) {
+  if (name == ptx::kChildrenVariable) return std::nullopt;
+  if (isServiceVariable(name)) return serviceAddress(module.context(), name);
+  const ptx::Variable& variable = module.code().variable(name);
+  if (variable.reference != ptx::Variable::Reference::None) return std::nullopt;
+  return module.addressOf(variable);
+}
+
 }  // namespace
 
 Module::Module(std::shared_ptr<Context> context, std::shared_ptr<Code> code, std::weak_ptr<Library> library)
@@ -59,6 +70,19 @@ Address Module::addressOf(const ptx::Variable& variable) {
   const std::lock_guard lock(mutex_);
   if (addresses_.empty()) placeVariables();
   return addresses_.at(&variable);
+}
+
+std::shared_ptr<Reference> Module::reference(const ptx::Variable& variable) {
+  using Kind = ptx::Variable::Reference;
+  if (variable.reference == Kind::None)
+    fail(Status::NotFound, "{} is not a texture or surface reference", variable.name);
+  const std::lock_guard lock(mutex_);
+  std::shared_ptr<Reference>& reference = references_[&variable];
+  if (!reference) {
+    reference = std::make_shared<Reference>(*context_, variable.reference == Kind::Surface);
+    context_->adopt(reference);
+  }
+  return reference;
 }
 
 void Module::placeVariables() {
@@ -100,7 +124,9 @@ void Module::unload() {
   unloaded_ = true;
   const auto functions = std::exchange(functions_, {});
   const auto variables = std::exchange(variables_, {}).lock();
+  const auto references = std::exchange(references_, {});
   lock.unlock();
+  for (const auto& [variable, reference] : references) reference->destroy();
   for (const auto& [signature, weak] : functions) {
     if (const auto function = weak.lock()) context_->disown(*function);
   }
@@ -134,9 +160,8 @@ std::shared_ptr<const Function::Loaded> Function::load() {
   ir::Kernel kernel = code.translate(signature_, stackBytes);
   auto loaded = std::make_shared<Loaded>(Loaded{.facts = code.factsOf(signature_), .stackBytes = stackBytes});
   for (const std::string& name : kernel.variables) {
-    const bool own = !isServiceVariable(name);
-    const std::optional<Address> address =
-        own ? module_->addressOf(code.variable(name)) : serviceAddress(context, name);
+    const std::optional<Address> address = fixedAddress(*module_, name);
+    loaded->hasChildren = loaded->hasChildren || name == ptx::kChildrenVariable;
     if (!address) loaded->launchVariables.emplace_back(loaded->variables.size(), name);
     loaded->variables.push_back(address.value_or(0));
   }

@@ -13,6 +13,8 @@ namespace rewarp::runtime {
 class Function;
 class Kernel;
 class Library;
+class Reference;
+struct LaunchOperation;
 
 /// A program's kernels and variables in one context.
 class Module final : public Object {
@@ -29,6 +31,8 @@ class Module final : public Object {
   std::shared_ptr<Function> function(const ptx::KernelSignature& kernel);
   /// The first call allocates and initialises all the variables.
   Address addressOf(const ptx::Variable& variable);
+  /// Throws NotFound unless the variable is a reference.
+  std::shared_ptr<Reference> reference(const ptx::Variable& variable);
 
   /// Waits for the context's work, and invalidates the handles of the module and its functions.
   void unload();
@@ -44,6 +48,7 @@ class Module final : public Object {
   std::mutex mutex_;
   std::map<const ptx::KernelSignature*, std::weak_ptr<Function>> functions_;
   std::map<const ptx::Variable*, Address> addresses_;
+  std::map<const ptx::Variable*, std::shared_ptr<Reference>> references_;
   std::weak_ptr<Allocation> variables_;
 };
 
@@ -64,6 +69,7 @@ class Function final : public Object {
     std::vector<Address> variables;
     /// The variables whose address depends on the launch, by position.
     std::vector<std::pair<size_t, std::string>> launchVariables;
+    bool hasChildren = false;  ///< It uses the device runtime.
   };
 
   Function(std::shared_ptr<Module> module, const ptx::KernelSignature& signature, std::shared_ptr<Kernel> kernel);
@@ -131,6 +137,9 @@ class Library final : public Object {
 };
 
 std::shared_ptr<Module> loadModule(Context& context, std::vector<ptx::Source> sources);
+
+/// Puts a launch of `stream`'s into another queue of its device. `children` is for the kernel's own launches.
+void launchAside(device::Queue& queue, Stream& stream, const LaunchOperation& launch, Address children);
 
 /// The most dynamic shared memory that a launch may ask for, given the setting of that name.
 uint32_t dynamicSharedLimit(const KernelFacts& facts, int setting);

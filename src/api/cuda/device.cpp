@@ -155,10 +155,7 @@ int feature(CUdevice_attribute attribute, const Device& device) {
 
 void cuDeviceGetAttribute(int& value, CUdevice_attribute attribute, Device& device) {
   require(attribute > 0 && attribute < CU_DEVICE_ATTRIBUTE_MAX, "a known attribute");
-  std::optional<int> found = executionLimit(attribute);
-  if (!found) found = imageLimit(attribute);
-  if (!found) found = hardwareFact(attribute, device.info());
-  value = found ? *found : feature(attribute, device);
+  value = attributeOf(device, attribute);
 }
 
 void cuDeviceGetCount(int& count) { count = deviceCount(); }
@@ -277,6 +274,16 @@ void cuDeviceGetP2PAtomicCapabilities(unsigned& out, const CUatomicOperation& op
 }
 
 }  // namespace
+
+int attributeOf(Device& device, int number) {
+  if (number >= CU_DEVICE_ATTRIBUTE_MAX) return 0;
+  const auto attribute = static_cast<CUdevice_attribute>(number);
+  std::optional<int> found = executionLimit(attribute);
+  if (!found) found = imageLimit(attribute);
+  if (!found) found = hardwareFact(attribute, device.info());
+  return found ? *found : feature(attribute, device);
+}
+
 }  // namespace rewarp::api
 
 #include "device.exports"

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/cuda/tables.h"
+#include "runtime/children.h"
 #include "runtime/limits.h"
 #include "runtime/module.h"
 
@@ -79,6 +80,7 @@ namespace {
 
 void cuInit(unsigned flags) {
   requireFlags(flags, 0);
+  runtime::setAttributeSource(attributeOf);
   runtime::initialize();
 }
 

@@ -69,6 +69,9 @@ class Runs {
   std::span<const size_t> starts_;
 };
 
+/// By its CUdevice_attribute. Zero for one that is unknown.
+int attributeOf(Device& device, int number);
+
 /// Truncates, and always ends with a NUL.
 void copyText(char* out, size_t capacity, std::string_view text);
 

@@ -111,7 +111,7 @@ void callIndirectly(Emitter& e, const Call& call) {
   const Value pointer = e.get(*call.callee, typeNamed("u64"));
   const ir::BlockId after = e.function().addBlock();
   for (const Symbol* candidate : candidates) {
-    if (!candidate->defined || !site.fits(*candidate->function)) continue;
+    if (!candidate->defined || candidate->function->isKernel || !site.fits(*candidate->function)) continue;
     e.when(e.emitWith(Op::Equal, pointer, candidate->pointer()), [&] {
       site.emit(*candidate);
       e.finish(Op::Jump, {}, {after});

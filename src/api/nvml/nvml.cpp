@@ -1,0 +1,208 @@
+#include <nvml.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstdio>
+#include <mutex>
+
+#include "api/boundary.h"
+#include "runtime/identity.h"
+#include "runtime/limits.h"
+#include "support/environment.h"
+
+// What frameworks and monitors ask of NVML. Like NVIDIA's, it lists devices whatever CUDA_VISIBLE_DEVICES says.
+namespace rewarp::api {
+namespace {
+
+/// The first of NVIDIA's releases for the version of CUDA that the driver reports.
+constexpr std::string_view kDriverRelease = "580.65.06";
+
+struct Gpu final : Object {
+  static constexpr const char* kNoun = "device";
+
+  Gpu(std::unique_ptr<device::Device> backend, unsigned index) : backend(std::move(backend)), index(index) {}
+
+  const device::Info& info() const { return backend->info(); }
+
+  const std::unique_ptr<device::Device> backend;
+  const unsigned index;
+};
+
+std::mutex mutex;
+std::atomic<unsigned> users = 0;
+/// Filled by the first user and then kept, so that it can be read without the lock.
+auto& gpus = *new std::vector<std::shared_ptr<Gpu>>;
+
+nvmlReturn_t giveText(char& out, unsigned capacity, std::string_view text) {
+  if (text.size() >= capacity) return NVML_ERROR_INSUFFICIENT_SIZE;
+  *std::ranges::copy(text, &out).out = '\0';
+  return NVML_SUCCESS;
+}
+
+template <class Predicate>
+nvmlDevice_t findGpu(const Predicate& matches) {
+  const auto found = std::ranges::find_if(gpus, [&](const auto& gpu) { return matches(gpu->info()); });
+  if (found == gpus.end()) fail(Status::NotFound, "there is no such device");
+  return handleOf(**found);
+}
+
+void nvmlInit_v2() {
+  const std::lock_guard lock(mutex);
+  if (gpus.empty()) {
+    for (auto& backend : device::openDevices(environment("REWARP_DEVICE").value_or("auto"))) {
+      gpus.push_back(publish<Gpu>(std::move(backend), gpus.size()));
+    }
+  }
+  ++users;
+}
+
+void nvmlInitWithFlags(unsigned) { nvmlInit_v2(); }
+
+void nvmlShutdown() {
+  const std::lock_guard lock(mutex);
+  admit();
+  --users;
+}
+
+const char* nvmlErrorString(nvmlReturn_t code) {
+  switch (code) {
+    case NVML_SUCCESS: return "Success";
+    case NVML_ERROR_UNINITIALIZED: return "Uninitialized";
+    case NVML_ERROR_INVALID_ARGUMENT: return "Invalid Argument";
+    case NVML_ERROR_NOT_SUPPORTED: return "Not Supported";
+    case NVML_ERROR_NOT_FOUND: return "Not Found";
+    case NVML_ERROR_INSUFFICIENT_SIZE: return "Insufficient Size";
+    case NVML_ERROR_DRIVER_NOT_LOADED: return "Driver Not Loaded";
+    case NVML_ERROR_MEMORY: return "Insufficient Memory";
+    case NVML_ERROR_ARGUMENT_VERSION_MISMATCH: return "Argument Version Mismatch";
+    default: return "Unknown Error";
+  }
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char& out, unsigned capacity) {
+  return giveText(out, capacity, kDriverRelease);
+}
+
+nvmlReturn_t nvmlSystemGetNVMLVersion(char& out, unsigned capacity) {
+  return giveText(out, capacity, format("{}.{}", runtime::kDriverVersion / 1000, kDriverRelease));
+}
+
+void nvmlSystemGetCudaDriverVersion(int& version) { version = runtime::kDriverVersion; }
+
+void nvmlDeviceGetCount_v2(unsigned& count) { count = gpus.size(); }
+
+void nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t& out) {
+  require(index < gpus.size(), "the index of a device");
+  out = handleOf(*gpus[index]);
+}
+
+void nvmlDeviceGetHandleByUUID(const char& uuid, nvmlDevice_t& out) {
+  out = findGpu([&](const device::Info& info) { return runtime::uuidTextOf(info) == &uuid; });
+}
+
+void nvmlDeviceGetHandleByPciBusId_v2(const char& id, nvmlDevice_t& out) {
+  unsigned domain = 0, bus = 0, slot = 0;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): a number that overflows matches no device.
+  require(std::sscanf(&id, "%x:%x:%x", &domain, &bus, &slot) == 3, "a PCI address such as 0000:03:00.0");
+  out = findGpu([&](const device::Info& info) {
+    return info.pciDomain == domain && info.pciBus == bus && info.pciDevice == slot;
+  });
+}
+
+void nvmlDeviceGetIndex(Gpu& gpu, unsigned& index) { index = gpu.index; }
+
+constexpr auto nvmlDeviceGetMinorNumber = nvmlDeviceGetIndex;
+
+nvmlReturn_t nvmlDeviceGetName(Gpu& gpu, char& out, unsigned capacity) {
+  return giveText(out, capacity, gpu.info().name);
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(Gpu& gpu, char& out, unsigned capacity) {
+  return giveText(out, capacity, runtime::uuidTextOf(gpu.info()));
+}
+
+void nvmlDeviceGetPciInfo_v2(Gpu& gpu, nvmlPciInfo_t& out) {
+  const device::Info& info = gpu.info();
+  out.domain = info.pciDomain;
+  out.bus = info.pciBus;
+  out.device = info.pciDevice;
+  out.pciDeviceId = out.pciSubSystemId = 0;
+  giveText(*out.busIdLegacy, sizeof out.busIdLegacy, format("{:04X}:{:02X}:{:02X}.0", out.domain, out.bus, out.device));
+}
+
+// The older versions end before this field.
+void nvmlDeviceGetPciInfo_v3(Gpu& gpu, nvmlPciInfo_t& out) {
+  nvmlDeviceGetPciInfo_v2(gpu, out);
+  giveText(*out.busId, sizeof out.busId, format("{:08X}:{:02X}:{:02X}.0", out.domain, out.bus, out.device));
+}
+
+constexpr auto nvmlDeviceGetPciInfo = nvmlDeviceGetPciInfo_v2;
+
+void nvmlDeviceGetMemoryInfo(Gpu& gpu, nvmlMemory_t& out) {
+  const uint64_t total = gpu.info().memoryBytes, free = std::min(total, gpu.backend->freeBytes());
+  out = {total, free, total - free};
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(Gpu& gpu, nvmlMemory_v2_t& out) {
+  if (out.version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  nvmlMemory_t memory;
+  nvmlDeviceGetMemoryInfo(gpu, memory);
+  out = {out.version, memory.total, 0, memory.free, memory.used};
+  return NVML_SUCCESS;
+}
+
+void nvmlDeviceGetCudaComputeCapability(Gpu&, int& major, int& minor) {
+  const auto capability = static_cast<int>(runtime::configuredCapability());
+  major = capability / 10;
+  minor = capability % 10;
+}
+
+void nvmlDeviceGetBrand(Gpu&, nvmlBrandType_t& brand) { brand = NVML_BRAND_UNKNOWN; }
+
+void nvmlDeviceGetComputeMode(Gpu&, nvmlComputeMode_t& mode) { mode = NVML_COMPUTEMODE_DEFAULT; }
+
+nvmlReturn_t nvmlDeviceGetMaxClockInfo(Gpu& gpu, nvmlClockType_t clock, unsigned& megahertz) {
+  if (clock != NVML_CLOCK_GRAPHICS && clock != NVML_CLOCK_SM) return NVML_ERROR_NOT_SUPPORTED;
+  megahertz = gpu.info().clockKilohertz / 1000;
+  return NVML_SUCCESS;
+}
+
+// A GeForce gives these two answers as well, so programs expect them and they need no warning.
+nvmlReturn_t nvmlDeviceGetMigMode(Gpu&, unsigned&, unsigned&) { return NVML_ERROR_NOT_SUPPORTED; }
+
+nvmlReturn_t nvmlDeviceGetNvLinkState(Gpu&, unsigned, nvmlEnableState_t&) { return NVML_ERROR_NOT_SUPPORTED; }
+
+/// No process is visible, as with NVIDIA's library inside a container. PyTorch takes an error here for a fault of its
+/// own.
+template <class Process>
+void listProcesses(Gpu&, unsigned& count, Process*) {
+  count = 0;
+}
+
+constexpr auto nvmlDeviceGetComputeRunningProcesses = listProcesses<nvmlProcessInfo_v1_t>;
+constexpr auto nvmlDeviceGetComputeRunningProcesses_v2 = listProcesses<nvmlProcessInfo_v2_t>;
+constexpr auto nvmlDeviceGetComputeRunningProcesses_v3 = listProcesses<nvmlProcessInfo_t>;
+
+}  // namespace
+
+int codeOf(Status status) {
+  switch (status) {
+    case Status::Ok: return NVML_SUCCESS;
+    case Status::NotInitialized: return NVML_ERROR_UNINITIALIZED;
+    case Status::InvalidValue:
+    case Status::InvalidHandle: return NVML_ERROR_INVALID_ARGUMENT;
+    case Status::NotSupported: return NVML_ERROR_NOT_SUPPORTED;
+    case Status::NotFound: return NVML_ERROR_NOT_FOUND;
+    case Status::NoDevice: return NVML_ERROR_DRIVER_NOT_LOADED;
+    case Status::OutOfMemory: return NVML_ERROR_MEMORY;
+    default: return NVML_ERROR_UNKNOWN;
+  }
+}
+
+void admit() {
+  if (users == 0) fail(Status::NotInitialized, "nvmlInit has not been called");
+}
+
+}  // namespace rewarp::api
+
+#include "nvml.exports"

@@ -1,0 +1,72 @@
+"""NVML agrees with the driver. pytest runs this file under Rewarp."""
+
+import ctypes as c
+import uuid
+
+import cuda_driver as cu
+import pytest
+
+nvml = c.CDLL("libnvidia-ml.so.1")
+Text = c.c_char * 256
+UNINITIALIZED, INVALID_ARGUMENT, NOT_SUPPORTED, NOT_FOUND, INSUFFICIENT_SIZE = 1, 2, 3, 6, 7
+
+
+def ask(name, *arguments, kind=cu.Wide):
+    result = kind()
+    assert getattr(nvml, f"nvml{name}")(*arguments, c.byref(result), 256) == 0
+    return result
+
+
+@pytest.fixture
+def device():
+    cu.start()
+    assert nvml.nvmlInit_v2() == 0
+    yield ask("DeviceGetHandleByIndex_v2", 0)
+    assert nvml.nvmlShutdown() == 0
+
+
+def test_initialisation_is_counted():
+    count = c.byref(c.c_uint())
+    assert nvml.nvmlDeviceGetCount_v2(count) == nvml.nvmlShutdown() == UNINITIALIZED
+    assert nvml.nvmlInit() == nvml.nvmlInitWithFlags(0) == nvml.nvmlShutdown() == nvml.nvmlDeviceGetCount(count) == 0
+    assert nvml.nvmlShutdown() == 0
+    assert nvml.nvmlDeviceGetCount_v2(count) == UNINITIALIZED
+
+
+def test_identity(device):
+    assert ask("DeviceGetCount_v2").value == cu.make("cuDeviceGetCount").value
+    assert ask("SystemGetCudaDriverVersion_v2").value == cu.make("cuDriverGetVersion").value
+    assert ask("SystemGetDriverVersion", kind=Text).value.startswith(b"580.")
+    assert ask("DeviceGetName", device, kind=Text).value == cu.make("cuDeviceGetName", 256, 0, kind=Text).value
+    text = f"GPU-{uuid.UUID(bytes=cu.make('cuDeviceGetUuid', 0, kind=Text).raw[:16])}".encode()
+    assert ask("DeviceGetUUID", device, kind=Text).value == text
+    assert ask("DeviceGetHandleByUUID", text).value == device.value
+    major, minor = c.c_int(), c.c_int()
+    assert nvml.nvmlDeviceGetCudaComputeCapability(device, c.byref(major), c.byref(minor)) == 0
+    assert [major.value, minor.value] == [cu.make("cuDeviceGetAttribute", number, 0).value for number in (75, 76)]
+
+
+def test_pci_address(device):
+    address = cu.make("cuDeviceGetPCIBusId", 256, 0, kind=Text).value
+    info = ask("DeviceGetPciInfo_v3", device, kind=Text).raw
+    assert info.startswith(address + b"\0")
+    assert ask("DeviceGetHandleByPciBusId_v2", info[36:]).value == device.value
+
+
+def test_memory(device):
+    total, free, used = ask("DeviceGetMemoryInfo", device, kind=cu.Wide * 3)
+    assert total == free + used == cu.make("cuDeviceTotalMem_v2", 0).value
+    newer = (cu.Wide * 5)(2 << 24 | 40)
+    assert nvml.nvmlDeviceGetMemoryInfo_v2(device, newer) == 0
+    assert newer[1] == total
+
+
+def test_mistakes(device):
+    out = Text()
+    assert nvml.nvmlDeviceGetHandleByIndex_v2(99, out) == INVALID_ARGUMENT
+    assert nvml.nvmlDeviceGetName(cu.Wide(1), out, 256) == nvml.nvmlDeviceGetName(device, None, 256) == INVALID_ARGUMENT
+    assert nvml.nvmlDeviceGetUUID(device, out, 40) == INSUFFICIENT_SIZE
+    assert nvml.nvmlDeviceGetHandleByUUID(b"GPU-0", out) == NOT_FOUND
+    assert nvml.nvmlDeviceGetTemperature(device, 0, out) == NOT_SUPPORTED
+    nvml.nvmlErrorString.restype = c.c_char_p
+    assert nvml.nvmlErrorString(NOT_FOUND) == b"Not Found"
