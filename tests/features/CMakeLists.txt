@@ -29,9 +29,10 @@ foreach(gpu gfx1100 gfx942)
   endforeach()
 endforeach()
 
-foreach(name compilers nvml)
+foreach(name arrays compilers nvml)
   add_test(NAME ${name} COMMAND ${run} --device cpu -- ${REWARP_PYTEST} -q -p no:cacheprovider
            ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py)
 endforeach()
 set_tests_properties(compilers PROPERTIES ENVIRONMENT
                      "TEST_TOOLKIT=${REWARP_CUDA_ROOT};TEST_COMPILERS=${PROJECT_SOURCE_DIR}/.deps/compilers")
+set_property(TEST arrays textures_interpret APPEND PROPERTY LABELS driver_api)

@@ -123,14 +123,24 @@ def test_program_linked_to_both_libraries(tmp_path, binding):
     }"""
     program, folder = tmp_path / "program", COMPILERS / "lib"
     flags = [f"-I{COMPILERS}/include", f"-L{folder}", "-l:libnvrtc.so.13", "-l:libnvJitLink.so.13"]
-    subprocess.run(["cc", "-xc", "-", "-o", program, *flags, f"-Wl,-rpath,{folder},-z,{binding}"], input=source.encode(), check=True)
+    subprocess.run(
+        ["cc", "-xc", "-", "-o", program, *flags, f"-Wl,-rpath,{folder},-z,{binding}"],
+        input=source.encode(),
+        check=True,
+    )
     assert result_of(subprocess.run([program, TWICE + KERNEL], stdout=subprocess.PIPE, check=True).stdout) == 41
 
 
 def test_ptxas_and_nvlink(tmp_path):
     (tmp_path / "a.ptx").write_bytes(part(KERNEL, "PTX"))
-    assert tool("ptxas", "-c", "-lineinfo", "-v", "--gpu-name", "sm_86", "a.ptx", "-o", "a.o", cwd=tmp_path).returncode == 0
-    assert tool("ptxas", "-c", "-arch=sm_86", "--output-file=b.o", "-", input=part(TWICE, "PTX"), cwd=tmp_path).returncode == 0
+    assert (
+        tool("ptxas", "-c", "-lineinfo", "-v", "--gpu-name", "sm_86", "a.ptx", "-o", "a.o", cwd=tmp_path).returncode
+        == 0
+    )
+    assert (
+        tool("ptxas", "-c", "-arch=sm_86", "--output-file=b.o", "-", input=part(TWICE, "PTX"), cwd=tmp_path).returncode
+        == 0
+    )
     assert tool("nvlink", "-arch=sm_86", "a.o", "b.o", "-o", "all.cubin", cwd=tmp_path).returncode == 0
     assert result_of((tmp_path / "all.cubin").read_bytes()) == 41
 

@@ -79,4 +79,17 @@ def load(image):
 
 def launch(module, name, blocks, threads, *arguments):
     pointers = (c.c_void_p * len(arguments))(*map(c.addressof, arguments))
-    call("cuLaunchKernel", make("cuModuleGetFunction", module, name), blocks, 1, 1, threads, 1, 1, 0, None, pointers, None)
+    call(
+        "cuLaunchKernel",
+        make("cuModuleGetFunction", module, name),
+        blocks,
+        1,
+        1,
+        threads,
+        1,
+        1,
+        0,
+        None,
+        pointers,
+        None,
+    )

@@ -61,7 +61,8 @@ def all_calls():
     shapes = [
         (0, 0, 0, 1, 1), (4, 0, 4, 1, 1), (4, 4, 0, 1, 3), (4, 4, 0, 7, 1), (4, 4, 0, 1, 1, 1), (4, 4, 5, 1, 1, 4),
         (4, 5, 6, 1, 1, 4), (4, 4, 12, 1, 1, 4), (4, 4, 8, 1, 1, 5), (4, 4, 4, 1, 1, 8), (4, 0, 0, 1, 1, 8),
-        (4, 4, 0, 1, 1, 0x1000), (131072, 0, 0, 1, 1), (131073, 0, 0, 1, 1), (32769, 0, 0, 1, 1, 2), (1, 65537, 0, 1, 1),
+        (4, 4, 0, 1, 1, 0x1000), (131072, 0, 0, 1, 1), (131073, 0, 0, 1, 1), (32769, 0, 0, 1, 1, 2),
+        (1, 65537, 0, 1, 1),
         (1, 1, 16385, 1, 1), (1, 1, 32769, 1, 1), (16385, 1, 1, 1, 1), (1, 1, 2049, 1, 1, 1), (4, 4, 0, 0xC2, 1),
         (4, 4, 0, 0xC2, 4), (4, 4, 1, 0x20, 2, 3), (32769, 1, 0, 1, 1, 8),
     ]  # fmt: skip
@@ -94,14 +95,23 @@ def all_calls():
     yield "surface without the flag", lambda: bool(make("cuSurfObjectCreate", c.byref(plain)))
     yield "surface of a buffer", lambda: bool(make("cuSurfObjectCreate", c.byref(cu.Resource(2, memory, 1, 1, 64))))
     yield "destroy a texture twice", lambda: destroy_twice("cuTexObjectDestroy", texture(plain))
-    yield "destroy null", lambda: [getattr(cuda, f"cu{what}Destroy")(Wide(0)) for what in ("TexObject", "SurfObject", "Array")]
+    yield (
+        "destroy null",
+        lambda: [getattr(cuda, f"cu{what}Destroy")(Wide(0)) for what in ("TexObject", "SurfObject", "Array")],
+    )
     yield "describe null", lambda: bool(make("cuTexObjectGetResourceDesc", Wide(0), kind=cu.Resource))
-    yield "flat description of a volume", lambda: bool(make("cuArrayGetDescriptor_v2", array(4, 4, 4, 1, 1), kind=cu.View))
+    yield (
+        "flat description of a volume",
+        lambda: bool(make("cuArrayGetDescriptor_v2", array(4, 4, 4, 1, 1), kind=cu.View)),
+    )
     yield "plane", lambda: bool(make("cuArrayGetPlane", Wide(plain.handle), 0))
     yield "requirements", lambda: bool(make("cuArrayGetMemoryRequirements", Wide(plain.handle), 0, kind=cu.View))
     yield "copy beyond", lambda: cuda.cuMemcpyHtoA_v2(array(8, 0, 0, 1, 1), Wide(4), bytes(8), Wide(8))
     yield "reference", fresh_reference
-    yield "destroy a level", lambda: cuda.cuArrayDestroy(make("cuMipmappedArrayGetLevel", array(4, 4, 0, 1, 1, levels=2), 1))
+    yield (
+        "destroy a level",
+        lambda: cuda.cuArrayDestroy(make("cuMipmappedArrayGetLevel", array(4, 4, 0, 1, 1, levels=2), 1)),
+    )
 
 
 def answer(attempt):

@@ -62,7 +62,10 @@ def addressing():
                     name = f"{geometry} {mode} {'normalized' if flags else 'texels'} {'linear' if linear else 'point'}"
                     yield name, fetch(geometry, modes=(mode,) * 3, flags=flags, linear=linear)
                 if GEOMETRIES[geometry][3] and geometry != "1d":
-                    yield f"{geometry} {mode} whole {flags}", fetch(geometry, whole=True, modes=(mode,) * 3, flags=flags)
+                    yield (
+                        f"{geometry} {mode} whole {flags}",
+                        fetch(geometry, whole=True, modes=(mode,) * 3, flags=flags),
+                    )
     yield "mixed modes", fetch("3d", modes=("mirror", "border", "wrap"), flags=NORMALIZED, linear=True)
     yield "whole linear", fetch("2d", whole=True, linear=True)
     for linear in (False, True):
@@ -139,7 +142,15 @@ def gathers():
 
 
 def surfaces():
-    units = {"b8": "h0", "b16": "h0", "b32": "o0", "b64": "d0", "v2.b32": "{o0,o1}", "v4.b32": OUT, "v4.b8": "{h0,h1,h2,h3}"}
+    units = {
+        "b8": "h0",
+        "b16": "h0",
+        "b32": "o0",
+        "b64": "d0",
+        "v2.b32": "{o0,o1}",
+        "v4.b32": OUT,
+        "v4.b8": "{h0,h1,h2,h3}",
+    }
     for geometry, (size, flags, _, place) in GEOMETRIES.items():
         for unit, registers in units.items() if geometry == "2d" else [("b32", "o0")] if place else []:
             width = int(unit.split("b")[1]) // 8 * (int(unit[1]) if "v" in unit else 1)
@@ -155,7 +166,15 @@ def surfaces():
         case = Case("", array_flags=SURFACE, format=name, channels=2 if "x2" in name else 4)
         yield f"sust.p {name}", replace(case, code="sust.p.2d.v4.b32.zero [image, {i,j}], {depth,lod,k,xx};")
         yield f"sust.p {name} one", replace(case, code="sust.p.2d.b32.clamp [image, {i,j}], {depth};")
-    for form in "b.add.2d.u32", "b.min.2d.s32", "b.max.2d.u32", "b.and.2d.b32", "b.or.2d.b32", "p.add.2d.b32", "p.min.2d.b32":
+    for form in (
+        "b.add.2d.u32",
+        "b.min.2d.s32",
+        "b.max.2d.u32",
+        "b.and.2d.b32",
+        "b.or.2d.b32",
+        "p.add.2d.b32",
+        "p.min.2d.b32",
+    ):
         code = f"mul.lo.s32 i, i, {4 if form[0] == 'b' else 1}; sured.{form}.zero [image, {{i,j}}], x;"
         yield f"sured.{form}", Case(code, array_flags=SURFACE, format="s32", channels=1)
     code = "mul.lo.s32 i, i, 8; mov.b64 d0, {x,y}; sured.b.add.2d.u64.clamp [image, {i,j}], d0;"
@@ -188,7 +207,9 @@ QUERIES = {
 
 
 def query_case(queries):
-    code = "".join(f"{query}.b32 o{n}, [image]{', 1' * ('.level' in query)};" for n, query in enumerate(queries.split()))
+    code = "".join(
+        f"{query}.b32 o{n}, [image]{', 1' * ('.level' in query)};" for n, query in enumerate(queries.split())
+    )
     if queries.startswith("suq"):
         return Case(code, (7, 6, 5), SURFACE)
     return Case(code, (13, 6, 3), LAYERED, "mipmap", levels=3, flags=NORMALIZED, modes=("mirror", "border", "wrap"))

@@ -201,7 +201,9 @@ def measure(case):
 
 
 def in_own_process(fault):
-    return int(subprocess.run([sys.executable, "-B", __file__, "--fault", fault], stdout=subprocess.PIPE, check=True).stdout)
+    return int(
+        subprocess.run([sys.executable, "-B", __file__, "--fault", fault], stdout=subprocess.PIPE, check=True).stdout
+    )
 
 
 def experiments():
