@@ -7,7 +7,7 @@ JOBS ?= $(shell nproc)
 configure = test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja -DREWARP_TESTS=OFF $(CMAKE_FLAGS)
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all demo test test-amd bench-amd build-tests lint bench install package clean
+.PHONY: all demo test test-amd bench-amd build-tests sanitize lint bench install package clean
 .NOTPARALLEL:
 
 all:
@@ -33,6 +33,14 @@ test-amd: build-tests
 bench-amd: build-tests
 	$(build) --target bench_hip_hip
 	python3 bench/gpu.py hip --build $(BUILD) $(BENCH_FLAGS)
+
+sanitize:
+	scripts/bootstrap.sh test
+	set -e; for kind in address thread; do \
+	  cmake -S . -B $(BUILD)-$$kind -G Ninja -DCMAKE_BUILD_TYPE=None -DREWARP_SANITIZE=$$kind $(CMAKE_FLAGS); \
+	  cmake --build $(BUILD)-$$kind --parallel $(JOBS) --target driver_test; \
+	  ctest --test-dir $(BUILD)-$$kind --output-on-failure -R '^driver_test$$'; \
+	done
 
 lint: build-tests
 	scripts/bootstrap.sh lint

@@ -5,6 +5,10 @@ endif()
 rewarp_nvcc_program(bench_cuda SOURCES cuda.cu harness.cpp jobs.cpp FLAGS -O2 -arch=compute_80 -Xcompiler=-fopenmp ${always})
 add_custom_target(benchmarks DEPENDS bench_cuda_program vector_add_program)
 
+add_executable(bench_driver EXCLUDE_FROM_ALL driver.cpp)
+set_target_properties(bench_driver PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(bench_driver PRIVATE libcuda_so_1 cuda_headers)
+
 include(Hip)
 if(REWARP_HIP_ROOT)
   rewarp_hip_program(bench_hip GPU gfx1100 SOURCES cuda.cu harness.cpp jobs.cpp OPTIONS -O3 DEPENDS kernels.cuh job.h)

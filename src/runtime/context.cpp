@@ -86,6 +86,15 @@ void Context::poison(const Error& error) {
   if (error.status() != Status::Assert) warnOnce(failureMessage_);
 }
 
+Status Context::failure() const {
+  const std::lock_guard lock(mutex_);
+  Status status = failure_;
+  for (auto stream = streams_->begin(); status == Status::Ok && stream != streams_->end(); ++stream) {
+    status = (*stream)->failure();
+  }
+  return status;
+}
+
 std::shared_ptr<Stream> Context::legacyStream() const {
   const std::lock_guard lock(mutex_);
   if (streams_->empty()) fail(Status::ContextDestroyed, "the context has been destroyed or reset");
@@ -137,6 +146,11 @@ void Context::wait() {
 }
 
 void Context::finishSynchronization() {
+  // What the application waited for may have consumed the output of a kernel that failed in another stream.
+  if (failure_ == Status::Ok && failure() != Status::Ok) {
+    const auto all = streams();
+    for (const auto& stream : *all) stream->idle();
+  }
   {
     const std::lock_guard lock(extensionMutex_);
     for (const auto& [type, extension] : extensions_) extension->synchronized();

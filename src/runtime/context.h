@@ -66,7 +66,8 @@ class Context final : public Object {
   void check() const;
   /// The failure of a kernel is sticky: every later `check` throws it.
   void poison(const Error& error);
-  Status failure() const { return failure_; }
+  /// Also sees a failure that nobody has waited for yet. It uses no device, so a host callback may ask.
+  Status failure() const;
 
   std::shared_ptr<Stream> legacyStream() const;
   std::shared_ptr<const Streams> streams() const;

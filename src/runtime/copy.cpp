@@ -1,9 +1,12 @@
 #include "runtime/copy.h"
 
+#include <algorithm>
 #include <atomic>
+#include <bit>
 
 #include "runtime/capture.h"
 #include "runtime/limits.h"
+#include "runtime/mapping.h"
 #include "runtime/memory.h"
 #include "runtime/stream.h"
 
@@ -14,25 +17,46 @@ namespace {
 constexpr size_t kInlineBytes = 256 << 10;
 /// Pageable memory is staged so that its call need not wait, within these limits for one copy and for all.
 constexpr size_t kMaxStagedBytes = 4 << 20, kMaxTotalStagedBytes = 64 << 20;
+constexpr size_t kMinStagingBytes = 4096;
 
 std::atomic<size_t> totalStagedBytes = 0;
 
 size_t bytesOf(const Extent& extent) { return extent.width * extent.height * extent.depth; }
 
-/// A private, densely packed copy of host memory.
+/// A private, densely packed copy of host memory. It is pinned, because a GPU's runtime waits for the stream before it
+/// reads any other kind. Releasing pinned memory waits as well, so buffers are kept for reuse.
 class Staging {
  public:
-  explicit Staging(const Extent& extent)
-      : extent_(extent), data_(std::make_unique_for_overwrite<std::byte[]>(bytesOf(extent))) {
-    totalStagedBytes += bytesOf(extent_);
+  Staging(Device& device, const Extent& extent)
+      : extent_(extent), key_(&device, std::bit_ceil(std::max(bytesOf(extent), kMinStagingBytes))) {
+    std::unique_lock lock(mutex);
+    auto spare = spares.extract(key_);
+    spareBytes -= spare ? key_.second : 0;
+    lock.unlock();
+    storage_ = spare ? std::move(spare.mapped()) : std::make_unique<Storage>(device, key_.second, MemoryKind::Pinned);
+    totalStagedBytes += key_.second;
   }
-  ~Staging() { totalStagedBytes -= bytesOf(extent_); }
 
-  Region region() const { return {Region::Kind::Host, addressOf(data_.get()), extent_.width, extent_.height}; }
+  ~Staging() {
+    totalStagedBytes -= key_.second;
+    const std::lock_guard lock(mutex);
+    if (spareBytes + key_.second > kMaxTotalStagedBytes) return;
+    spareBytes += key_.second;
+    spares.emplace(key_, std::move(storage_));
+  }
+
+  Region region() const { return {Region::Kind::Host, storage_->address(), extent_.width, extent_.height}; }
 
  private:
+  using Key = std::pair<const Device*, size_t>;
+
+  static inline std::mutex mutex;
+  static inline auto& spares = *new std::multimap<Key, std::unique_ptr<Storage>>;
+  static inline size_t spareBytes = 0;
+
   Extent extent_;
-  std::unique_ptr<std::byte[]> data_;
+  Key key_;
+  std::unique_ptr<Storage> storage_;
 };
 
 /// Null for pageable memory.
@@ -68,11 +92,18 @@ void checkLayout(const Region& region, const Extent& extent) {
   }
 }
 
-std::shared_ptr<Allocation> checkEnd(const Region& region, const Extent& extent) {
+void checkAccess(const Allocation& allocation, Access needed) {
+  if (allocation.origin == Origin::Mapping && accessAt(allocation.address, *allocation.device) < needed) {
+    fail(Status::InvalidValue, "the device has not been given that access to the mapping at {:#x}", allocation.address);
+  }
+}
+
+std::shared_ptr<Allocation> checkEnd(const Region& region, const Extent& extent, Access needed) {
   checkLayout(region, extent);
   if (region.base == 0) fail(Status::InvalidValue, "the copy has a null pointer");
   const size_t span = spanOf(extent.width, extent.height, region.pitch, extent.depth, region.height);
   auto allocation = findAllocation(region.start());
+  if (allocation) checkAccess(*allocation, needed);
   if (allocation && allocation->contains(region.start(), span)) return allocation;
   // The application may have registered only the beginning of its buffer.
   const bool hostMemory = !allocation || allocation->origin == Origin::Registered;
@@ -81,7 +112,7 @@ std::shared_ptr<Allocation> checkEnd(const Region& region, const Extent& extent)
 }
 
 Ends checkEnds(const CopyOperation& copy) {
-  return {checkEnd(copy.destination, copy.extent), checkEnd(copy.source, copy.extent)};
+  return {checkEnd(copy.destination, copy.extent, Access::ReadWrite), checkEnd(copy.source, copy.extent, Access::Read)};
 }
 
 bool onDevice(const std::shared_ptr<Allocation>& end) { return end && end->kind == MemoryKind::Device; }
@@ -118,7 +149,7 @@ void runBetween(Stream& stream, const CopyOperation& copy, const Ends& ends) {
     }
     // Devices know nothing of each other's memory, so the bytes go through the host.
     stream.wait();
-    const Staging staging(copy.extent);
+    const Staging staging(from, copy.extent);
     copyAndWait(from, {staging.region(), copy.source, copy.extent});
     copyAndWait(to, {copy.destination, staging.region(), copy.extent});
   });
@@ -143,7 +174,7 @@ bool tryStaging(Stream& stream, const CopyOperation& copy, const Ends& ends) {
   const size_t bytes = bytesOf(copy.extent);
   if (bytes > kMaxStagedBytes || totalStagedBytes + bytes > kMaxTotalStagedBytes) return false;
   if (bytes > kInlineBytes && stream.idle()) return false;
-  const auto staging = std::make_shared<Staging>(copy.extent);
+  const auto staging = std::make_shared<Staging>(stream.device(), copy.extent);
   forEachPlane({staging->region(), copy.source, copy.extent}, copyOnHost);
   runBetween(stream, {copy.destination, staging->region(), copy.extent}, ends);
   stream.keepUntilDone(staging);
@@ -187,7 +218,7 @@ void validate(const FillOperation& fill) {
       (fill.rows > 1 && (fill.pitch % fill.elementBytes != 0 || fill.pitch < width))) {
     fail(Status::InvalidValue, "the fill's address or pitch does not suit its elements");
   }
-  allocationCovering(fill.destination, spanOf(width, fill.rows, fill.pitch));
+  checkAccess(*allocationCovering(fill.destination, spanOf(width, fill.rows, fill.pitch)), Access::ReadWrite);
 }
 
 void run(Stream& stream, const FillOperation& fill) {

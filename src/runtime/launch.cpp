@@ -73,6 +73,10 @@ void validate(const LaunchOperation& launch) {
          grid.x, grid.y, grid.z, block.x, block.y, block.z);
   }
   const KernelFacts facts = function.load()->facts;
+  if (facts.sharedBytes > kOptInSharedBytesPerBlock || signature.parameterBytes > kMaxParameterBytes) {
+    fail(Status::LaunchOutOfResources, "{} declares {} bytes of shared memory and {} of parameters, which is too much",
+         signature.name, facts.sharedBytes, signature.parameterBytes);
+  }
   if (block.count() > facts.maxThreads || signature.requiredBlock.value_or(block) != block) {
     fail(Status::InvalidValue, "blocks of {}x{}x{} break the launch bounds of {}", block.x, block.y, block.z,
          signature.name);

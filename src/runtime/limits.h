@@ -24,6 +24,7 @@ inline constexpr uint32_t kOptInSharedBytesPerBlock = 99 << 10;
 inline constexpr uint32_t kReservedSharedBytesPerBlock = 1 << 10;
 inline constexpr uint32_t kSharedBytesPerProcessor = 100 << 10;
 inline constexpr uint32_t kConstantBytes = 64 << 10;
+inline constexpr uint32_t kMaxParameterBytes = 32764;
 
 inline constexpr uint32_t kAllocationAlignment = 512;
 inline constexpr uint32_t kMaxPitch = 0x7fffffff;

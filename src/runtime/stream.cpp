@@ -82,9 +82,9 @@ void Stream::submit(Operation operation) {
 
 void Stream::call(std::function<void(Status)> function) {
   enqueue([&](device::Queue& queue) {
-    queue.call([function = std::move(function), &queue, &context = *context_] {
+    queue.call([function = std::move(function), &context = *context_] {
       const CallbackScope scope;
-      function(context.failure() != Status::Ok ? context.failure() : queue.failure());
+      function(context.failure());
     });
   });
 }

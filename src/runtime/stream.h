@@ -68,9 +68,10 @@ class Stream final : public Object {
   /// Keeps something alive that the work so far needs. It is dropped on one of the application's threads.
   void keepUntilDone(std::shared_ptr<const void> resource);
 
-  /// These two see only this stream's own queue. A kernel's failure poisons the context and is not thrown.
+  /// These three see only this stream's own queue. A kernel's failure poisons the context and is not thrown.
   bool idle();
   void wait();
+  Status failure() const { return hasQueue_ ? queue_->failure() : Status::Ok; }
   /// As the application asks for them.
   bool query();
   void synchronize();

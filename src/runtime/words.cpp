@@ -74,11 +74,13 @@ void accessOnDevice(Stream& stream, const WordAccess& access) {
 }
 
 template <class Word>
-void accessOnHost(const WordAccess& access) {
+void accessOnHost(const WordAccess& access, const Context& context) {
   const std::atomic_ref<Word> word(*static_cast<Word*>(pointerTo(access.address)));
   const auto value = static_cast<Word>(access.value);
   if (access.action == Action::Write) return word.store(value);
   pollUntil([&] {
+    // A kernel that has failed will never write it.
+    if (context.failure() != Status::Ok) return true;
     switch (access.action) {
       case Action::AwaitAtLeast: return static_cast<std::make_signed_t<Word>>(word - value) >= 0;
       case Action::AwaitEqual: return word == value;
@@ -107,9 +109,9 @@ void run(Stream& stream, const WordOperation& words) {
       continue;
     }
     stream.enqueue([&](device::Queue& queue) {
-      queue.call([access, &queue] {
-        if (queue.failure() != Status::Ok) return;
-        access.bytes == 4 ? accessOnHost<uint32_t>(access) : accessOnHost<uint64_t>(access);
+      queue.call([access, &context = stream.context()] {
+        if (context.failure() != Status::Ok) return;
+        access.bytes == 4 ? accessOnHost<uint32_t>(access, context) : accessOnHost<uint64_t>(access, context);
       });
     });
   }

@@ -1,0 +1,30 @@
+# These tests use only CUDA's public interface, so the same program runs on NVIDIA's driver: see docs/driver.md.
+set(images ${CMAKE_CURRENT_BINARY_DIR}/images)
+file(MAKE_DIRECTORY ${images})
+
+function(test_image output source)
+  cmake_path(ABSOLUTE_PATH source)
+  add_custom_command(OUTPUT ${images}/${output} DEPENDS ${source} VERBATIM
+                     COMMAND ${REWARP_NVCC} ${ARGN} ${source} -o ${images}/${output})
+  set(all_images ${all_images} ${images}/${output} PARENT_SCOPE)
+endfunction()
+
+test_image(basic.ptx kernels/basic.cu -ptx -arch=compute_80)
+test_image(grid.ptx kernels/grid.cu -ptx -arch=compute_80)
+test_image(caller.ptx kernels/caller.cu -ptx -rdc=true -arch=compute_80)
+test_image(callee.o kernels/callee.cu -dc -arch=compute_80)
+test_image(plain.fatbin ${images}/basic.ptx -fatbin -arch=compute_80 --compress-mode=none)
+test_image(lz4.fatbin ${images}/basic.ptx -fatbin -arch=compute_80 --compress-mode=speed)
+test_image(zstd.fatbin ${images}/basic.ptx -fatbin -arch=compute_80 --compress-mode=size)
+test_image(machine.fatbin ${images}/grid.ptx -fatbin -gencode arch=compute_80,code=sm_80)
+add_custom_target(driver_images DEPENDS ${all_images})
+
+# One translation unit for all the tests, because most of the time goes into GoogleTest's header.
+rewarp_unit_test(driver LINK libcuda_so_1 cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(driver_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+find_file(CURRENT_RUNTIME libcudart.so.13 PATHS ${REWARP_CUDA_ROOT} PATH_SUFFIXES lib64 lib NO_DEFAULT_PATH REQUIRED)
+target_compile_definitions(driver_test PRIVATE CUDA_ENABLE_DEPRECATED IMAGE_FOLDER="${images}"
+                           OLD_RUNTIMES="${PROJECT_SOURCE_DIR}/.deps" CURRENT_RUNTIME="${CURRENT_RUNTIME}")
+add_dependencies(driver_test driver_images)
+set_property(TEST driver_test APPEND PROPERTY ENVIRONMENT REWARP_DEVICE=cpu)
+set_property(TEST driver_test APPEND PROPERTY LABELS driver_api)
