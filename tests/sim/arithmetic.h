@@ -11,7 +11,7 @@ namespace arithmetic {
 
 using Half = _Float16;
 template <class T>
-using Pair = T __attribute__((ext_vector_type(2)));
+using Pair = Vector<T, 2>;
 
 constexpr unsigned kCases = 4096;
 constexpr unsigned kUniformCases = 192;
@@ -44,7 +44,7 @@ struct Element {
   using Type = T;
 };
 template <class T>
-struct Element<T __attribute__((ext_vector_type(2)))> {
+struct Element<Pair<T>> {
   using Type = T;
 };
 

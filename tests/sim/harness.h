@@ -13,6 +13,9 @@
 constexpr int kLanes = __AMDGCN_WAVEFRONT_SIZE;
 inline int failures = 0;
 
+template <class T, int kSize>
+using Vector = T __attribute__((ext_vector_type(kSize)));
+
 #define EXPECT(condition) \
   ((condition) ? void() : void((++failures, std::printf("%s:%d: %s is false\n", __FILE__, __LINE__, #condition))))
 #define HIP(call) EXPECT((call) == hipSuccess)

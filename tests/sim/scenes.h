@@ -22,6 +22,7 @@ extern "C" __global__ void readSecondLoadEarly(int* values) {
 }
 
 extern "C" __global__ void countDown(unsigned rounds) {
+  rounds = __builtin_amdgcn_readfirstlane(rounds);
   asm volatile("1: v_mov_b32 v0, 0\n s_sub_u32 %0, %0, 1\n s_cmp_lg_u32 %0, 0\n s_cbranch_scc1 1b"
                : "+s"(rounds)
                :
@@ -52,8 +53,8 @@ inline void play(std::string_view name) {
     for (const unsigned rounds : {10, 110}) countDown<<<3, kLanes>>>(rounds);
   }
   scene("print", [=] __device__ { printf("thread %d has %d and %s\n", int(threadIdx.x), *data, "text"); });
-  scene("scalar-wait", [=] __device__ {
-    asm volatile("s_load_dword s20, %0, 0\n s_not_b32 s21, s20" : : "s"(data) : "s20", "s21");
+  scene("scalar-wait", [] __device__ {
+    asm volatile("s_getpc_b64 s[20:21]\n s_load_dword s20, s[20:21], 0\n s_not_b32 s21, s20" : : : "s20", "s21");
   });
   scene("lds-wait", [] __device__ { asm volatile("ds_swizzle_b32 v1, v0\n v_mov_b32 v1, 0" : : : "v1"); });
   scene("lds", [=] __device__ {

@@ -116,7 +116,7 @@ __device__ inline uint32_t indexScratch(unsigned i) {
 }
 
 __device__ inline uint32_t indexRegisters(unsigned i) {
-  uint32_t __attribute__((ext_vector_type(32))) values;
+  Vector<uint32_t, 32> values;
   for (unsigned k = 0; k < 32; ++k) values[k] = k * i;
   values[blockDim.x / 8] = 5;
   return values[i % 32];
@@ -153,6 +153,11 @@ __global__ void sumAcrossGrid(unsigned* values) {
   values[1 + blockIdx.x] = *values;
 }
 
+__device__ inline bool clocksRunForward() {
+  const uint64_t first = wall_clock64(), second = wall_clock64(), third = wall_clock64();
+  return first <= second && second <= third;
+}
+
 inline void grids() {
   const DeviceArray<unsigned> items(6 * 15 * 28);
   numberItems<<<dim3(2, 3, 4), dim3(3, 5, 7)>>>(items.data());
@@ -184,8 +189,8 @@ __global__ void multiply(float* product) {
   constexpr int kDepth = 4, kResults = 4;
 #endif
   const int index = threadIdx.x % 16, group = threadIdx.x / 16;
-  _Float16 __attribute__((ext_vector_type(kDepth))) a, b;
-  float __attribute__((ext_vector_type(kResults))) sum = 1;
+  Vector<_Float16, kDepth> a, b;
+  Vector<float, kResults> sum = 1;
   for (int i = 0; i < kDepth; ++i) {
     a[i] = left(index, (group * kDepth + i) % 16);
     b[i] = right((group * kDepth + i) % 16, index);
@@ -213,6 +218,7 @@ inline void test() {
   hipDeviceProp_t properties;
   HIP(hipGetDeviceProperties(&properties, 0));
   lanes();
+  THREADS(1, clocksRunForward(), true);
   reductions();
   sharing();
   privateMemory();

@@ -22,6 +22,7 @@ Action waitFor(unsigned vectorMemory, unsigned lds, unsigned scalarMemory) {
     wave.waits.wait(Counter::VectorMemory, vectorMemory);
     wave.waits.wait(Counter::Lds, lds);
     wave.waits.wait(Counter::ScalarMemory, scalarMemory);
+    wave.waits.wait(Counter::Message, scalarMemory);
   };
 }
 
@@ -107,10 +108,11 @@ Action findStateChange(const Syntax& syntax) {
 
 Action readClock(Syntax& syntax, uint64_t period) {
   const Operand result = syntax.loadInto(syntax.peel(Type::B64));
+  const Counter counter = syntax.mnemonic().starts_with("s_sendmsg") ? Counter::Message : Counter::ScalarMemory;
   syntax.skipRest();
   return [=](Wave& wave) {
     result.write(wave, nanoseconds() / period);
-    wave.waits.issue(Counter::ScalarMemory, result.span());
+    wave.waits.issue(counter, result.span());
   };
 }
 

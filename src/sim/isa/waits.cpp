@@ -6,7 +6,9 @@
 namespace rewarp::sim {
 
 void Waits::clear() {
-  for (const Counter counter : {Counter::VectorMemory, Counter::Lds, Counter::ScalarMemory}) wait(counter, 0);
+  for (Fifo& fifo : fifos_) {
+    while (fifo.retired != fifo.issued) retire(fifo);
+  }
 }
 
 void Waits::issue(Counter counter, RegisterSpan result) {

@@ -15,8 +15,8 @@ struct RegisterSpan {
   uint16_t halves = kLowHalf | kHighHalf;
 };
 
-/// Vector memory and LDS each answer in order. Scalar memory answers in any order.
-enum class Counter : uint8_t { VectorMemory, Lds, ScalarMemory };
+/// Vector memory, LDS and messages each answer in order. Scalar memory answers in any order.
+enum class Counter : uint8_t { VectorMemory, Lds, ScalarMemory, Message };
 
 /// The loads that hardware might not have finished. The simulator itself finishes each at once.
 class Waits {
@@ -47,7 +47,7 @@ class Waits {
   void retire(Fifo& fifo);
   [[noreturn]] static void failPending(unsigned index);
 
-  std::array<Fifo, 3> fifos_;
+  std::array<Fifo, 4> fifos_;
   /// For each register, the number of loads into its low half plus 256 times the number into its high half.
   std::array<uint16_t, RegisterSpan::kFirstVector + 512> pending_{};
   unsigned pendingLoads_ = 0;

@@ -114,6 +114,7 @@ void Dispatch::startWave(Resident& resident, unsigned index, const std::array<ui
   wave.pc = packet_.descriptor + descriptor_.entryOffset + (bitField(descriptor_.preload, 0, 7) ? 256 : 0);
   wave.mode = initialMode(hardware_.gpu, descriptor_);
   wave.state = WaveState::Ready;
+  wave.indexing = 0;
   wave.barrierPhase = resident.group.phase;
   wave.waits.clear();
   setScalars(wave, resident, index);
