@@ -1,7 +1,8 @@
 // A texture unit in software. The precision of each step is what an H100 showed; docs/textures.md states it.
 //
-// Each function is inlined where an instruction stood, and the channels that nobody reads then fall away. So channels
-// are handled apart, and branches depend on the descriptor alone, which a whole warp usually shares.
+// Each function is inlined where an instruction stood, and a kernel may have dozens, so size decides how long it takes
+// to compile. Channels and texels are therefore loops. Branches depend on the descriptor alone, which a warp usually
+// shares.
 
 #include "ptx/devicelib/texture_layout.h"
 
@@ -9,6 +10,7 @@ using namespace rewarp::ptx;
 
 #define INLINE [[gnu::always_inline]] inline
 #define UNROLLED _Pragma("unroll") for
+#define ROLLED _Pragma("nounroll") do
 
 namespace {
 
@@ -43,6 +45,18 @@ INLINE T smaller(T a, T b) {
 template <class T>
 INLINE T clamped(T value, T low, T high) {
   return smaller(larger(value, low), high);
+}
+
+/// An array that is indexed only by constants stays in registers.
+template <class T>
+INLINE void put(T (&array)[4], uint32_t index, T value) {
+  UNROLLED(uint32_t i = 0; i < 4; ++i) array[i] = i == index ? value : array[i];
+}
+
+template <class T>
+INLINE T pick(const T (&array)[4], uint32_t index) {
+  const T a = array[0], b = array[1], c = array[2], d = array[3];
+  return index < 2 ? (index == 0 ? a : b) : (index == 2 ? c : d);
 }
 
 // Addressing.
@@ -132,64 +146,48 @@ INLINE Place acrossSeam(Place at, int size) {
 
 // Channels.
 
-/// The stored bits, extended to a word. Reading the aligned word around each channel serves every format alike.
-INLINE Texel read(const ImageDescriptor& image, const ImageLevel& level, Place at, bool hasBorder = true) {
-  const bool inside = isInside(level, at);
-  const uint64_t start = addressOf(level, at, image.channels * image.channelBytes);
-  const uint32_t spare = (32 - 8 * image.channelBytes) & 31;
-  Texel texel;
-  UNROLLED(uint32_t c = 0; c < 4; ++c) {
-    const bool stored = inside & (c < image.channels);
-    const uint64_t address = stored ? start + c * image.channelBytes : reinterpret_cast<uint64_t>(&image);
-    const uint32_t high = global<uint32_t>(address & ~uint64_t{3}) >> (address & 3) * 8 << spare;
-    const uint32_t value = image.isSigned ? int32_t(high) >> spare : high >> spare;
-    const uint32_t border = image.border[c];
-    texel.channel[c] = stored ? value : hasBorder ? border : 0;
-  }
-  return texel;
-}
-
 INLINE float fromHalf(uint32_t bits) { return __builtin_bit_cast(_Float16, uint16_t(bits)); }
 INLINE float largestOf(const ImageDescriptor& image) {
   return float((1 << (8 * image.channelBytes - image.isSigned)) - 1);
 }
 
-INLINE float fromSrgb(const ImageDescriptor& image, uint32_t channel, uint32_t bits) {
+/// The stored bits, extended to a word; for sRGB, a float. The aligned word around them serves every format alike.
+INLINE uint32_t read(const ImageDescriptor& image, const ImageLevel& level, Place at, uint32_t channel,
+                     uint32_t border) {
+  const bool inside = isInside(level, at) & (channel < image.channels);
+  const uint64_t start = addressOf(level, at, image.channels * image.channelBytes) + channel * image.channelBytes;
+  const uint64_t address = inside ? start : reinterpret_cast<uint64_t>(&image);
+  const uint32_t spare = (32 - 8 * image.channelBytes) & 31;
+  const uint32_t high = global<uint32_t>(address & ~uint64_t{3}) >> (address & 3) * 8 << spare;
+  const uint32_t bits = !inside ? border : image.isSigned ? int32_t(high) >> spare : high >> spare;
+  if (image.encoding != Encoding::Srgb) return bits;
   const bool isAlpha = channel != 0 && channel == image.channels - 1;
-  return isAlpha ? float(bits) / 255 : global<float>(image.srgbTable + bits * 4);
+  return isAlpha ? bitsOf(float(bits) / 255) : global<uint32_t>(image.srgbTable + bits * 4);
 }
 
-INLINE Texel decode(const ImageDescriptor& image, Texel texel) {
-  if (image.encoding <= Encoding::Integer) return texel;
-  UNROLLED(uint32_t c = 0; c < 4; ++c) {
-    const uint32_t bits = texel.channel[c];
-    const float normalized = larger(float(int32_t(bits)) / largestOf(image), -1.0F);
-    texel.channel[c] = bitsOf(image.encoding == Encoding::Half ? fromHalf(bits) : normalized);
-  }
-  return texel;
+INLINE uint32_t decode(const ImageDescriptor& image, uint32_t bits) {
+  if (image.encoding == Encoding::Half) return bitsOf(fromHalf(bits));
+  return image.encoding == Encoding::Normalized ? bitsOf(larger(float(int32_t(bits)) / largestOf(image), -1.0F)) : bits;
 }
 
-/// After this, sRGB texels are floats.
-INLINE void linearize(const ImageDescriptor& image, Texel& texel) {
-  UNROLLED(uint32_t c = 0; c < 4; ++c) texel.channel[c] = bitsOf(fromSrgb(image, c, texel.channel[c]));
-}
-
-INLINE Texel readDecoded(const ImageDescriptor& image, const ImageLevel& level, Place at, bool hasBorder = true) {
-  Texel texel = read(image, level, at, hasBorder);
-  if (image.encoding != Encoding::Srgb) return decode(image, texel);
-  linearize(image, texel);
+/// All that lies outside is zero.
+INLINE Texel fetch(const ImageDescriptor& image, const ImageLevel& level, Place at) {
+  Texel texel{};
+  uint32_t c = 0;
+  ROLLED put(texel.channel, c, decode(image, read(image, level, at, c, 0)));
+  while (++c < image.channels);
   return texel;
 }
 
 // Filtering.
 
-/// The weighted sum of one channel of four texels. Each first loses the bits that lie too far below the largest.
-INLINE double blend(const ImageDescriptor& image, const Texel (&texels)[4], const int (&weights)[4], int channel) {
+/// The weighted sum of four texels. Each first loses the bits that lie too far below the largest.
+INLINE double blend(const ImageDescriptor& image, const uint32_t (&texels)[4], const int (&weights)[4]) {
   const bool isHalf = image.encoding == Encoding::Half;
   float values[4];
   uint32_t exponent = 0;
   UNROLLED(int i = 0; i < 4; ++i) {
-    const uint32_t bits = texels[i].channel[channel];
+    const uint32_t bits = texels[i];
     const float other = isHalf ? fromHalf(bits) : float(int32_t(bits));
     uint32_t value = isHalf || image.encoding == Encoding::Normalized ? bitsOf(other) : bits;
     if (weights[i] == 0) value = bitsOf(-0.0F);
@@ -251,74 +249,89 @@ INLINE Span spanAlong(int axis, const ImageDescriptor& image, const ImageLevel& 
   return spanOf(request.coordinates[axis], request.offsets[axis], level.size[axis], mode, normalized, filtered);
 }
 
-/// Adds a square of texels, whose weights come to `share`, to the sums.
+/// Four texels of one slice, row by row.
+struct Square {
+  Span x, y;
+  int z;
+};
+
 template <Shape kShape>
-INLINE void addSquare(const ImageDescriptor& image, const ImageLevel& level, Span x, Span y, int z, int share,
-                      double (&sums)[4]) {
-  const int right = scaled(share, x.weight), upperRight = scaled(right, y.weight);
-  const int lowerLeft = scaled(share - right, kOne - y.weight);
-  int weights[4] = {lowerLeft, right - upperRight, share - right - lowerLeft, upperRight};
-  Place places[4];
-  UNROLLED(int i = 0; i < 4; ++i) places[i] = {x.index[i % 2], y.index[i / 2], z};
-  if (kShape == Shape::Cube && image.seamless) {
-    UNROLLED(int i = 0; i < 4; ++i) {
-      places[i] = acrossSeam(places[i], level.size[0]);
-      // Only three texels meet at a cube's corner. They share the weight of the fourth.
-      const int missing = isInside(level, places[i]) ? 0 : weights[i], third = missing / 3;
-      weights[i] -= missing, weights[i ^ 1] += third, weights[i ^ 2] += third, weights[i ^ 3] += missing - 2 * third;
-    }
+INLINE Place cornerOf(const ImageDescriptor& image, const ImageLevel& level, const Square& square, uint32_t corner) {
+  const auto [x, y, z] = square;
+  const Place at{corner & 1 ? x.index[1] : x.index[0], corner & 2 ? y.index[1] : y.index[0], z};
+  return kShape == Shape::Cube && image.seamless ? nearestInside(level, acrossSeam(at, level.size[0])) : at;
+}
+
+/// The weights come to `share`.
+template <Shape kShape>
+INLINE void weigh(const ImageDescriptor& image, const ImageLevel& level, const Square& square, int share,
+                  int (&weights)[4]) {
+  const int right = scaled(share, square.x.weight);
+  weights[3] = scaled(right, square.y.weight), weights[1] = right - weights[3];
+  weights[0] = scaled(share - right, kOne - square.y.weight), weights[2] = share - right - weights[0];
+  if (kShape != Shape::Cube || !image.seamless) return;
+  // Only three texels meet at a cube's corner. They share the weight of the fourth.
+  UNROLLED(int i = 0; i < 4; ++i) {
+    const bool missing =
+        (uint32_t(square.x.index[i % 2]) >= level.size[0]) & (uint32_t(square.y.index[i / 2]) >= level.size[1]);
+    const int weight = missing ? weights[i] : 0, third = weight * 21846 >> 16;
+    weights[i] -= weight, weights[i ^ 1] += third, weights[i ^ 2] += third, weights[i ^ 3] += weight - 2 * third;
   }
-  Texel texels[4];
-  UNROLLED(int i = 0; i < 4; ++i) texels[i] = read(image, level, places[i]);
-  if (image.encoding == Encoding::Srgb) {
-    UNROLLED(int i = 0; i < 4; ++i) linearize(image, texels[i]);
-  }
-  UNROLLED(int c = 0; c < 4; ++c) sums[c] += blend(image, texels, weights, c);
 }
 
 template <Shape kShape, bool kHasDetail>
 INLINE Texel sample(const ImageDescriptor& image, const Request& request, int detail) {
   detail = clamped(kHasDetail ? detail + image.bias : 0, image.leastDetail, image.mostDetail);
   if (!image.filteredBetweenLevels) detail = (detail + kOne / 2) & -kOne;
-  if (!image.filtered && !image.filteredBetweenLevels) {
-    const ImageLevel& level = image.levels[detail >> 8];
-    const auto index = [&](int axis) { return spanAlong<kShape>(axis, image, level, request, false).index[0]; };
-    return readDecoded(image, level, {index(0), index(1), index(2)});
-  }
   constexpr int kSlices = kShape == Shape::Volume ? 2 : 1;
-  const int between = detail & (kOne - 1), squares = image.filteredBetweenLevels ? 2 * kSlices : kSlices;
+  const bool blends = image.filtered | image.filteredBetweenLevels;
+  const int between = detail & (kOne - 1), steps = image.filteredBetweenLevels ? 2 * kSlices : blends ? kSlices : 1;
+  Texel texel{};
   double sums[4] = {-0.0, -0.0, -0.0, -0.0};
-  int square = 0;
-#pragma nounroll
-  do {
-    const bool coarser = square >= kSlices, farther = square % kSlices != 0;
+  int step = 0;
+  ROLLED {
+    const bool coarser = step >= kSlices, farther = step % kSlices != 0;
     const ImageLevel& level = image.levels[(detail >> 8) + (coarser && between != 0)];
     const auto span = [&](int axis) { return spanAlong<kShape>(axis, image, level, request, image.filtered); };
     const Span z = span(2);
+    const Square square{span(0), span(1), farther ? z.index[1] : z.index[0]};
     const int whole = coarser ? between : kOne - between, near = scaled(whole, kOne - z.weight);
-    addSquare<kShape>(image, level, span(0), span(1), farther ? z.index[1] : z.index[0], farther ? whole - near : near,
-                      sums);
-  } while (++square < squares);
-  Texel texel;
-  UNROLLED(int c = 0; c < 4; ++c) texel.channel[c] = bitsOf(finish(image, sums[c]));
+    int weights[4] = {};
+    if (blends) weigh<kShape>(image, level, square, farther ? whole - near : near, weights);
+    uint32_t c = 0;
+    ROLLED {
+      uint32_t corners[4] = {}, corner = 0, last;
+      ROLLED put(corners, corner,
+                 last = read(image, level, cornerOf<kShape>(image, level, square, corner), c, image.border[c]));
+      while (blends && ++corner < 4);
+      if (blends) {
+        const double sum = pick(sums, c) + blend(image, corners, weights);
+        if (step + 1 < steps)
+          put(sums, c, sum);
+        else
+          last = bitsOf(finish(image, sum));
+      } else {
+        last = decode(image, last);
+      }
+      put(texel.channel, c, last);
+    }
+    while (++c < image.channels);
+  }
+  while (++step < steps);
   return texel;
 }
 
 template <Shape kShape>
 INLINE Texel gather(const ImageDescriptor& image, const Request& request, uint32_t channel) {
   const ImageLevel& level = image.levels[0];
-  const Span x = spanAlong<kShape>(0, image, level, request, true),
-             y = spanAlong<kShape>(1, image, level, request, true);
-  Texel result;
-  // Counter-clockwise from the lower left, where y grows downwards.
-  UNROLLED(int i = 0; i < 4; ++i) {
-    Place at{x.index[i == 1 || i == 2], y.index[i < 2], request.slice};
-    if (kShape == Shape::Cube && image.seamless) at = nearestInside(level, acrossSeam(at, level.size[0]));
-    const Texel texel = readDecoded(image, level, at);
-    result.channel[i] = channel < 2 ? (channel == 0 ? texel.channel[0] : texel.channel[1])
-                                    : (channel == 2 ? texel.channel[2] : texel.channel[3]);
-  }
-  return result;
+  const auto span = [&](int axis) { return spanAlong<kShape>(axis, image, level, request, true); };
+  const Square square{span(0), span(1), request.slice};
+  uint32_t corners[4] = {}, corner = 0;
+  ROLLED put(corners, corner,
+             decode(image, read(image, level, cornerOf<kShape>(image, level, square, corner), channel,
+                                image.border[channel])));
+  while (++corner < 4);
+  return {{corners[2], corners[3], corners[1], corners[0]}};
 }
 
 // Levels of detail.
@@ -406,14 +419,14 @@ GATHERER(__rewarp_gatherCube, Shape::Cube)
 /// Whole coordinates know no address modes: all that lies outside is zero.
 Texel __rewarp_fetch(uint64_t handle, int x, int y, int z, uint32_t layer) {
   const ImageDescriptor& image = descriptorAt(handle);
-  return readDecoded(image, image.levels[0], {x, y, layer < image.layers ? z + int(layer) : -1}, false);
+  return fetch(image, image.levels[0], {x, y, layer < image.layers ? z + int(layer) : -1});
 }
 
 /// With a level they are clamped instead. A level that is missing has no size.
 Texel __rewarp_fetchLevel(uint64_t handle, int x, int y, int z, uint32_t layer, uint32_t index) {
   const ImageDescriptor& image = descriptorAt(handle);
   const ImageLevel& level = image.levels[smaller(index, kMaxLevels - 1)];
-  return readDecoded(image, level, nearestInside(level, {x, y, z + int(smaller(layer, image.layers - 1))}), false);
+  return fetch(image, level, nearestInside(level, {x, y, z + int(smaller(layer, image.layers - 1))}));
 }
 
 int __rewarp_detailOfLevel(float level) { return int(in256ths(level)); }
