@@ -104,6 +104,7 @@ ir::Function lowerForCpu(const ir::Kernel& kernel, const Geometry& geometry) {
   specialize(function, geometry.block);
   if (!geometry.wideGrid) expandInstructions(function, boundGridIndex);
   expandApproximations(function);
+  expandFlushing(function);
   rewriteInstructions(function, accessAsWords);
   layOutLocalMemory(function);
   simplify(function);

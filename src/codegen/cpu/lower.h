@@ -23,4 +23,7 @@ ir::Function lowerForCpu(const ir::Kernel& kernel, const Geometry& geometry);
 /// Replaces each Approx operation with ordinary arithmetic.
 void expandApproximations(ir::Function& function);
 
+/// Makes the flushing of single-precision arithmetic explicit, and leaves it out where it can change nothing.
+void expandFlushing(ir::Function& function);
+
 }  // namespace rewarp::codegen::cpu

@@ -92,14 +92,13 @@ Value roundDirected(Emitter& e, const ir::Inst& inst, const Parts& args) {
   for (unsigned first = 0; first < kWarpSize; first += kRegisters * chunk.lanes) {
     Parts inputs{modes};
     for (const Value& arg : args) {
-      const Value floats = e.b.asFloat(inst.flush ? flushSubnormal(e.b, arg) : arg);
+      const Value floats = e.b.asFloat(arg);
       for (unsigned i = 0; i < kRegisters; ++i) inputs.push_back(e.slice(floats, first + i * chunk.lanes, chunk.lanes));
     }
     const Value outputs = e.b.assembly(chunk.structure(kRegisters), code, constraints, inputs, false, "memory(none)");
     for (unsigned i = 0; i < kRegisters; ++i) results.push_back(e.b.field(outputs, i));
   }
-  const Value result = e.b.asInteger(e.concatenate(results));
-  return inst.flush ? flushSubnormal(e.b, result) : result;
+  return e.b.asInteger(e.concatenate(results));
 }
 
 /// On scalars or on vectors.
@@ -127,7 +126,7 @@ Value apply(Emitter& e, const ir::Inst& inst, const Parts& args) {
   ir::Inst unfused = inst;
   unfused.contract = false;  // The interpreter would give other bits.
   if (const auto result = emitArithmetic(b, unfused, args, operation.result)) return *result;
-  const bool simple = inst.op == Op::FAdd || inst.op == Op::FMul || inst.op == Op::Fma;
+  const bool simple = (inst.op == Op::FAdd || inst.op == Op::FMul || inst.op == Op::Fma) && !inst.flush;
   return simple && onVectors && hostProcessor().levelNumber >= 3 ? roundDirected(e, inst, args)
                                                                  : e.compute(operation, args);
 }

@@ -1,12 +1,10 @@
 // The warp-wide matrix product.
 //
-// With P elements to a register, the 32 lanes' copies of one register read as 8 rows (of A) or columns (of B) of 4 P
-// consecutive k. A's registers 0 and 2 hold rows 0 to 7, and 1 and 3 rows 8 to 15; 2 and 3 hold the upper half of k, as
-// does B's second. C's registers 2h and 2h + 1 hold the even and the odd columns of rows 8h to 8h + 7.
+// The 32 lanes' copies of one register read as 8 rows (of A) or columns (of B) of 16 bytes each, along k. A's registers
+// 0 and 2 hold rows 0 to 7, and 1 and 3 rows 8 to 15; 2 and 3 hold the upper half of k, as does B's second. C's
+// registers 2h and 2h + 1 hold the even and the odd columns of rows 8h to 8h + 7.
 
 #include <immintrin.h>
-
-#include <cstring>
 
 #include "device/cpu/routines.h"
 #include "ir/floats.h"
@@ -17,78 +15,114 @@ namespace {
 
 using ir::MatrixKind;
 
-constexpr size_t kInputWords = 6 * kWarpSize;
+/// Positions in the scratch buffer, in lines of 16 bytes.
+constexpr size_t kLinesOfB = 32, kLinesOfC = 48;
 
-/// `a` and `b` hold the operands' elements in register order. A row of C is one vector: even columns, then odd ones.
-template <class T, size_t P>
-[[gnu::always_inline]] inline void multiplyAdd(const T* a, const T* b, std::byte* c) {
-  using Row [[gnu::vector_size(32)]] = T;
-  constexpr size_t kHalf = 4 * P, kRegister = 8 * kHalf;
-  Row columns[2 * kHalf];
-#pragma GCC unroll 32
-  for (size_t k = 0; k < 2 * kHalf; ++k) {
-    const T* from = b + k / kHalf * kRegister + k % kHalf;
-    columns[k] = Row{from[0],     from[2 * kHalf], from[4 * kHalf], from[6 * kHalf],
-                     from[kHalf], from[3 * kHalf], from[5 * kHalf], from[7 * kHalf]};
-  }
+constexpr size_t lineOfA(size_t row, size_t half) { return 16 * half + row; }
+constexpr size_t lineOfB(size_t column, size_t half) { return kLinesOfB + 8 * half + column; }
+constexpr size_t lineOfC(size_t row, size_t odd) { return kLinesOfC + row / 8 * 16 + 8 * odd + row % 8; }
+
+bool isSigned(MatrixKind kind, size_t line) {
+  return kind == MatrixKind::S8S8 || kind == (line < kLinesOfB ? MatrixKind::S8U8 : MatrixKind::U8S8);
+}
+
+/// `widen(element, line)` gives the type in which sums are made.
+template <class Element, class Widen>
+void multiplyAdd(Scratch& scratch, Widen widen) {
+  using Sum = decltype(widen(Element{}, 0));
+  constexpr size_t kLength = 16 / sizeof(Element);
+  Sum lines[kLinesOfC][kLength];
+  for (size_t i = 0; i < kLinesOfC * kLength; ++i)
+    lines[i / kLength][i % kLength] = widen(dataAs<Element>(scratch)[i], i / kLength);
   for (size_t row = 0; row < 16; ++row) {
-    const T* from = a + row / 8 * kRegister + row % 8 * kHalf;
-    Row low{}, high{};
-#pragma GCC unroll 16
-    for (size_t k = 0; k < kHalf; ++k) {
-      low += columns[k] * from[k];
-      high += columns[kHalf + k] * from[2 * kRegister + k];
+    for (size_t column = 0; column < 8; ++column) {
+      Sum sum = 0;
+      for (size_t half = 0; half < 2; ++half) {
+        for (size_t k = 0; k < kLength; ++k) sum += lines[lineOfA(row, half)][k] * lines[lineOfB(column, half)][k];
+      }
+      dataAs<Sum>(scratch)[4 * lineOfC(row, column % 2) + column / 2] += sum;
     }
-    const Row sum = low + high;
-    using Part [[gnu::vector_size(16)]] = T;
-    auto* even = reinterpret_cast<Part*>(c) + row / 8 * 16 + row % 8;
-    even[0] += Part{sum[0], sum[1], sum[2], sum[3]};
-    even[8] += Part{sum[4], sum[5], sum[6], sum[7]};
   }
 }
 
-template <class WidenHalves>
-[[gnu::always_inline]] inline void multiplyAdd(MatrixKind kind, Scratch& scratch, WidenHalves widenHalves) {
-  std::byte* c = scratch.data + kInputWords * 4;
-  if (kind >= MatrixKind::S8S8) {
-    alignas(32) uint32_t elements[4 * kInputWords];
-    const uint32_t signA = kind <= MatrixKind::S8U8 ? 0x80 : 0;
-    const uint32_t signB = kind == MatrixKind::S8S8 || kind == MatrixKind::U8S8 ? 0x80 : 0;
-    const uint8_t* bytes = dataAs<uint8_t>(scratch);
-    for (size_t i = 0; i < 512; ++i) elements[i] = (bytes[i] ^ signA) - signA;
-    for (size_t i = 512; i < 768; ++i) elements[i] = (bytes[i] ^ signB) - signB;
-    return multiplyAdd<uint32_t, 4>(elements, elements + 512, c);
-  }
-  alignas(32) float elements[2 * kInputWords];
-  if (kind == MatrixKind::Tf32) {
-    for (size_t i = 0; i < kInputWords; ++i) elements[i] = ir::floatFromBits(dataAs<uint32_t>(scratch)[i] & ~0x1fffU);
-    return multiplyAdd<float, 1>(elements, elements + 128, c);
-  }
-  if (kind == MatrixKind::F16) {
-    widenHalves(dataAs<uint16_t>(scratch), elements);
-  } else {
-    for (size_t i = 0; i < 2 * kInputWords; ++i) elements[i] = ir::floatFromBfloat(dataAs<uint16_t>(scratch)[i]);
-  }
-  multiplyAdd<float, 2>(elements, elements + 256, c);
+/// A line becomes eight floats, or eight pairs of 16-bit integers.
+[[gnu::target("avx2,fma,f16c")]] inline __m256 widenLine(MatrixKind kind, Scratch& scratch, size_t line) {
+  const __m128i bits = dataAs<__m128i>(scratch)[line];
+  if (kind == MatrixKind::F16) return _mm256_cvtph_ps(bits);
+  if (kind == MatrixKind::Bf16) return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(bits), 16));
+  return _mm256_castsi256_ps(isSigned(kind, line) ? _mm256_cvtepi8_epi16(bits) : _mm256_cvtepu8_epi16(bits));
 }
 
-[[gnu::target("avx2,f16c")]] void widenWithF16c(const uint16_t* halves, float* floats) {
-  for (size_t i = 0; i < 2 * kInputWords; i += 8) {
-    _mm256_store_ps(floats + i, _mm256_cvtph_ps(_mm_load_si128(reinterpret_cast<const __m128i*>(halves + i))));
+/// Eight lines of B become one vector for each k, with the even columns first.
+[[gnu::target("avx2,fma,f16c")]] inline void transposeLines(const __m256* lines, __m256* byK) {
+  __m256 quarters[2][4];
+#pragma GCC unroll 2
+  for (size_t odd = 0; odd < 2; ++odd) {
+    const __m256* from = lines + odd;
+    const __m256 low = _mm256_unpacklo_ps(from[0], from[2]), laterLow = _mm256_unpacklo_ps(from[4], from[6]);
+    const __m256 high = _mm256_unpackhi_ps(from[0], from[2]), laterHigh = _mm256_unpackhi_ps(from[4], from[6]);
+    quarters[odd][0] = _mm256_shuffle_ps(low, laterLow, 0x44);
+    quarters[odd][1] = _mm256_shuffle_ps(low, laterLow, 0xee);
+    quarters[odd][2] = _mm256_shuffle_ps(high, laterHigh, 0x44);
+    quarters[odd][3] = _mm256_shuffle_ps(high, laterHigh, 0xee);
+  }
+#pragma GCC unroll 4
+  for (size_t k = 0; k < 4; ++k) {
+    byK[k] = _mm256_permute2f128_ps(quarters[0][k], quarters[1][k], 0x20);
+    byK[k + 4] = _mm256_permute2f128_ps(quarters[0][k], quarters[1][k], 0x31);
   }
 }
 
-[[gnu::target("avx2,f16c")]] void multiplyAddWithAvx2(MatrixKind kind, Scratch& scratch) {
-  multiplyAdd(kind, scratch, widenWithF16c);
+template <bool kIntegers>
+[[gnu::target("avx2,fma,f16c")]] inline __m256 accumulate(__m256 a, __m256 b, __m256 sum) {
+  if constexpr (!kIntegers) return _mm256_fmadd_ps(a, b, sum);
+  const __m256i products = _mm256_madd_epi16(_mm256_castps_si256(a), _mm256_castps_si256(b));
+  return _mm256_castsi256_ps(_mm256_add_epi32(products, _mm256_castps_si256(sum)));
+}
+
+template <bool kIntegers>
+[[gnu::target("avx2,fma,f16c")]] void multiplyAddWithAvx2(MatrixKind kind, Scratch& scratch) {
+  __m256 lines[kLinesOfC], byK[16];
+  for (size_t line = 0; line < kLinesOfC; ++line) lines[line] = widenLine(kind, scratch, line);
+  for (size_t half = 0; half < 2; ++half) transposeLines(lines + lineOfB(0, half), byK + 8 * half);
+  for (size_t first = 0; first < 16; first += 8) {
+    __m256 sums[8];
+#pragma GCC unroll 8
+    for (size_t row = 0; row < 8; ++row) {
+      sums[row] = _mm256_set_m128(dataAs<__m128>(scratch)[lineOfC(first + row, 1)],
+                                  dataAs<__m128>(scratch)[lineOfC(first + row, 0)]);
+    }
+    for (size_t k = 0; k < 16; ++k) {
+      const float* a = reinterpret_cast<const float*>(lines + lineOfA(first, k / 8)) + k % 8;
+#pragma GCC unroll 8
+      for (size_t row = 0; row < 8; ++row)
+        sums[row] = accumulate<kIntegers>(_mm256_broadcast_ss(a + 8 * row), byK[k], sums[row]);
+    }
+#pragma GCC unroll 8
+    for (size_t row = 0; row < 8; ++row) {
+      dataAs<__m128>(scratch)[lineOfC(first + row, 0)] = _mm256_castps256_ps128(sums[row]);
+      dataAs<__m128>(scratch)[lineOfC(first + row, 1)] = _mm256_extractf128_ps(sums[row], 1);
+    }
+  }
 }
 
 }  // namespace
 
 void mma(const LaneOperation& operation, Scratch& scratch, uint32_t /*mask*/) {
   const auto kind = static_cast<MatrixKind>(operation.imm);
-  if (hostProcessor().levelNumber >= 3) return multiplyAddWithAvx2(kind, scratch);
-  multiplyAdd(kind, scratch, [](const uint16_t* halves, float* floats) {
-    for (size_t i = 0; i < 2 * kInputWords; ++i) floats[i] = ir::floatFromHalf(halves[i]);
+  if (kind == MatrixKind::Tf32) {
+    return multiplyAdd<uint32_t>(scratch, [](uint32_t bits, size_t) { return ir::floatFromBits(bits & ~0x1fffU); });
+  }
+  const bool integers = kind >= MatrixKind::S8S8;
+  if (hostProcessor().levelNumber >= 3)
+    return (integers ? multiplyAddWithAvx2<true> : multiplyAddWithAvx2<false>)(kind, scratch);
+  if (integers) {
+    return multiplyAdd<uint8_t>(scratch, [kind](uint8_t bits, size_t line) -> uint32_t {
+      return isSigned(kind, line) ? static_cast<int8_t>(bits) : bits;
+    });
+  }
+  multiplyAdd<uint16_t>(scratch, [kind](uint16_t bits, size_t) {
+    return kind == MatrixKind::F16 ? ir::floatFromHalf(bits) : ir::floatFromBfloat(bits);
   });
 }
 
