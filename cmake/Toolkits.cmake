@@ -11,3 +11,11 @@ cmake_path(GET nvcc_folder PARENT_PATH REWARP_CUDA_ROOT)
 
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${REWARP_CUDA_ROOT}/include)
+
+# The headers of NVIDIA's maths libraries: those that the bootstrap fetched, which it does if the toolkit lacks any.
+set(REWARP_MATH_HEADERS ${REWARP_CUDA_ROOT}/include)
+if(EXISTS ${PROJECT_SOURCE_DIR}/.deps/math-headers/installed)
+  set(REWARP_MATH_HEADERS ${PROJECT_SOURCE_DIR}/.deps/math-headers)
+endif()
+add_library(math_headers INTERFACE)
+target_include_directories(math_headers SYSTEM INTERFACE ${REWARP_MATH_HEADERS})

@@ -8,6 +8,8 @@ groups=" build $* "
 # Each stands in for a part of the toolkit: its compiler, runtime and headers.
 cuda_wheels=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-cuda-runtime==13.0.96
   nvidia-cuda-cccl==13.0.85 nvidia-cuda-culibos==13.0.85 nvidia-cuda-profiler-api==13.0.85)
+math_wheels=(nvidia-cublas==13.1.0.3 nvidia-cudnn-cu13==9.19.0.56 nvidia-cufft==12.0.0.61 nvidia-cusolver==12.0.4.66
+  nvidia-cusparse==12.6.3.3)
 
 wanted() { [[ $groups == *" $1 "* ]]; }
 say() { echo "bootstrap: $*" >&2; }
@@ -74,9 +76,33 @@ has_toolkit() {
     [[ $("$nvcc" --version) == *"release 13."* ]]
 }
 
+has_math_headers() {
+  local nvcc header
+  [[ ! -d .deps/cuda ]] || return 1
+  nvcc=$(realpath "$(PATH=${CUDA_PATH:-/usr/local/cuda}/bin:/usr/local/cuda/bin:$PATH command -v nvcc)")
+  for header in cublasLt cudnn_graph cufftXt cusolverDn cusparse; do
+    [[ -f ${nvcc%/bin/nvcc}/include/$header.h ]] || return 1
+  done
+}
+
+# Keeps only the headers of NVIDIA's maths libraries, from which our exports are generated.
+fetch_math_headers() {
+  local target=.deps/math-headers staging=.deps/math-headers.partial
+  [[ $(cat "$target/installed" 2>/dev/null) != "${math_wheels[*]}" ]] || return 0
+  say "fetching NVIDIA's headers, under NVIDIA's licence, into $target: ${math_wheels[*]}"
+  rm -rf "$staging" "$target"
+  [[ -x .deps/venv/bin/pip ]] || python3 -m venv .deps/venv
+  .deps/venv/bin/python -m pip download --quiet --disable-pip-version-check --no-deps --dest "$staging" "${math_wheels[@]}"
+  unzip -q -j -o "$staging/*.whl" '*/include/*.h' -d "$staging/include"
+  echo "${math_wheels[*]}" >"$staging/include/installed"
+  mv "$staging/include" "$target"
+  rm -rf "$staging"
+}
+
 install_system_packages
 if [[ -d .deps/cuda ]] || ! has_toolkit; then unpack_wheels cuda cu13 "${cuda_wheels[@]}"; fi
 unpack_wheels nvml cu13 nvidia-nvml-dev==13.0.87
+has_math_headers || fetch_math_headers
 if wanted test; then
   unpack_wheels compilers cu13 nvidia-cuda-nvrtc==13.0.88 nvidia-nvjitlink==13.0.88
   install_tools test pytest==9.2.0

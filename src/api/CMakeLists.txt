@@ -1,4 +1,6 @@
 rewarp_library(api SOURCES boundary.cpp trace.cpp LINK rewarp_support)
+rewarp_library(api_maths SOURCES maths.cpp LINK rewarp_api rewarp_math math_headers)
+target_link_options(rewarp_api_maths INTERFACE "LINKER:-rpath,$ORIGIN")
 
 set(REWARP_API_GENERATOR ${CMAKE_CURRENT_SOURCE_DIR}/generator CACHE INTERNAL "")
 
@@ -8,12 +10,17 @@ set(REWARP_API_GENERATOR ${CMAKE_CURRENT_SOURCE_DIR}/generator CACHE INTERNAL ""
 # builds one file for each soname. It exports each function of HEADERS whose name starts with PREFIX.
 #   CODE       the library's status type
 #   VERSIONED  gives each symbol the soname as its version, as NVIDIA's maths libraries do
+#   LANGUAGE   c++ if the headers hide functions from C
 #   EARLY      functions that skip api::admit
-# The folder's optional unsupported.txt says why functions have no body.
+# The folder's optional unsupported.txt says why functions have no body, and its undeclared.txt names the exports that
+# the headers lack.
 function(rewarp_api_library name)
-  cmake_parse_arguments(ARG "VERSIONED" "PREFIX;CODE" "SONAMES;HEADERS;DEFINES;EARLY;LINK" ${ARGN})
+  cmake_parse_arguments(ARG "VERSIONED" "PREFIX;CODE;LANGUAGE" "SONAMES;HEADERS;DEFINES;EARLY;LINK" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
-  file(GLOB reasons CONFIGURE_DEPENDS unsupported.txt)
+  file(GLOB reasons CONFIGURE_DEPENDS unsupported.txt undeclared.txt)
+  if(ARG_LANGUAGE)
+    set(language --language ${ARG_LANGUAGE})
+  endif()
   file(GLOB scripts ${REWARP_API_GENERATOR}/*.py)
   set(out ${CMAKE_CURRENT_BINARY_DIR}/generated)
   list(TRANSFORM sources REPLACE "^.*/([^/]*)\\.cpp$" "${out}/\\1.exports" OUTPUT_VARIABLE glue)
@@ -21,7 +28,8 @@ function(rewarp_api_library name)
     OUTPUT ${out}/stamp
     BYPRODUCTS ${glue} ${out}/stubs.cpp ${out}/exports.json
     COMMAND Python3::Interpreter -B ${REWARP_API_GENERATOR}/exports.py --compiler ${CMAKE_CXX_COMPILER}
-            --include ${CMAKE_CURRENT_SOURCE_DIR} ${REWARP_CUDA_ROOT}/include --headers ${ARG_HEADERS}
+            --include ${CMAKE_CURRENT_SOURCE_DIR} ${REWARP_CUDA_ROOT}/include ${REWARP_MATH_HEADERS} ${language}
+            --headers ${ARG_HEADERS}
             --defines ${ARG_DEFINES} --prefix ${ARG_PREFIX} --code ${ARG_CODE} --early ${ARG_EARLY}
             --folder ${CMAKE_CURRENT_SOURCE_DIR} --out ${out}
             --description ${PROJECT_BINARY_DIR}/share/rewarp/interfaces/${name}.json
@@ -46,7 +54,9 @@ function(rewarp_api_library name)
     # Without this list, the C++ library's templates would be exported too.
     string(REGEX REPLACE "([^|]+)\\|?" "\\1*; " patterns ${ARG_PREFIX})
     file(CONFIGURE OUTPUT ${soname}.map CONTENT "${version} { global: ${patterns}local: *; };\n")
-    add_library(${target} SHARED)
+    string(REGEX REPLACE ".*\\." "" major ${soname})
+    file(CONFIGURE OUTPUT ${target}.cpp CONTENT "namespace rewarp::api { int majorVersion() { return ${major}; } }\n")
+    add_library(${target} SHARED ${CMAKE_CURRENT_BINARY_DIR}/${target}.cpp)
     set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME ${soname})
     target_link_libraries(${target} PRIVATE ${name}_objects)
     target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${soname}.map)

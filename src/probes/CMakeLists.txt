@@ -10,3 +10,8 @@ function(rewarp_probe name)
 endfunction()
 
 rewarp_probe(driver SOURCES driver.cpp)
+rewarp_probe(cublas SOURCES cublas.cpp LINK math_headers libcublas_so_13)
+rewarp_probe(cudnn SOURCES cudnn.cpp LINK math_headers libcudnn_so_9)
+rewarp_probe(cufft SOURCES cufft.cpp LINK math_headers libcufft_so_12)
+rewarp_probe(cusolver SOURCES cusolver.cpp LINK math_headers libcusolver_so_12)
+rewarp_probe(cusparse SOURCES cusparse.cpp LINK math_headers libcusparse_so_12)

@@ -2,6 +2,8 @@
 
 A body is a function, or a constant that points to one, in namespace rewarp::api, with the name of its export. It also
 serves the export's per-thread variant, and other versions that have the same signature and no body of their own.
+It serves the export's _64 form too, unless that has a body. A body with a T in place of the letter of a type, such as
+cublasTaxpy_v2, serves each export that has S, D, C, Z or H there, and takes that type as its first parameter.
 Each NAME.cpp gets a NAME.exports to include at its end. Everything else becomes a stub that fails.
 """
 
@@ -26,21 +28,38 @@ DEFAULT_REASON = "not implemented"
 class Body:
     name: str
     source: Path
+    letter: str = ""
+
+    @property
+    def expression(self) -> str:
+        own = f"rewarp::api::{self.name}"
+        return f"rewarp::api::typed<{own}, '{self.letter}'>" if self.letter else own
+
+
+def family_of(name: str, source: Path, functions: dict[str, Function]) -> dict[str, Body]:
+    """The exports that a body with a T in its name stands for."""
+    before, _, after = name.partition("T")
+    members = {f"{before}{letter}{after}": Body(name, source, letter.upper()) for letter in "SDCZHsdcz"}
+    return {member: body for member, body in members.items() if member in functions}
 
 
 def find_bodies(sources: list[Path], prefix: str, functions: dict[str, Function]) -> dict[str, Body]:
     definition = re.compile(rf"^\w[\w:<>* ]*[ *]((?:{prefix})[A-Z_]\w*)(?:\(| =)")
     bodies: dict[str, Body] = {}
+    members: dict[str, Body] = {}
     for source in sources:
         for number, line in enumerate(source.read_text().splitlines(), start=1):
             if match := definition.match(line):
                 name = match[1]
+                if name not in functions and (family := family_of(name, source, functions)):
+                    members |= family
+                    continue
                 if name not in functions:
                     sys.exit(f"{source}:{number}: error: the headers declare no function {name}")
                 if name in bodies:
                     sys.exit(f"{source}:{number}: error: {name} already has a body in {bodies[name].source}")
                 bodies[name] = Body(name, source)
-    return bodies
+    return members | bodies
 
 
 def assign_bodies(functions: dict[str, Function], bodies: dict[str, Body]) -> dict[str, Body]:
@@ -49,7 +68,8 @@ def assign_bodies(functions: dict[str, Function], bodies: dict[str, Body]) -> di
     assigned = {}
     for name, function in functions.items():
         base, _, suffix = split_name(name)
-        if body := bodies.get(name.removesuffix(suffix)) or by_signature.get((base, function.signature)):
+        own = bodies.get(name.removesuffix(suffix)) or bodies.get(name.removesuffix("_64"))
+        if body := own or by_signature.get((base, function.signature)):
             assigned[name] = body
     return assigned
 
@@ -66,6 +86,12 @@ def read_reasons(path: Path) -> list[tuple[str, str]]:
     return pairs
 
 
+def read_undeclared(path: Path, code: str) -> dict[str, Function]:
+    """Exports that the headers lack: those of older versions, and private ones. They can only be stubs."""
+    text = re.sub(r"#.*", "", path.read_text()) if path.exists() else ""
+    return {name: Function(name, code, ()) for name in text.split()}
+
+
 def reason_for(name: str, reasons: list[tuple[str, str]]) -> str:
     ordinary = name.removesuffix(split_name(name)[2])
     return next((reason for pattern, reason in reasons if fnmatch.fnmatchcase(ordinary, pattern)), DEFAULT_REASON)
@@ -79,7 +105,7 @@ def export_text(function: Function, body: Body, code: str, early: list[str]) -> 
     return (
         f"REWARP_EXPORT {function.result} {function.name}({declarations}) {{\n"
         f"  static constexpr rewarp::api::Entry kEntry{{{fields}}};\n"
-        f"  return rewarp::api::enter<{code}, {function.result}>(kEntry, rewarp::api::{body.name}{arguments});\n}}\n"
+        f"  return rewarp::api::enter<{code}, {function.result}>(kEntry, {body.expression}{arguments});\n}}\n"
     )
 
 
@@ -97,6 +123,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--include", type=Path, nargs="+", required=True)
     parser.add_argument("--headers", nargs="+", required=True)
     parser.add_argument("--defines", nargs="*", default=[])
+    parser.add_argument("--language", default="c", help="in which to read the headers")
     parser.add_argument("--prefix", required=True, help="of the exported names")
     parser.add_argument("--code", required=True, help="the library's status type")
     parser.add_argument("--early", nargs="*", default=[], help="functions that need no initialisation")
@@ -108,10 +135,11 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_arguments()
-    text = preprocess(options.compiler, options.include, options.headers, options.defines)
+    text = preprocess(options.compiler, options.include, options.headers, options.defines, options.language)
     functions = parse_functions(text, options.prefix)
     sources = sorted(options.folder.glob("*.cpp"))
     bodies = assign_bodies(functions, find_bodies(sources, options.prefix, functions))
+    functions = read_undeclared(options.folder / "undeclared.txt", options.code) | functions
     patterns = read_reasons(options.folder / "unsupported.txt")
     reasons = {name: reason_for(name, patterns) for name in functions if name not in bodies}
 

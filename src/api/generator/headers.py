@@ -36,8 +36,10 @@ class Function:
         return (self.result, *(parameter.type for parameter in self.parameters))
 
 
-def preprocess(compiler: str, include: Sequence[Path], headers: Sequence[str], defines: Sequence[str]) -> str:
-    """The text of `headers` as a C compiler sees it, without directives or attributes."""
+def preprocess(
+    compiler: str, include: Sequence[Path], headers: Sequence[str], defines: Sequence[str], language: str = "c"
+) -> str:
+    """The text of `headers` as a compiler sees it, without directives or attributes."""
     with tempfile.TemporaryDirectory() as folder:
         for name in GRAPHICS_HEADERS:
             path = Path(folder, name)
@@ -45,7 +47,7 @@ def preprocess(compiler: str, include: Sequence[Path], headers: Sequence[str], d
             path.touch()
         flags = [f"-I{path}" for path in (folder, *include)] + [f"-D{define}" for define in defines]
         source = "".join(f"#include <{header}>\n" for header in headers)
-        command = [compiler, "-E", "-P", "-w", "-x", "c", *flags, "-"]
+        command = [compiler, "-E", "-P", "-w", "-x", language, *flags, "-"]
         text = subprocess.run(command, input=source, stdout=subprocess.PIPE, text=True, check=True).stdout
     return re.sub(rf"^\s*#.*$|__attribute__\s*{PARENTHESES}", "", text, flags=re.MULTILINE)
 
@@ -71,7 +73,7 @@ def parse_functions(text: str, prefix: str) -> dict[str, Function]:
     functions = {}
     for statement in re.split(r"[;{}]", text):
         match = declaration.fullmatch(statement) if "(" in statement else None
-        if match and not {"typedef", "static", "return"} & set(match[1].split()):
+        if match and match[1].strip() and not {"typedef", "static", "return"} & set(match[1].split()):
             functions[match[2]] = Function(match[2], " ".join(match[1].split()), parse_parameters(match[3][1:-1]))
     return functions
 

@@ -1,0 +1,7 @@
+rewarp_api_library(
+  cudnn
+  SONAMES libcudnn.so.9 libcudnn.so.8 VERSIONED
+  HEADERS cudnn.h
+  PREFIX cudnn
+  CODE cudnnStatus_t
+  LINK rewarp_api_maths)

@@ -1,0 +1,227 @@
+// Pointwise functions, reductions, softmax, batch normalisation and dropout.
+
+#include "math/portable/kernel.h"
+#include "math/portable/tensor.h"
+
+namespace rewarp::math {
+namespace {
+
+/// Where each operand is at some step of a walk.
+struct Place {
+  int32_t offsets[kOperands] = {};
+
+  REWARP_INLINE Place moved(const Walk& walk, uint32_t step) const {
+    Place place = *this;
+#pragma unroll
+    for (int d = 0; d < Walk::kRank; ++d) {
+      if (d >= walk.rank) continue;
+      const int32_t coordinate = walk.sizes[d].take(step);
+#pragma unroll
+      for (int i = 0; i < kOperands; ++i) place.offsets[i] += coordinate * walk.strides[i][d];
+    }
+    return place;
+  }
+
+  template <class T, class Work>
+  REWARP_INLINE T get(const Work& work, int operand) const {
+    return work.operands[operand].template get<T>(offsets[operand]);
+  }
+
+  template <class T, class Work>
+  REWARP_INLINE void blend(const Work& work, int operand, T value, double alpha = 1, double beta = 0) const {
+    work.operands[operand].blend(offsets[operand], value, alpha, beta);
+  }
+};
+
+template <class T>
+REWARP_INLINE T larger(T a, T b, bool keepsNaN) {
+  return a != a ? (keepsNaN ? a : b) : b > a || (keepsNaN && b != b) ? b : a;
+}
+
+template <class T>
+REWARP_INLINE T evaluate(const Pointwise& work, const Place& place) {
+  using enum Pointwise::Kind;
+  const T p = work.p, q = work.q, r = work.r;
+  if (work.kind == Constant) return p;
+  const T a = T(work.scales[0]) * place.get<T>(work, 1),
+          b = work.kind >= Add ? T(work.scales[1]) * place.get<T>(work, 2) : 0;
+  switch (work.kind) {
+    case Negate: return -a;
+    case Complement: return 1 - a;
+    case Absolute: return magnitude(a);
+    case SquareRoot: return squareRoot(a);
+    case Exponential: return exponential(a);
+    case Sigmoid: return sigmoid(a);
+    case Tanh: return hyperbolicTangent(a);
+    case Gelu: return gelu(a);
+    case Relu: return a > q ? q : a > p || (work.keepsNaN && a != a) ? a : r == 0 ? p : p + r * (a - p);
+    case Elu: return a > 0 ? a : p * exponentialMinusOne(a);
+    case Swish: return a * sigmoid(p * a);
+    case Add: return a + b;
+    case Subtract: return a - b;
+    case Multiply: return a * b;
+    case Divide: return a / b;
+    case Minimum: return -larger(-a, -b, work.keepsNaN);
+    case Maximum: return larger(a, b, work.keepsNaN);
+    case SigmoidGradient: return a * b * (1 - b);
+    case TanhGradient: return a * (1 - b * b);
+    case EluGradient: return b > 0 ? a : a * (b + p);
+    case ReluGradient: return b >= q ? 0 : b > p ? a : r == 0 ? 0 : r * a;
+    case SwishGradient: return a * sigmoid(p * b) * (1 + p * b * (1 - sigmoid(p * b)));
+    case Normalize:
+      return (a - b) / squareRoot(place.get<T>(work, 3) + p) * place.get<T>(work, 4) + place.get<T>(work, 5);
+    default: return a;
+  }
+}
+
+template <class T>
+REWARP_INLINE void pointwise(const Pointwise& work) {
+  if (item() >= work.walk.count) return;
+  const Place place = Place().moved(work.walk, item());
+  place.blend(work, 0, evaluate<T>(work, place), work.alpha, work.beta);
+}
+
+/// The group of this block.
+template <class T>
+struct Group {
+  const Grouped& work;
+  Place origin = Place().moved(work.groups, block());
+
+  template <class Visit>
+  REWARP_INLINE void each(Visit visit) const {
+#pragma nounroll
+    for (uint32_t step = thread(); step < work.members.count; step += threads())
+      visit(origin.moved(work.members, step));
+  }
+
+  template <class Term, class Combine>
+  REWARP_INLINE T fold(T total, Term term, Combine combine) const {
+    each([&](const Place& place) { total = combine(total, term(place)); });
+    return acrossBlock(total, combine);
+  }
+
+  /// Each thread adds in double precision, because a group may have millions of members.
+  template <class Term>
+  REWARP_INLINE T sum(Term term) const {
+    double total = 0;
+    each([&](const Place& place) { total += term(place); });
+    return sumOfBlock(total);
+  }
+
+  template <class Value>
+  REWARP_INLINE void write(Value value) const {
+    each([&](const Place& place) { place.blend(work, 0, value(place), work.alpha, work.beta); });
+  }
+
+  REWARP_INLINE T x(const Place& place) const { return place.get<T>(work, 1); }
+
+  REWARP_INLINE void moments(T& mean, T& variance) const {
+    mean = sum([&](const Place& place) { return x(place); }) / work.members.count;
+    variance = sum([&](const Place& place) { return (x(place) - mean) * (x(place) - mean); }) / work.members.count;
+  }
+};
+
+template <class T>
+[[gnu::flatten]] REWARP_INLINE void reduceGroup(const Grouped& work) {
+  using enum Grouped::Kind;
+  const Group<T> group{work};
+  const Grouped::Kind kind = work.kind;
+  const auto term = [&](const Place& place) {
+    const T x = group.x(place);
+    return kind == Norm                                     ? x * x
+           : kind == AbsoluteSum || kind == AbsoluteMaximum ? magnitude(x)
+           : kind == Minimum                                ? -x
+                                                            : x;
+  };
+  const auto combine = [&](T a, T b) { return kind == Product ? a * b : larger(a, b, work.keepsNaN); };
+  const T total = kind < Product ? group.sum(term) : group.fold(kind == Product ? 1 : -__builtin_inf(), term, combine);
+  const T result = kind == Mean      ? total / work.members.count
+                   : kind == Norm    ? squareRoot(total)
+                   : kind == Minimum ? -total
+                                     : total;
+  if (thread() == 0) group.origin.blend(work, 0, result, work.alpha, work.beta);
+}
+
+template <class T>
+[[gnu::flatten]] REWARP_INLINE void softmax(const Grouped& work) {
+  const Group<T> group{work};
+  if (work.kind == Grouped::Kind::SoftmaxGradient) {
+    const auto dy = [&](const Place& place) { return place.get<T>(work, 2); };
+    const T total =
+        group.sum([&](const Place& place) { return work.logarithmic ? dy(place) : dy(place) * group.x(place); });
+    return group.write([&](const Place& place) {
+      return work.logarithmic ? dy(place) - exponential(group.x(place)) * total : group.x(place) * (dy(place) - total);
+    });
+  }
+  const T peak = group.fold(
+      -__builtin_inf(), [&](const Place& place) { return group.x(place); },
+      [](T a, T b) { return larger(a, b, true); });
+  const T total = group.sum([&](const Place& place) { return exponential(group.x(place) - peak); });
+  const T shift = work.logarithmic ? logarithm(total) : 0;
+  group.write([&](const Place& place) {
+    return work.logarithmic ? group.x(place) - peak - shift : exponential(group.x(place) - peak) / total;
+  });
+}
+
+template <class T>
+[[gnu::flatten]] REWARP_INLINE void normalize(const Grouped& work) {
+  const Group<T> group{work};
+  const Place& origin = group.origin;
+  T mean, variance;
+  group.moments(mean, variance);
+  const T inverse = 1 / squareRoot(variance + T(work.epsilon)), count = work.members.count;
+  const T scale = origin.get<T>(work, 2) * inverse, bias = origin.get<T>(work, 3);
+  group.write([&](const Place& place) { return (group.x(place) - mean) * scale + bias; });
+  if (thread() != 0) return;
+  origin.blend(work, 4, mean, work.parameterAlpha, work.parameterBeta);
+  origin.blend(work, 5, count > 1 ? variance * count / (count - 1) : variance, work.parameterAlpha, work.parameterBeta);
+  origin.blend(work, 6, mean);
+  origin.blend(work, 7, inverse);
+}
+
+template <class T>
+[[gnu::flatten]] REWARP_INLINE void normalizeGradient(const Grouped& work) {
+  const Group<T> group{work};
+  const Place& origin = group.origin;
+  T mean, inverse;
+  if (work.operands[6].data != nullptr) {
+    mean = origin.get<T>(work, 6);
+    inverse = origin.get<T>(work, 7);
+  } else {
+    group.moments(mean, inverse);
+    inverse = 1 / squareRoot(inverse + T(work.epsilon));
+  }
+  const auto dy = [&](const Place& place) { return place.get<T>(work, 2); };
+  const auto normal = [&](const Place& place) { return (group.x(place) - mean) * inverse; };
+  const T scale = origin.get<T>(work, 3) * inverse, count = work.members.count;
+  const T byBias = group.sum(dy), byScale = group.sum([&](const Place& place) { return dy(place) * normal(place); });
+  group.write([&](const Place& place) { return scale * (dy(place) - (byBias + normal(place) * byScale) / count); });
+  if (thread() != 0) return;
+  origin.blend(work, 4, byScale, work.parameterAlpha, work.parameterBeta);
+  origin.blend(work, 5, byBias, work.parameterAlpha, work.parameterBeta);
+}
+
+/// The output function of SplitMix64.
+REWARP_INLINE uint64_t scramble(uint64_t x) {
+  x = (x + 1) * 0x9e3779b97f4a7c15;
+  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+  x = (x ^ x >> 27) * 0x94d049bb133111eb;
+  return x ^ x >> 31;
+}
+
+}  // namespace
+
+REAL_KERNELS(pointwise, Pointwise)
+REAL_KERNELS(reduceGroup, Grouped)
+REAL_KERNELS(softmax, Grouped)
+REAL_KERNELS(normalize, Grouped)
+REAL_KERNELS(normalizeGradient, Grouped)
+
+KERNEL mask(const Mask work) {
+  if (work.count == 0) ++*work.state;
+  if (item() >= work.count) return;
+  work.bytes[item()] =
+      static_cast<uint32_t>(scramble(scramble(*work.state) + item()) >> 40) * 0x1p-24f >= work.probability;
+}
+
+}  // namespace rewarp::math

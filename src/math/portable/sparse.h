@@ -1,0 +1,19 @@
+#pragma once
+
+#include "math/portable/matrix.h"
+
+namespace rewarp::math {
+
+REWARP_INLINE int64_t indexAt(const void* data, Type type, int64_t i) {
+  return type == Type::I64 ? static_cast<const int64_t*>(data)[i] : static_cast<const int32_t*>(data)[i];
+}
+
+/// A product whose `a` is compressed by rows: that matrix is then the column of its values.
+struct RowProduct {
+  Product product;
+  const void *offsets, *columns;
+  Type offsetType, columnType;
+  int64_t base, offsetBatchStride;
+};
+
+}  // namespace rewarp::math

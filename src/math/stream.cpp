@@ -1,0 +1,175 @@
+#include "math/stream.h"
+
+#include <cuda.h>
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "support/environment.h"
+#include "support/error.h"
+#include "support/log.h"
+
+namespace rewarp::math {
+namespace {
+
+using Work = std::function<void()>;
+
+std::atomic<bool> hostWorkFailed = false;
+
+void runWork(void* work) noexcept {
+  try {
+    (*static_cast<Work*>(work))();
+  } catch (const std::exception& error) {
+    warn(format("a maths routine failed, and its results are not valid: {}", error.what()));
+    hostWorkFailed = true;
+  }
+}
+
+void deleteWork(void* work) noexcept { delete static_cast<Work*>(work); }
+
+bool portableOnly() {
+  static const bool portable = [] {
+    const std::string choice = environment("REWARP_MATH").value_or("auto");
+    if (choice != "auto" && choice != "portable") warn(format("ignoring REWARP_MATH={}: use auto or portable", choice));
+    return choice == "portable";
+  }();
+  return portable;
+}
+
+/// Libraries and their kernels belong to no context, so each is loaded once.
+CUkernel findKernel(Code code, const std::string& name) {
+  struct Loaded {
+    std::mutex mutex;
+    std::map<Code, CUlibrary> libraries;
+    std::map<std::string, CUkernel> kernels;
+  };
+  static Loaded& loaded = *new Loaded;
+  const std::lock_guard lock(loaded.mutex);
+  CUkernel& kernel = loaded.kernels[name];
+  if (kernel != nullptr) return kernel;
+  CUlibrary& library = loaded.libraries[code];
+  if (library == nullptr) {
+    // With this many registers, two blocks of the matrix product share a multiprocessor.
+    CUjit_option option = CU_JIT_MAX_REGISTERS;
+    void* registers = reinterpret_cast<void*>(128);
+    check(cuLibraryLoadData(&library, code().data(), &option, &registers, 1, nullptr, nullptr, 0), "load its kernels");
+  }
+  check(cuLibraryGetKernel(&kernel, library, name.c_str()), "find a kernel");
+  return kernel;
+}
+
+CUdeviceptr addressOf(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
+
+}  // namespace
+
+void check(int result, const char* action) {
+  if (result == CUDA_SUCCESS) return;
+  const char* name = "an unknown error";
+  cuGetErrorName(static_cast<CUresult>(result), &name);
+  const Status status = result == CUDA_ERROR_OUT_OF_MEMORY ? Status::OutOfMemory : Status::LaunchFailed;
+  fail(status, "the library could not {}: {}", action, name);
+}
+
+void enterContext() {
+  CUcontext context = nullptr;
+  if (cuCtxGetCurrent(&context) == CUDA_SUCCESS && context != nullptr) return;
+  if (cuInit(0) != CUDA_SUCCESS) fail(Status::NotInitialized, "the driver has no device");
+  check(cuDevicePrimaryCtxRetain(&context, 0), "open the device");
+  check(cuCtxSetCurrent(context), "open the device");
+}
+
+void checkHostWork() {
+  if (hostWorkFailed.load(std::memory_order_relaxed) && hostWorkFailed.exchange(false)) {
+    fail(Status::LaunchFailed, "an earlier routine failed");
+  }
+}
+
+bool prefersHost() {
+  enterContext();
+  CUdevice device = 0;
+  int sharesMemory = 0;
+  check(cuCtxGetDevice(&device), "find the device");
+  // Of the driver's devices, only the CPU has this attribute.
+  check(cuDeviceGetAttribute(&sharesMemory, CU_DEVICE_ATTRIBUTE_HOST_NATIVE_ATOMIC_SUPPORTED, device),
+        "query the device");
+  return sharesMemory != 0 && !portableOnly();
+}
+
+void synchronize(Stream stream) { check(cuStreamSynchronize(stream), "wait for the stream"); }
+
+bool isCapturing(Stream stream) {
+  CUstreamCaptureStatus status{};
+  check(cuStreamIsCapturing(stream, &status), "query the stream");
+  return status != CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+void copyBytes(Stream stream, void* to, const void* from, size_t bytes) {
+  enterContext();
+  if (bytes > 0) check(cuMemcpyAsync(addressOf(to), addressOf(from), bytes, stream), "copy");
+}
+
+void copyRows(Stream stream, void* to, size_t toPitch, const void* from, size_t fromPitch, size_t bytes, size_t rows) {
+  if (rows <= 1 || bytes == 0 || (toPitch == bytes && fromPitch == bytes))
+    return copyBytes(stream, to, from, bytes * rows);
+  enterContext();
+  const CUDA_MEMCPY2D copy{.srcMemoryType = CU_MEMORYTYPE_UNIFIED,
+                           .srcDevice = addressOf(from),
+                           .srcPitch = fromPitch,
+                           .dstMemoryType = CU_MEMORYTYPE_UNIFIED,
+                           .dstDevice = addressOf(to),
+                           .dstPitch = toPitch,
+                           .WidthInBytes = bytes,
+                           .Height = rows};
+  check(cuMemcpy2DAsync(&copy, stream), "copy");
+}
+
+void enqueue(Stream stream, Work work) {
+  enterContext();
+  auto owned = std::make_unique<Work>(std::move(work));
+  CUstreamCaptureStatus status{};
+  CUgraph graph = nullptr;
+  check(cuStreamGetCaptureInfo(stream, &status, nullptr, &graph, nullptr, nullptr, nullptr), "query the stream");
+  if (status != CU_STREAM_CAPTURE_STATUS_ACTIVE) {
+    const auto once = [](void* argument) { runWork(argument), deleteWork(argument); };
+    check(cuLaunchHostFunc(stream, once, owned.get()), "queue work");
+    static_cast<void>(owned.release());
+    return;
+  }
+  CUuserObject object = nullptr;
+  check(cuUserObjectCreate(&object, owned.get(), deleteWork, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC), "capture work");
+  Work* captured = owned.release();
+  check(cuGraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE), "capture work");
+  check(cuLaunchHostFunc(stream, runWork, captured), "capture work");
+}
+
+std::string variant(const char* kernel, Type type) {
+  static constexpr const char* kSuffixes[] = {"_f32", "_f64",   "_c32", "_c64", "_f16", "_bf16",
+                                              "_c16", "_cbf16", "_i8",  "_u8",  "_i32", "_i64"};
+  return std::string(kernel) + kSuffixes[static_cast<int>(type)];
+}
+
+void launchBlocks(Stream stream, Code code, const std::string& kernel, int64_t blocks, int threads,
+                  const void* argument) {
+  if (blocks == 0) return;
+  if (blocks > INT32_MAX) fail(Status::NotSupported, "the problem needs {} blocks, more than one launch has", blocks);
+  enterContext();
+  void* arguments[] = {const_cast<void*>(argument)};
+  const auto function = reinterpret_cast<CUfunction>(findKernel(code, kernel));
+  check(cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, nullptr), "launch a kernel");
+}
+
+Scratch::Scratch(Stream stream, size_t bytes) : stream_(stream) {
+  if (bytes == 0) return;
+  enterContext();
+  CUdeviceptr address = 0;
+  check(cuMemAllocAsync(&address, bytes, stream), "allocate device memory");
+  data_ = reinterpret_cast<void*>(address);
+}
+
+Scratch::~Scratch() {
+  if (data_ != nullptr) cuMemFreeAsync(addressOf(data_), stream_);
+}
+
+}  // namespace rewarp::math

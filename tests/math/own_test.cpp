@@ -1,0 +1,72 @@
+// What holds for Rewarp's libraries alone. Leave these out, with --gtest_filter=-Own.*, when testing NVIDIA's.
+
+#include <dlfcn.h>
+
+#include "math/harness.h"
+
+namespace {
+
+void* versioned(const std::string& soname, const char* name) {
+  void* library = dlopen(soname.c_str(), RTLD_NOW | RTLD_LOCAL);
+  return library != nullptr ? dlvsym(library, name, soname.c_str()) : nullptr;
+}
+
+TEST(Own, EachSonameHasItsOwnVersionAndRefusesInItsOwnCode) {
+  struct Case {
+    const char *stem, *property, *refused;
+    int major, code;
+  };
+  for (const Case& c : {Case{"cublas", "cublasGetProperty", "cublasInit", 11, 15},
+                        {"cublas", "cublasGetProperty", "cublasXtCreate", 12, 15},
+                        {"cublas", "cublasGetProperty", "cublasXtCreate", 13, 15},
+                        {"cublasLt", "cublasLtGetProperty", "cublasLtCtxInit", 11, 15},
+                        {"cublasLt", "cublasLtGetProperty", "cublasLtCtxInit", 12, 15},
+                        {"cublasLt", "cublasLtGetProperty", "cublasLtCtxInit", 13, 15},
+                        {"cudnn", "cudnnGetProperty", "cudnnRNNForwardTraining", 8, 9},
+                        {"cudnn", "cudnnGetProperty", "cudnnCTCLoss", 9, 3000},
+                        {"cufft", "cufftGetProperty", "cufftXtSetGPUs", 10, 16},
+                        {"cufft", "cufftGetProperty", "cufftXtSetGPUs", 11, 16},
+                        {"cufft", "cufftGetProperty", "cufftXtSetGPUs", 12, 16},
+                        {"cusolver", "cusolverGetProperty", "cusolverRfCreate", 11, 9},
+                        {"cusolver", "cusolverGetProperty", "cusolverRfCreate", 12, 9},
+                        {"cusparse", "cusparseGetProperty", "cusparseScsrsv2_solve", 11, 10},
+                        {"cusparse", "cusparseGetProperty", "cusparseCreatePruneInfo", 12, 10}}) {
+    const std::string soname = "lib" + std::string(c.stem) + ".so." + std::to_string(c.major);
+    const auto property = reinterpret_cast<int (*)(libraryPropertyType, int*)>(versioned(soname, c.property));
+    const auto refused = reinterpret_cast<int (*)()>(versioned(soname, c.refused));
+    ASSERT_TRUE(property && refused) << soname;
+    int major = 0;
+    OK(property(MAJOR_VERSION, &major));
+    EXPECT_EQ(major, c.major) << soname;
+    testing::internal::CaptureStderr();
+    EXPECT_EQ(refused(), c.code) << soname;
+    EXPECT_NE(testing::internal::GetCapturedStderr().find(c.refused), std::string::npos) << soname;
+  }
+}
+
+TEST(Own, LapackIsNeverGivenANaNToComplainAbout) {
+  void* handle = nullptr;
+  const Array a = Array::ofNaNs(kD, 9), values(kD, Numbers(3)), info(kInt, {0});
+  OK(call("cusolverDnCreate", kD, &handle));
+  testing::internal::CaptureStdout();
+  const int status = call("cusolverDn?gesvd", kD, handle, 'N', 'N', 3, 3, a, 3, values, nullptr, 1, nullptr, 1, nullptr,
+                          0, nullptr, info);
+  const Numbers outcome = info.read();
+  EXPECT_EQ(testing::internal::GetCapturedStdout(), "");
+  EXPECT_TRUE(status == 0 && outcome[0] != 0. && holds(values, Numbers(3, NAN)));
+  OK(call("cusolverDnDestroy", kD, handle));
+}
+
+TEST(Own, AFailureOnTheHostFailsTheNextCall) {
+  void* handle = nullptr;
+  const Array a(kD, {1}), pivots(kInt, {5}), b(kD, {1}), info(kInt, {0});
+  OK(call("cusolverDnCreate", kD, &handle));
+  testing::internal::CaptureStderr();
+  call("cusolverDn?getrs", kD, handle, 0, 1, 1, a, 1, pivots, b, 1, info);
+  b.read();
+  EXPECT_NE(testing::internal::GetCapturedStderr().find("pivot"), std::string::npos);
+  EXPECT_NE(call("cusolverDnSetStream", kD, handle, nullptr), 0);
+  OK(call("cusolverDnDestroy", kD, handle));
+}
+
+}  // namespace
