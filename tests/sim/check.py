@@ -30,9 +30,7 @@ STOPS = {
 
 def run(*arguments, gpus=GPU, **variables):
     command = [REWARP, "run", "--device", f"sim:{gpus}", "--", PROGRAM, *arguments]
-    return subprocess.run(
-        command, env=os.environ | variables, capture_output=True, text=True, timeout=300, check=False
-    )
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True, timeout=300, check=False)
 
 
 class VirtualRadeon(unittest.TestCase):
