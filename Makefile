@@ -7,7 +7,7 @@ JOBS ?= $(shell nproc)
 configure = test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja -DREWARP_TESTS=OFF $(CMAKE_FLAGS)
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all demo test test-amd bench-amd build-tests sanitize lint bench install package clean
+.PHONY: all apps demo test test-amd bench-amd build-tests sanitize lint bench install package clean
 .NOTPARALLEL:
 
 all:
@@ -51,6 +51,9 @@ bench: all
 	cmake $(BUILD)
 	$(build) --target benchmarks
 	python3 bench/run.py --build $(BUILD) $(BENCH_FLAGS)
+
+apps: all
+	python3 apps/run.py --build $(BUILD) $(APPS_FLAGS)
 
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)

@@ -87,7 +87,7 @@ def check_llama(setup: Setup) -> bool:
     for kind in setup.checks or ["F16", "Q8_0", "Q4_K_M"]:
         for attention in ["off", "on"]:
             command = [str(tools / "llama-perplexity"), "-m", str(make_model(setup, tools, kind)), "-fa", attention]
-            command += ["-f", str(HERE.parent / "LICENSE"), "-c", "256", "-b", "256", "--chunks", "1", "--no-warmup"]
+            command += ["-f", str(HERE.parent / "LICENSE"), "-c", "256", "-b", "256", "--chunks", "4", "--no-warmup"]
             native = subprocess.run([*command, "-ngl", "0"], env=without_gpu(setup), capture_output=True, text=True)
             expected, got = perplexity(native), perplexity(setup.through_rewarp([*command, "-ngl", "99"], True))
             close = abs(got / expected - 1) <= 0.01
