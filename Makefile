@@ -7,7 +7,7 @@ JOBS ?= $(shell nproc)
 configure = test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja -DREWARP_TESTS=OFF $(CMAKE_FLAGS)
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all apps demo test test-amd bench-amd build-tests sanitize lint bench install package clean
+.PHONY: all apps demo port-demo test test-amd bench-amd build-tests sanitize lint bench install package clean
 .NOTPARALLEL:
 
 all:
@@ -18,6 +18,12 @@ all:
 demo: all
 	$(build) --target edges_program
 	$(BUILD)/bin/rewarp run -- $(BUILD)/examples/edges $(BUILD)/edges.png
+
+port-demo: GPU ?= gfx1100
+port-demo: all
+	scripts/install-hip.sh
+	$(BUILD)/bin/rewarp port examples/contrast -o $(BUILD)/contrast --build $(GPU)
+	$(BUILD)/bin/rewarp run --device sim:$(GPU) -- $(BUILD)/contrast/hip-build/$(GPU)/contrast $(BUILD)/contrast.ppm
 
 build-tests:
 	scripts/bootstrap.sh test

@@ -13,6 +13,7 @@ Ported portSource(const Source& source, const Facts& facts) {
   portVectorOperators(job);
   portAssembly(job);
   portLaunches(job);
+  portSpinLocks(job);
   portCodeInStrings(job);
   portIncludes(job);
   findHazards(job);

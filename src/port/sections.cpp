@@ -12,10 +12,10 @@ namespace rewarp::port {
 namespace {
 
 /// A section comes after those that it needs.
-constexpr std::array<std::string_view, 19> kNames = {"version",     "base",    "warp",   "properties",  "runtime",
-                                                     "compilation", "modules", "launch", "groups",      "arrays",
-                                                     "textures",    "packed",  "memory", "rounding",    "half",
-                                                     "matrix",      "library", "ptx",    "instructions"};
+constexpr std::array<std::string_view, 21> kNames = {
+    "version", "base",   "warp",    "properties", "runtime",      "compilation", "modules",
+    "launch",  "groups", "arrays",  "textures",   "packed",       "memory",      "rounding",
+    "half",    "matrix", "library", "ptx",        "instructions", "minimum",     "turns"};
 
 void expandBraces(std::string_view pattern, std::vector<std::string>& names) {
   const size_t open = pattern.find('{'), close = pattern.find('}');
@@ -48,6 +48,7 @@ struct Catalogue {
   Catalogue() {
     for (size_t section = 0; section < kNames.size(); ++section) read(section);
     declarations["rewarp_launch"] = sectionNamed("launch");
+    declarations["REWARP_AFTER_WAITING_WHILE"] = sectionNamed("turns");
   }
 
   void read(size_t section) {

@@ -118,9 +118,15 @@ void Ownership::learn(const Source& source, const std::set<std::string_view>& li
     if (const Scope* owner = ownerOf(source, i)) {
       members_.emplace(owner->name, source[i]);
     } else if (!clashesWithCuda(source[i], libraries)) {
-      globals_.insert(source[i]);
+      globals_.emplace(isAmong(extensionOf(source.path), ".c .cc .cpp .cxx .cu") ? &source : nullptr, source[i]);
     }
   }
+}
+
+bool Ownership::isGlobal(const Source& source, std::string_view name) const {
+  // nvcc declares warpSize itself, so a header that does too is not for CUDA files.
+  if (name == "warpSize" && extensionOf(source.path).starts_with(".cu")) return false;
+  return globals_.contains({nullptr, name}) || globals_.contains({&source, name});
 }
 
 bool Ownership::isMemberOf(std::string_view owner, std::string_view name, int depth) const {
@@ -152,8 +158,8 @@ std::vector<bool> Ownership::ownTokens(const Source& source) const {
     if (isQualified(source, i)) {
       // An enumerator may follow the name of its enumeration.
       own[i] = findName(source[i - 2]) == nullptr;
-    } else if (source[i - 1] == "::" || globals_.contains(name)) {
-      own[i] = globals_.contains(name);
+    } else if (source[i - 1] == "::" || isGlobal(source, name)) {
+      own[i] = isGlobal(source, name);
     } else {
       own[i] =
           source.isMember(i) || i < localUntil[name] || isMemberInScope(source, i) ||

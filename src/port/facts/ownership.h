@@ -16,13 +16,14 @@ class Ownership {
   void learn(const Source& source, const std::set<std::string_view>& libraries);
   /// For each token, whether it is one of the program's own names. Call it once all sources are learned.
   std::vector<bool> ownTokens(const Source& source) const;
-  bool isGlobal(std::string_view name) const { return globals_.contains(name); }
+  /// Whether the program declares it at file scope, in that source or in a header.
+  bool isGlobal(const Source& source, std::string_view name) const;
 
  private:
   bool isMemberOf(std::string_view owner, std::string_view name, int depth = 0) const;
   bool isMemberInScope(const Source& source, Index token) const;
 
-  std::set<std::string_view> globals_;
+  std::set<std::pair<const Source*, std::string_view>> globals_;     ///< The source is null for a header.
   std::set<std::pair<std::string_view, std::string_view>> members_;  ///< Of classes and namespaces: owner, name.
   std::multimap<std::string_view, std::string_view> bases_;
 };

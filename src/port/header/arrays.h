@@ -6,7 +6,7 @@
 // Replaces: cudaGetChannelDesc cudaMemcpy{,2D}{To,From}Array{,Async} cudaMemcpy2DArrayToArray cudaMemcpy3D{,Async}
 // Replaces: cuda{Create,Destroy}{Texture,Surface}Object cuda{Texture,Surface}Object_t CU{tex,surf}Object
 // Replaces: cuArray{Create,3DCreate,Destroy} cuMemcpy2D{,Unaligned,Async} cuMemcpy{HtoA,AtoH}
-// cuTexObject{Create,Destroy}
+// Replaces: cuTexObject{Create,Destroy}
 using rewarp_cudaTextureObject_t = unsigned long long;
 using rewarp_cudaSurfaceObject_t = unsigned long long;
 using rewarp_CUtexObject = unsigned long long;

@@ -37,7 +37,9 @@ LIBRARIES = [
     Library("driver", "cuda.h cudaGL.h cudaEGL.h cudaProfiler.h", HIP, r"cu[A-Z]|CU[a-z_]|CUDA_|cuuint"),
     Library("complex", "cuComplex.h", HIP, r"cu[A-Z]|make_cu"),
     Library("constants", "math_constants.h", HIP, r"CUDART_"),
-    Library("half", "cuda_fp16.h cuda_bf16.h cuda_fp8.h", HIP, r"_*nv_[bf]|__NV_[A-Z0-9]+|CUDART_|__(?!local)[hlfdsiub]"),
+    Library(
+        "half", "cuda_fp16.h cuda_bf16.h cuda_fp8.h", HIP, r"_*nv_[bf]|__NV_[A-Z0-9]+|CUDART_|__(?!local)[hlfdsiub]"
+    ),
     Library(
         "device",
         "crt/device_functions.h crt/device_double_functions.h crt/sm_*_rt.h sm_*.h device_atomic_functions.h",
@@ -59,7 +61,9 @@ LIBRARIES = [
 SYNONYMS = {"dev": "device", "attr": "attribute", "func": "function", "mem": "memory", "prop": "properties"}
 SYNONYMS |= {"maximum": "max", "alloc": "allocation", "option": ""}
 IDENTIFIER = r"[A-Za-z_]\w*"
-TEXTURE_TYPE = re.compile(r"cuda(Mipmapped)?Array|CU(mipmappedA|a)rray|(cudaTexture|cudaSurface|CUtex|CUsurf)Object|Reference|CUtexref")
+TEXTURE_TYPE = re.compile(
+    r"cuda(Mipmapped)?Array|CU(mipmappedA|a)rray|(cudaTexture|cudaSurface|CUtex|CUsurf)Object|Reference|CUtexref"
+)
 NOT_A_TYPE = re.compile(r"\b(const|struct|enum|union|volatile|__restrict__)\b")
 
 
@@ -88,7 +92,9 @@ def scan(text: str, into: Declarations) -> None:
     text = re.sub(r"^\s*#.*", "", text, flags=re.MULTILINE)
     text = re.sub(r"MIOPEN_DECLARE_OBJECT\((\w+)\)", r"typedef void* \1_t", text)
     text = re.sub(r"\b(__dv|__dparm)\([^()]*\)", "=0", text)
-    text = re.sub(r"\b(__align__|alignas|__attribute__|\w*DEPRECATED\w*|__CUDA_ALIGN__)\b(\((\([^()]*\)|[^()])*\))?", "", text)
+    text = re.sub(
+        r"\b(__align__|alignas|__attribute__|\w*DEPRECATED\w*|__CUDA_ALIGN__)\b(\((\([^()]*\)|[^()])*\))?", "", text
+    )
     for body in re.findall(r"\benum\b[^;{}()]*\{([^{}]*)\}", text):
         for name in re.findall(rf"(?:^|,)\s*({IDENTIFIER})", body):
             into.kinds.setdefault(name, "constant")
@@ -133,8 +139,18 @@ def words_of(name: str) -> str:
 
 def respelled(name: str) -> str:
     """The name with only its prefix exchanged."""
-    for cuda, hip in (("cudnn", "miopen"), ("CUDART", "HIP"), ("CUB_", "HIPCUB_"), ("Cub", "Hipcub"), ("cuda", "hip"),
-                      ("CUDA", "HIP"), ("cu", "hip"), ("CU", "HIP"), ("nv", "hip"), ("NV", "HIP")):
+    for cuda, hip in (
+        ("cudnn", "miopen"),
+        ("CUDART", "HIP"),
+        ("CUB_", "HIPCUB_"),
+        ("Cub", "Hipcub"),
+        ("cuda", "hip"),
+        ("CUDA", "HIP"),
+        ("cu", "hip"),
+        ("CU", "HIP"),
+        ("nv", "hip"),
+        ("NV", "HIP"),
+    ):
         if re.match(rf"_*(make_)?{cuda}", name):
             return name.replace(cuda, hip, 1)
     return name
@@ -156,12 +172,22 @@ def match(library: Library, name: str, kind: str, hip: Declarations, by_words: d
         words = library.hip_word + words.removeprefix(library.cuda_word)
     candidates = [other for other in by_words.get(words, []) if hip.kinds[other] == kind]
     # HIP spells the driver's flavour of a structure or an enumeration in capitals.
-    candidates.sort(key=lambda other: (other.startswith("HIP") != (library.name == "driver"), other.endswith(("_st", "_enum")), other))
+    candidates.sort(
+        key=lambda other: (
+            other.startswith("HIP") != (library.name == "driver"),
+            other.endswith(("_st", "_enum")),
+            other.endswith("_t") == name.endswith("_st"),
+            other,
+        )
+    )
     return candidates[0] if candidates else None
 
 
-def compare(library: Library, name: str, cuda: list[list[str]], hip: list[list[str]], names: dict[str, str]) -> list[str]:
+def compare(
+    library: Library, name: str, cuda: list[list[str]], hip: list[list[str]], names: dict[str, str]
+) -> list[str]:
     """The remarks that the table makes on calls of a function."""
+
     def counts(prototypes: list[list[str]]) -> set[int]:
         return {n for p in prototypes for n in range(sum(not t.endswith("=") for t in p), len(p) + 1)}
 
@@ -188,7 +214,9 @@ def compare(library: Library, name: str, cuda: list[list[str]], hip: list[list[s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cuda", type=Path, action="append", required=True, help="an include folder, newest first")
-    parser.add_argument("--hip", type=Path, action="append", required=True, help="an include folder of ROCm's or clang's")
+    parser.add_argument(
+        "--hip", type=Path, action="append", required=True, help="an include folder of ROCm's or clang's"
+    )
     options = parser.parse_args()
 
     lines = [line.split() for line in (HERE / "exceptions.txt").read_text().splitlines()]

@@ -158,7 +158,8 @@ class Builder {
   }
 
   void buildWithCMake() {
-    const bool hasPackages = fs::exists(root_ / "lib/cmake/hip-lang");
+    const bool hasPackages =
+        fs::exists(root_ / "lib/cmake/hip-lang") && fs::exists(root_ / "lib/cmake/hip/hip-config.cmake");
     if (!hasPackages) writePackages();
     const std::string packages = (hasPackages ? root_ : standIn_).string(),
                       tree = (folder_ / kBuildFolderName / gpu_).string();
@@ -167,7 +168,8 @@ class Builder {
     execute({"cmake", "-S", folder_.string(), "-B", tree, "-DCMAKE_BUILD_TYPE=Release",
              "-DCMAKE_HIP_COMPILER=" + compiler_, "-DCMAKE_HIP_ARCHITECTURES=" + gpu_,
              "-DCMAKE_HIP_FLAGS=" + join(flags, " "), "-DCMAKE_HIP_COMPILER_ROCM_ROOT=" + packages,
-             "-DCMAKE_PREFIX_PATH=" + packages, "-Wno-dev"});
+             "-DCMAKE_PREFIX_PATH=" + packages, "-Wno-dev",
+             format("-DCMAKE_EXE_LINKER_FLAGS=\"{}\" \"{}\"", linking_[0], linking_[1])});
     execute({"cmake", "--build", tree, jobs()});
     built(tree);
   }

@@ -136,7 +136,7 @@ class Converter {
                               contains(whole, "REQUIRED") ? " REQUIRED" : "");
     if (call.arguments[0].text == "CUDA")
       text += format("{0}if(hip_FOUND){0}  enable_language(HIP){0}endif()", lineBreakBefore(call));
-    change(call.name.begin, call.end, text + lineBreakBefore(call) + moduleCall());
+    change(call.name.begin, call.end, hasModule_ ? text : text + lineBreakBefore(call) + moduleCall());
     packages_.insert("hip");
   }
 
@@ -172,6 +172,7 @@ class Converter {
     const bool enables = (command == "project" && index > 0) || command == "enable_language";
     if (value == "CUDA" && (enables || command == "check_language" || isAmong(before, "LANGUAGE LINKER_LANGUAGE"))) {
       change(argument, "HIP");
+      hasModule_ |= command == "project";
       if (enables) draft_.insertAfter(call.end, lineBreakBefore(call) + moduleCall());
     } else if (before == "CUDA_ARCHITECTURES") {
       const uint32_t end = command == "set_property" ? call.arguments.back().end : argument.end;
@@ -236,6 +237,7 @@ class Converter {
   FlagContext context_;
   Draft draft_;
   std::set<std::string_view> packages_;
+  bool hasModule_ = false;
 };
 
 }  // namespace

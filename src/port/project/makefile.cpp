@@ -18,7 +18,7 @@ class Converter {
       end = std::min(text_.find('\n', begin), text_.size());
       convertLine(begin, std::min(text_.find_first_of("#\n", begin), text_.size()));
     }
-    if (usesRoot_ && !contains(text_, "ROCM_PATH")) draft_.insertAfter(start, "ROCM_PATH ?= /opt/rocm\n");
+    if (usesRoot_ && !setsRoot_ && !contains(text_, "ROCM_PATH")) draft_.insertAfter(start, "ROCM_PATH ?= /opt/rocm\n");
     return {draft_.result(), draft_.takeFindings()};
   }
 
@@ -43,6 +43,7 @@ class Converter {
     context_.mentionsNvcc =
         contains(lower, "nvcc") || contains(lower, "cuda") || contains(lower, "cuflags") || contains(lower, "nvflags");
     const bool setsRoot = !line.empty() && isAmong(line.substr(0, line.find_first_of(" \t?:=")), kToolkitVariables);
+    setsRoot_ |= setsRoot;
     for (uint32_t at = begin, next = 0; at < end; at = std::max(next, at + 1)) {
       next = at;
       if (text_.substr(at).starts_with(kToolkit)) {
@@ -65,7 +66,7 @@ class Converter {
   std::string_view text_;
   FlagContext context_;
   Draft draft_;
-  bool usesRoot_ = false;
+  bool usesRoot_ = false, setsRoot_ = false;
 };
 
 }  // namespace

@@ -181,9 +181,8 @@ Expression Speller::spellInteger(const ir::Inst& inst, const std::vector<Express
   }
   if (inst.op == Op::Xor && isAmong(b.text, "true 0xffffffffu 0xffffffffffffffffull"))
     return {(bits == 1 ? "!" : "~") + a.operand(), type};
-  const auto choose = [&](const Expression& x, std::string_view test, const Expression& y) {
-    return castTo(type, bits >= 32 ? call(test == "<" ? "min" : "max", {x, y})
-                                   : format("{}(int({}), int({}))", test == "<" ? "min" : "max", x.text, y.text));
+  const auto choose = [&](const Expression& x, const char* function, const Expression& y) {
+    return castTo(type, call(use("minimum", function), {x, y}));
   };
   switch (inst.op) {
     case Op::Mul: return binary(bits < 32 ? castTo(Type::B32, a.text) : a, symbol, b, type);
@@ -192,10 +191,10 @@ Expression Speller::spellInteger(const ir::Inst& inst, const std::vector<Express
     case Op::RemS: return castTo(type, format("{} {} {}", a.asSigned().text, symbol, b.asSigned().text));
     case Op::LessS:
     case Op::LessEqualS: return binary(a.asSigned(), symbol, b.asSigned(), type);
-    case Op::MinS: return choose(a.asSigned(), "<", b.asSigned());
-    case Op::MaxS: return choose(a.asSigned(), ">", b.asSigned());
-    case Op::MinU: return choose(a, "<", b);
-    case Op::MaxU: return choose(a, ">", b);
+    case Op::MinS: return choose(a.asSigned(), "min", b.asSigned());
+    case Op::MaxS: return choose(a.asSigned(), "max", b.asSigned());
+    case Op::MinU: return choose(a, "min", b);
+    case Op::MaxU: return choose(a, "max", b);
     case Op::MulHighS:
       return castTo(type, format("{}({}) * {} >> {}", bits == 64 ? "__int128_t" : "(long long)", a.asSigned().text,
                                  b.asSigned().text, bits));

@@ -4,59 +4,59 @@
 namespace rewarp::port {
 namespace {
 
-/// The tokens of the block or the simple statement that starts at `first`.
-Range statementAt(const Source& source, Index first) {
-  Index end = first;
-  while (source[first] != "{" && !source.is(end, TokenKind::End) && !isAmong(source[end], "; }"))
-    end = source.skip(end);
-  return {first, source.is(end, TokenKind::End) ? end : source.skip(end)};
+bool hasBarrier(const Source& source, Range range) {
+  return source.mentions(range, "__syncthreads") || contains(source.spelling(range), "\"bar.sync 0");
 }
 
-/// Whether the token is in a branch that a test such as "threadIdx.x == 0" leaves to one thread.
-bool isForOneThread(const Source& source, Index token) {
-  for (Index at = token; at != kNone; at = source.tokens[at].parent) {
-    const Index open = source[at - 1] == ")" ? source.tokens[at - 1].partner : kNone;
-    if (open != kNone && source[open - 1] == "if" && source.mentions({open, at}, "== !")) return true;
+/// Whether a shuffle or a vote in the range is for the whole warp, going by how its mask is written.
+bool hasCollectiveForAll(const Source& source, Range range) {
+  for (Index i = range.begin; i < range.end; ++i) {
+    if (!source[i].starts_with("__") || !source[i].ends_with("_sync") || source.arguments(i + 1).empty()) continue;
+    const std::string mask = lowerCase(source.spelling(source.arguments(i + 1)[0]));
+    if (mask.starts_with("0xffffffff") || mask.starts_with("~0") || contains(mask, "full") || mask.ends_with("all"))
+      return true;
   }
   return false;
 }
 
-void checkSpinLock(Job& job, Index loop) {
-  const Source& source = job.source;
-  const Range test{loop + 1, source.skip(loop + 1)};
-  if (!source.mentions(test, "atomicCAS atomicExch atomicCAS_block atomicExch_block atomicCAS_system")) return;
-  // A loop that computes a new value each time is no lock: some lane always gets through, and need not go on.
-  const Range body = statementAt(source, test.end);
-  if (source[loop - 1] == "}" && source[source.tokens[loop - 1].partner - 1] == "do" && source[loop - 2] != "{") return;
-  if (source.mentions(body, "=") || isForOneThread(source, loop)) return;
-  job.left(loop, "lockstep",
-           "lanes run in step on AMD's GPUs, so one that takes this lock waits for ever for the others; do the work "
-           "and the unlocking inside the loop");
-}
-
-/// Whether an expression names threadIdx, or a variable that the function sets from it.
-bool dependsOnThread(const Source& source, Range expression, const Scope& function) {
-  std::string varying = "threadIdx thread_rank";
-  for (Index i = function.head.end; i < expression.begin; ++i) {
-    if (source[i + 1] == "=" && source.mentions(statementAt(source, i), varying)) varying += format(" {}", source[i]);
+/// Whether a test looks at the low bits of the thread's index, and so parts the lanes of a warp.
+bool partsWarp(const Source& source, Range test) {
+  for (Index i = test.begin; i < test.end; ++i) {
+    if (source[i] == "threadIdx" && source[i + 2] == "x" && isAmong(source[i + 3], "% &")) return true;
   }
-  return source.mentions(expression, varying);
+  return false;
 }
 
-void checkDividedBarrier(Job& job, Index otherwise) {
+void checkBranch(Job& job, Index keyword) {
   const Source& source = job.source;
-  const Index open = source[otherwise - 1] == "}" ? source.tokens[otherwise - 1].partner : kNone;
-  const Index test = open != kNone && source[open - 1] == ")" ? source.tokens[open - 1].partner : kNone;
-  const Scope* function = source.functionAt(otherwise);
-  if (test == kNone || function == nullptr || !source.mentions({open, otherwise}, "__syncthreads")) return;
-  if (source.mentions(statementAt(source, otherwise + 1), "__syncthreads") &&
-      dependsOnThread(source, {test, open}, *function)) {
-    job.left(test - 1, "lockstep",
+  const Range test{keyword + 1, source.skip(keyword + 1)};
+  const bool parts = partsWarp(source, test);
+  if (!parts && source[test.end] != "{") return;
+  const Range taken = source.statementAt(test.end);
+  if (parts && hasCollectiveForAll(source, taken)) {
+    job.left(keyword, "lockstep",
+             "this branch has a shuffle or a vote for lanes that are not in it, and AMD's GPUs do not wait for those");
+  }
+  if (source[taken.end] != "else" || !hasBarrier(source, source.statementAt(taken.end + 1)) ||
+      !hasBarrier(source, taken))
+    return;
+  if (source.mentions(test, varyingNames(source, keyword))) {
+    job.left(keyword, "lockstep",
              "both branches have a barrier, and a 64-lane wave may take both; move the barrier after them");
   }
 }
 
 }  // namespace
+
+std::string varyingNames(const Source& source, Index end) {
+  std::string varying = "threadIdx thread_rank";
+  for (Index i = source.functionAt(end)->head.end; i < end; ++i) {
+    const bool assigns = source[i + 1] == "=" && source.isIdentifier(i) && !isAmong(source[i], varying);
+    if (assigns && source.mentions(source.splitAtCommas(source.statementAt(i))[0], varying))
+      varying += format(" {}", source[i]);
+  }
+  return varying;
+}
 
 void findHazards(Job& job) {
   const Source& source = job.source;
@@ -64,8 +64,7 @@ void findHazards(Job& job) {
   for (Index i = 1; i < source.tokens.size(); ++i) {
     const std::string_view word = source[i];
     if (source.tokens[i].forAmd) continue;
-    if (word == "while") checkSpinLock(job, i);
-    if (word == "else") checkDividedBarrier(job, i);
+    if (word == "if" && source.functionAt(i) != nullptr) checkBranch(job, i);
     if (word == "pipeline_role" && source[i + 2] == "producer") {
       job.left(i, "lockstep",
                "producers and consumers that share a wave of 64 lanes would wait for each other for ever");

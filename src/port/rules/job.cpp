@@ -1,22 +1,29 @@
 #include "port/rules/rules.h"
 
 namespace rewarp::port {
+namespace {
 
-Job::Job(const Source& source, const Facts& facts)
-    : source(source), facts(facts), draft(source.text), own_(facts.ownership.ownTokens(source)) {}
-
-bool Job::isCandidate(Index token) const {
-  return source.isIdentifier(token) && !own_[token] && !source.tokens[token].forAmd && source[token - 1] != "##" &&
-         source[token + 1] != "##";
-}
-
-bool Job::isCudaFile() const {
+bool isCompiledByNvcc(const Source& source) {
   const std::string extension = extensionOf(source.path);
   if (!isAmong(extension, ".cpp .cc .cxx") && !extension.empty()) return extension == ".cu";
   for (const Scope& scope : source.scopes) {
     if (scope.kind == Scope::Function && source.mentions(scope.head, "__global__")) return true;
   }
   return false;
+}
+
+}  // namespace
+
+Job::Job(const Source& source, const Facts& facts)
+    : source(source),
+      facts(facts),
+      draft(source.text),
+      own_(facts.ownership.ownTokens(source)),
+      isCudaFile_(isCompiledByNvcc(source)) {}
+
+bool Job::isCandidate(Index token) const {
+  return source.isIdentifier(token) && !own_[token] && !source.tokens[token].forAmd && source[token - 1] != "##" &&
+         source[token + 1] != "##";
 }
 
 /// A file that the program compiles at run time cannot count on finding the support header.

@@ -24,6 +24,20 @@ bool isCall(const Source& source, Index i) {
   return source.functionAt(i) != nullptr || !(source.isIdentifier(i - 1) || source[i - 1] == "*");
 }
 
+bool isMeaningless(const Source& source, Index i) {
+  const std::string_view word = source[i];
+  const Directive* macro = source.macroAt(i);
+  return (word == "__grid_constant__" || word == "CUDART_CB" || word == "CUDA_CB") &&
+         (source.tokens[i].directive == kNone || (macro != nullptr && i >= macro->body.begin));
+}
+
+/// Overloads matter only to calls that nvcc compiles.
+bool usesOverloads(const Job& job, Index i) {
+  const bool isCuda =
+      job.isCudaFile() || extensionOf(job.source.path) == ".cuh" || job.facts.mayRunOnDevice(job.source, i);
+  return isCuda && isCall(job.source, i);
+}
+
 void cast(Job& job, Range value, std::string_view type) {
   const bool simple = value.size() == 1 || (value.size() == 2 && job.source[value.begin] == "&");
   job.surround(value, format("({}){}", type, simple ? "" : "("), simple ? "" : ")");
@@ -73,6 +87,10 @@ void checkCallOnDevice(Job& job, Index i) {
 void portName(Job& job, Index i, const Name& name) {
   const Source& source = job.source;
   if (source[i] == "__CUDA_ARCH__" && isTestedForDefinition(source, i)) return job.rename(i, "__HIP_DEVICE_COMPILE__");
+  if (name.provision != nullptr && name.provision->kind == Provision::Keeps) {
+    if (job.facts.applies(name.provision) && usesOverloads(job, i)) job.need(name.provision->section, i);
+    return;
+  }
   std::string_view target = targetOf(name, job.facts);
   const Directive* macro = source.macroAt(i);
   if (macro != nullptr && i == macro->tokens.begin && !target.empty() && source.spelling(macro->body) == target) return;
@@ -123,14 +141,14 @@ void portNames(Job& job) {
   for (Index i = 1; i < source.tokens.size(); ++i) {
     if (source[i + 1] == "=" && source.isMember(i)) castAddressMember(job, i);
     if (!job.isCandidate(i)) continue;
-    if (const Name* name = findName(source[i])) {
+    if (const Name* name = findName(source[i]); name != nullptr && !isMeaningless(source, i)) {
       if (!job.facts.macros.isSpelledOut({&source, i})) portName(job, i, *name);
     } else if (source[i].starts_with("rewarp_") || source[i].starts_with("REWARP_")) {
       job.need(sectionDeclaring(source[i]), i);
-    } else if (source[i] == "__grid_constant__" && source.tokens[i].directive == kNone) {
+    } else if (isMeaningless(source, i)) {
       job.draft.replace(source.tokens[i].offset,
                         source.tokens[i].end() + (source.text[source.tokens[i].end()] == ' ' ? 1 : 0), "");
-      job.changed(i, "name", "__grid_constant__, which is only a hint, was taken out");
+      job.changed(i, "name", format("{}, which HIP does not need, was taken out", source[i]));
     }
   }
 }

@@ -21,7 +21,7 @@ class Aliases {
   /// Defines `spelling` as its counterpart, from `offset` on.
   void define(std::string_view spelling, Index token, uint32_t offset) {
     const Name* name = findName(spelling);
-    if (name == nullptr || job_.facts.ownership.isGlobal(spelling)) return;
+    if (name == nullptr || job_.facts.ownership.isGlobal(job_.source, spelling)) return;
     const std::string_view target = targetOf(*name, job_.facts);
     if (target.empty() || (target == name->hip && !name->casts.empty())) {
       return job_.left(token, "macro",

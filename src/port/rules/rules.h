@@ -15,7 +15,7 @@ class Job {
 
   /// Whether it is an identifier that the rules may change.
   bool isCandidate(Index token) const;
-  bool isCudaFile() const;
+  bool isCudaFile() const { return isCudaFile_; }
   bool inlinesSupport() const;
 
   /// A part of the source with the changes so far.
@@ -38,10 +38,14 @@ class Job {
 
  private:
   std::vector<bool> own_;
+  bool isCudaFile_;
 };
 
 /// What a name of CUDA's becomes in this project wherever it stands. Empty if there is no such name.
 std::string_view targetOf(const Name& name, const Facts& facts);
+
+/// threadIdx and the variables that a function sets from it before the token `end`, as a list of words.
+std::string varyingNames(const Source& source, Index end);
 
 void portPastedNames(Job& job);
 void portNames(Job& job);
@@ -51,6 +55,7 @@ void portAssembly(Job& job);
 void portLaunches(Job& job);
 void portCodeInStrings(Job& job);
 void portIncludes(Job& job);
+void portSpinLocks(Job& job);
 void findHazards(Job& job);
 void findSpeedHints(Job& job);
 

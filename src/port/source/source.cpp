@@ -35,6 +35,12 @@ Index Source::skip(Index index) const {
   return partner != kNone && partner > index ? partner + 1 : index + 1;
 }
 
+Range Source::statementAt(Index first) const {
+  Index end = first;
+  while ((*this)[first] != "{" && !is(end, TokenKind::End) && !isAmong((*this)[end], "; }")) end = skip(end);
+  return {first, is(end, TokenKind::End) ? end : skip(end)};
+}
+
 bool Source::mentions(Range range, std::string_view words) const {
   for (Index i = range.begin; i < range.end; ++i) {
     if (isAmong((*this)[i], words)) return true;

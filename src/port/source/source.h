@@ -80,6 +80,8 @@ class Source {
   bool isMember(Index index) const { return (*this)[index - 1] == "." || (*this)[index - 1] == "->"; }
   /// The next token, or the one after the partner of an opening bracket.
   Index skip(Index index) const;
+  /// The block, or the statement up to its semicolon, that starts at `first`.
+  Range statementAt(Index first) const;
   bool mentions(Range range, std::string_view words) const;
   std::string_view spelling(Range range) const;
 

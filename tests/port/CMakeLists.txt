@@ -1,0 +1,9 @@
+include(Hip)
+find_program(REWARP_PYTEST NAMES pytest pytest-3 HINTS ${PROJECT_SOURCE_DIR}/.deps/venv/bin REQUIRED)
+
+rewarp_unit_test(port LINK rewarp_port)
+
+foreach(gpu gfx1100 gfx942)
+  rewarp_hip_test(port_${gpu} COMMAND ${REWARP_PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_programs.py
+                  ENVIRONMENT REWARP_TEST_BUILD=${PROJECT_BINARY_DIR} REWARP_TEST_GPU=${gpu})
+endforeach()

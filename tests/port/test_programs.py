@@ -1,0 +1,63 @@
+"""Ports programs, builds them with clang and runs them on a simulated GPU."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parents[1]
+REWARP = Path(os.environ.get("REWARP_TEST_BUILD", ROOT / "build")).resolve() / "bin/rewarp"
+GPU = os.environ.get("REWARP_TEST_GPU", "gfx1100")
+
+# These need rocThrust and hipCUB. tests/cli/test_port.py checks them as text.
+NEED_LIBRARIES = {"thrust_stream", "cub_primitives"}
+
+
+def execute(*command):
+    result = subprocess.run([str(word) for word in command], capture_output=True, text=True, timeout=300, check=False)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result
+
+
+def port(source, folder):
+    execute(REWARP, "port", source, "-o", folder, "--build", GPU)
+
+
+def run(*program):
+    return execute(REWARP, "run", "--device", f"sim:{GPU}", "--", *program).stdout
+
+
+@pytest.mark.parametrize("name", sorted({path.stem for path in HERE.glob("cases/*.cu")} - NEED_LIBRARIES))
+def test_case_passes(name, tmp_path):
+    port(HERE / f"cases/{name}.cu", tmp_path)
+    assert run(tmp_path / name) == "PASS\n"
+
+
+def test_support_header_and_inline_ptx_agree_with_cuda(tmp_path):
+    port(HERE / "agreement.cu", tmp_path)
+    assert run(tmp_path / "agreement").split() == (HERE / "agreement.txt").read_text().split()
+
+
+def test_makefile_project_passes(tmp_path):
+    port(HERE / "projects/make", tmp_path)
+    assert run(tmp_path / "tree") == "PASS\n"
+
+
+def test_example_project_passes(tmp_path):
+    port(ROOT / "examples/contrast", tmp_path)
+    assert run(tmp_path / f"hip-build/{GPU}/contrast").endswith("PASS\n")
+
+
+# ROCm ends the process on a fault or a trap and does not survive a fork, and these GPUs have 64 KB of shared memory.
+BEYOND_HIP = ("fault_", "trap", "assertion", "fork_", "early_exit_and_large_dynamic_shared_memory")
+
+
+@pytest.mark.parametrize("name", ["language", "host"])
+def test_the_suites_own_programs_pass(name, tmp_path):
+    port(ROOT / f"tests/programs/{name}.cu", tmp_path)
+    cases = [case for case in run(tmp_path / name).split() if not case.startswith(BEYOND_HIP)]
+    assert cases
+    for case in cases:
+        run(tmp_path / name, case)
