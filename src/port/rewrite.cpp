@@ -10,7 +10,7 @@ Ported portSource(const Source& source, const Facts& facts) {
   portPastedNames(job);
   portNames(job);
   portNamespaces(job);
-  portVectorOperators(job);
+  portOverloads(job);
   portAssembly(job);
   portLaunches(job);
   portSpinLocks(job);

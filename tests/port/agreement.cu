@@ -59,6 +59,21 @@ KERNEL(groups) {
   put(cg::reduce(cg::tiled_partition<64>(block), a, cg::bit_xor<unsigned>()));
 }
 
+KERNEL(integers) {
+  const int x = a, y = b;
+  const float big = __uint_as_float((a & 0x81ffffff) | 0x4e000000);
+  put(__ffs(a & 64) - 1 < 0), put(__popc(a) - 16 < 0), put(__clz(a >> (b >> 27) >> 1)), put(__brev(a));
+  put(__hadd(x, y)), put(__rhadd(x, y)), put(__uhadd(a, b)), put(__urhadd(a, b)), put(__sad(x, y, 3)),
+      put(__usad(a, b, 3));
+  put(__mul24(x, y)), put(__umul24(a, b)), put(__mulhi(x, y)), put(__byte_perm(a, b, b >> 9));
+  put(__funnelshift_l(a, b, b >> 26)), put(__funnelshift_lc(a, b, b >> 26)), put(__funnelshift_r(a, b, b >> 26));
+  put(__funnelshift_rc(a, b, b >> 26)), put(__float2int_rn(big)), put(__float2uint_rz(big)),
+      put(__saturatef(x * 1e-9f));
+  put(__int2float_rd(x)), put(min(x, b)), put(max(size_t(a) << 8, size_t(b))), put(umin(x, y));
+  put(__half2float(__float2half_rd(x * 1e-6f))), put(__half2int_rn(__float2half(x * 1e-7f)));
+  put(__half2float(__int2half_rz(x >> 17))), put(__half2float(__hmax(__half(x * 1e-7f), __half(y * 1e-7f))));
+}
+
 KERNEL(packed) {
   put(__vadd4(a, b)), put(__vsubss2(a, b)), put(__vaddus4(a, b)), put(__vavgs4(a, b)), put(__vavgu2(a, b));
   put(__vabsdiffs4(a, b)), put(__vsadu4(a, b)), put(__vsads2(a, b)), put(__vcmplts4(a, b)), put(__vsetgeu2(a, b));
@@ -215,6 +230,7 @@ int main() {
   std::printf("warp size: %d\n", device.warpSize);
   digest("warps", warps);
   digest("groups", groups);
+  digest("integers", integers);
   digest("packed", packed);
   digest("rounding", rounding);
   digest("assembly", assembly);

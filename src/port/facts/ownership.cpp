@@ -44,7 +44,8 @@ bool continuesDeclaration(const Source& source, Index comma) {
   if (isAmong(source[first], "public private protected")) first += 2;
   while (isAmong(source[first], "const static constexpr volatile __shared__ __device__ __constant__")) ++first;
   const bool named = source.isIdentifier(first) && !isAmong(source[first], kNotTypes) && source.isIdentifier(first + 1);
-  return (named || isAmong(source[first], kBuiltinTypes)) && !source.mentions({first, comma}, "<");
+  return (named || isAmong(source[first], kBuiltinTypes)) && source[first + 1] != "(" &&
+         !source.mentions({first, comma}, "<");
 }
 
 bool declares(const Source& source, Index i) {
@@ -61,7 +62,9 @@ bool declares(const Source& source, Index i) {
   while (isAmong(source[type], "* & const __restrict__")) --type;
   if (after == "(" && inCode && !isAmong(source[type], kBuiltinTypes) && source[type] != "cudaError_t") return false;
   if (source[type] == ",") return after != ")" && continuesDeclaration(source, type);
-  if (source.mentions({type, i}, "* &") || source[type] == ">") return startsDeclaration(source, type);
+  // Nobody calls a pointer warpSize, and mistaking a product for a declaration would give wrong results.
+  if (source.mentions({type, i}, "* &") || source[type] == ">")
+    return source[i] != "warpSize" && startsDeclaration(source, type);
   // In "unsigned const x" the type has been passed, but in "static const X" it has yet to come.
   return source.isIdentifier(type) && !isAmong(source[type], kNotTypes);
 }

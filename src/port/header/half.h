@@ -2,6 +2,7 @@
 // Needs: base
 // Replaces: __double2half __floats2bfloat162_rn __float2bfloat162_rn __h{add,sub,mul}{,2}_rn __hfma{,2}_relu
 // Replaces: __{int,uint,short,ushort}2bfloat16_rn __bfloat162{int,uint}_r{n,z,d,u} __float2bfloat16_rz
+// Replaces: __half2{,u}{short,int,ll}_r{n,d,u} __{,u}{short,int,ll}2half_r{z,d,u}
 // When: #half
 // Keeps: atomicAdd
 #ifdef __HIPCC__
@@ -38,6 +39,26 @@ REWARP_TO_INTEGER(rz)
 REWARP_TO_INTEGER(rd)
 REWARP_TO_INTEGER(ru)
 #undef REWARP_TO_INTEGER
+
+// HIP has these, but ignores the rounding. A float holds exactly every integer that does not overflow a half.
+#define REWARP_CONVERSIONS(name, T, least, most, mode, round)                                           \
+  REWARP_DEVICE T rewarp_half2##name##_##mode(__half a) {                                               \
+    const float whole = round(__half2float(a));                                                         \
+    return whole != whole ? 0 : whole <= float(least) ? least : whole >= float(most) ? most : T(whole); \
+  }                                                                                                     \
+  REWARP_DEVICE __half rewarp_##name##2half_##mode(T a) { return __float2half_##mode(float(a)); }
+#define REWARP_EACH_MODE(...)                                                             \
+  REWARP_CONVERSIONS(__VA_ARGS__, rn, rintf)                                              \
+  REWARP_CONVERSIONS(__VA_ARGS__, rz, truncf) REWARP_CONVERSIONS(__VA_ARGS__, rd, floorf) \
+      REWARP_CONVERSIONS(__VA_ARGS__, ru, ceilf)
+REWARP_EACH_MODE(short, short, -32768, 32767)
+REWARP_EACH_MODE(ushort, __UINT16_TYPE__, 0, 65535)
+REWARP_EACH_MODE(int, int, ~__INT_MAX__, __INT_MAX__)
+REWARP_EACH_MODE(uint, unsigned, 0, ~0u)
+REWARP_EACH_MODE(ll, __INT64_TYPE__, ~__INT64_MAX__, __INT64_MAX__)
+REWARP_EACH_MODE(ull, __UINT64_TYPE__, 0, ~0ull)
+#undef REWARP_EACH_MODE
+#undef REWARP_CONVERSIONS
 
 namespace rewarp {
 

@@ -15,4 +15,20 @@
 REWARP_EXTREME(min, b < a)
 REWARP_EXTREME(max, b > a)
 #undef REWARP_EXTREME
+
+// On the device, HIP compares a signed and an unsigned operand as doubles, and CUDA as unsigned numbers.
+#define REWARP_MIXED(name, Result, A, B)                           \
+  template <class = void>                                          \
+  REWARP_DEVICE Result(name)(A a, B b) {                           \
+    return (name)(static_cast<Result>(a), static_cast<Result>(b)); \
+  }
+#define REWARP_BOTH_SIGNS(T)                                                                \
+  REWARP_MIXED(min, unsigned T, T, unsigned T)                                              \
+  REWARP_MIXED(min, unsigned T, unsigned T, T) REWARP_MIXED(max, unsigned T, T, unsigned T) \
+      REWARP_MIXED(max, unsigned T, unsigned T, T)
+REWARP_BOTH_SIGNS(int)
+REWARP_BOTH_SIGNS(long)
+REWARP_BOTH_SIGNS(long long)
+#undef REWARP_BOTH_SIGNS
+#undef REWARP_MIXED
 #endif

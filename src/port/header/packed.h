@@ -1,5 +1,6 @@
-// Arithmetic on the bytes or the halves of a word.
+// Arithmetic on the bytes or the halves of a word, and integer functions that overflow in HIP.
 // Needs: base
+// Replaces: __{,r,u,ur}hadd __sad
 // Replaces: __dp4a __dp2a_{lo,hi} __v{abs,absss,neg,negss,add,addss,addus,sub,subss,subus,avgs,avgu,haddu}{2,4}
 // Replaces: __v{absdiff,max,min,sad}{s,u}{2,4} __v{cmp,set}{eq,ne,ges,geu,gts,gtu,les,leu,lts,ltu}{2,4}
 #ifdef __HIPCC__
@@ -83,4 +84,15 @@ REWARP_DOT(dp2a_lo, 16, 0, unsigned, false, ushort2, uchar4)
 REWARP_DOT(dp2a_hi, 16, 2, int, true, short2, char4)
 REWARP_DOT(dp2a_hi, 16, 2, unsigned, false, ushort2, uchar4)
 #undef REWARP_DOT
+
+REWARP_DEVICE int rewarp_hadd(int a, int b) { return (a & b) + ((a ^ b) >> 1); }
+REWARP_DEVICE int rewarp_rhadd(int a, int b) { return (a | b) - ((a ^ b) >> 1); }
+REWARP_DEVICE unsigned rewarp_uhadd(unsigned a, unsigned b) { return (a & b) + ((a ^ b) >> 1); }
+REWARP_DEVICE unsigned rewarp_urhadd(unsigned a, unsigned b) { return (a | b) - ((a ^ b) >> 1); }
+REWARP_DEVICE unsigned rewarp_sad(int a, int b, unsigned sum) { return a < b ? sum + b - a : sum + a - b; }
+// The same name adds half-precision numbers.
+template <class A, class B, class = int[__is_class(A) || __is_class(B) ? 1 : -1]>
+REWARP_DEVICE auto rewarp_hadd(A a, B b) {
+  return __hadd(a, b);
+}
 #endif

@@ -100,7 +100,7 @@ def scan(text: str, into: Declarations) -> None:
             into.kinds.setdefault(name, "constant")
     for pattern in (
         rf"\b(?:struct|enum|union|class|using)\s+(?:__device_builtin__\s+)?({IDENTIFIER})",
-        rf"\btypedef\b[^;(){{}}]*?({IDENTIFIER})\s*;",
+        rf"\btypedef\b[^;(){{}}]*?({IDENTIFIER})\s*(?:\[\w*\])?;",
         rf"\btypedef\b[^;(){{}}]*\([\w\s]*\*\s*({IDENTIFIER})\s*\)",
         rf"\}}\s*\*?\s*({IDENTIFIER})\s*[;,]",
     ):

@@ -255,7 +255,7 @@ void portAssembly(Job& job) {
   for (Index i = 1; i < source.tokens.size(); ++i) {
     if ((source[i] != "asm" && source[i] != "__asm__" && source[i] != "__asm") || source.tokens[i].forAmd) continue;
     const Index open = isAmong(source[i + 1], "volatile __volatile__ __volatile") ? i + 2 : i + 1;
-    if (source[open] == "(" && source.tokens[open].partner != kNone) porter.port(i, open);
+    if (source.opensParentheses(open)) porter.port(i, open);
   }
 }
 

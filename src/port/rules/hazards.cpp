@@ -64,7 +64,7 @@ void findHazards(Job& job) {
   for (Index i = 1; i < source.tokens.size(); ++i) {
     const std::string_view word = source[i];
     if (source.tokens[i].forAmd) continue;
-    if (word == "if" && source.functionAt(i) != nullptr) checkBranch(job, i);
+    if (word == "if" && source.opensParentheses(i + 1) && source.functionAt(i) != nullptr) checkBranch(job, i);
     if (word == "pipeline_role" && source[i + 2] == "producer") {
       job.left(i, "lockstep",
                "producers and consumers that share a wave of 64 lanes would wait for each other for ever");

@@ -81,7 +81,8 @@ void portLoop(Job& job, Index keyword) {
 
 void portSpinLocks(Job& job) {
   for (Index i = 1; i < job.source.tokens.size(); ++i) {
-    if (job.source[i] == "while" && !job.source.tokens[i].forAmd) portLoop(job, i);
+    if (job.source[i] == "while" && job.source.opensParentheses(i + 1) && !job.source.tokens[i].forAmd)
+      portLoop(job, i);
   }
 }
 

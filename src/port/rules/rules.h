@@ -50,7 +50,7 @@ std::string varyingNames(const Source& source, Index end);
 void portPastedNames(Job& job);
 void portNames(Job& job);
 void portNamespaces(Job& job);
-void portVectorOperators(Job& job);
+void portOverloads(Job& job);
 void portAssembly(Job& job);
 void portLaunches(Job& job);
 void portCodeInStrings(Job& job);

@@ -31,7 +31,7 @@ Source::Source(std::string path, std::string text) : path(std::move(path)), text
 }
 
 Index Source::skip(Index index) const {
-  const Index partner = tokens[index].partner;
+  const Index partner = index < tokens.size() ? tokens[index].partner : kNone;
   return partner != kNone && partner > index ? partner + 1 : index + 1;
 }
 
@@ -83,7 +83,7 @@ std::vector<Range> Source::splitAtCommas(Range range, bool templates) const {
 }
 
 std::vector<Range> Source::arguments(Index open, bool templates) const {
-  if ((*this)[open] != "(" || tokens[open].partner == kNone) return {};
+  if (!opensParentheses(open)) return {};
   return splitAtCommas({open + 1, tokens[open].partner}, templates);
 }
 

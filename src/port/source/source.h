@@ -75,9 +75,13 @@ class Source {
   std::string_view operator[](Index index) const {
     return index < tokens.size() ? std::string_view(text.data() + tokens[index].offset, tokens[index].length) : "";
   }
-  bool is(Index index, TokenKind kind) const { return index < tokens.size() && tokens[index].kind == kind; }
+  bool is(Index index, TokenKind kind) const {
+    return (index < tokens.size() ? tokens[index].kind : TokenKind::End) == kind;
+  }
   bool isIdentifier(Index index) const { return is(index, TokenKind::Identifier); }
   bool isMember(Index index) const { return (*this)[index - 1] == "." || (*this)[index - 1] == "->"; }
+  /// Whether it is a "(" that is closed.
+  bool opensParentheses(Index index) const { return (*this)[index] == "(" && tokens[index].partner != kNone; }
   /// The next token, or the one after the partner of an opening bracket.
   Index skip(Index index) const;
   /// The block, or the statement up to its semicolon, that starts at `first`.

@@ -37,9 +37,31 @@ bool worksOnEachElement(const Source& source, const Scope& function, Operand fir
          body == format("return{}{{{}}};", first.type, list);
 }
 
+/// CUresult and cudaError_t both become hipError_t, so functions that are overloaded on the two would collide.
+void portStatusOverloads(Job& job) {
+  const Source& source = job.source;
+  const auto takes = [&](const Scope& function, std::string_view types) {
+    return function.kind == Scope::Function && source[function.nameToken + 1] == "(" &&
+           isAmong(source[function.nameToken + 2], types);
+  };
+  std::set<std::string_view> forRuntime;
+  for (const Scope& function : source.scopes) {
+    if (takes(function, "cudaError_t cudaError")) forRuntime.insert(function.name);
+  }
+  for (const Scope& function : source.scopes) {
+    if (!takes(function, "CUresult") || !forRuntime.contains(function.name) ||
+        source.mentions(function.head, "template"))
+      continue;
+    job.draft.insertBefore(source.tokens[function.head.begin].offset, "template <class = void> ");
+    job.hint(function.nameToken, "overload",
+             format("HIP has one type of status, so {} for the runtime's now serves the driver's too", function.name));
+  }
+}
+
 }  // namespace
 
-void portVectorOperators(Job& job) {
+void portOverloads(Job& job) {
+  portStatusOverloads(job);
   const Source& source = job.source;
   for (const Scope& function : source.scopes) {
     const Index name = function.nameToken;
