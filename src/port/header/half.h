@@ -41,16 +41,16 @@ REWARP_TO_INTEGER(ru)
 #undef REWARP_TO_INTEGER
 
 // HIP has these, but ignores the rounding. A float holds exactly every integer that does not overflow a half.
-#define REWARP_CONVERSIONS(name, T, least, most, mode, round)                                           \
-  REWARP_DEVICE T rewarp_half2##name##_##mode(__half a) {                                               \
-    const float whole = round(__half2float(a));                                                         \
-    return whole != whole ? 0 : whole <= float(least) ? least : whole >= float(most) ? most : T(whole); \
-  }                                                                                                     \
+#define REWARP_CONVERSIONS(name, T, least, most, mode, round)                                                        \
+  REWARP_DEVICE T rewarp_half2##name##_##mode(__half a) {                                                            \
+    const float whole = round(__half2float(a));                                                                      \
+    return whole != whole ? 0 : whole <= float(least) ? least : whole >= float(most) ? most : static_cast<T>(whole); \
+  }                                                                                                                  \
   REWARP_DEVICE __half rewarp_##name##2half_##mode(T a) { return __float2half_##mode(float(a)); }
-#define REWARP_EACH_MODE(...)                                                             \
-  REWARP_CONVERSIONS(__VA_ARGS__, rn, rintf)                                              \
-  REWARP_CONVERSIONS(__VA_ARGS__, rz, truncf) REWARP_CONVERSIONS(__VA_ARGS__, rd, floorf) \
-      REWARP_CONVERSIONS(__VA_ARGS__, ru, ceilf)
+#define REWARP_EACH_MODE(...)                 \
+  REWARP_CONVERSIONS(__VA_ARGS__, rn, rintf)  \
+  REWARP_CONVERSIONS(__VA_ARGS__, rz, truncf) \
+  REWARP_CONVERSIONS(__VA_ARGS__, rd, floorf) REWARP_CONVERSIONS(__VA_ARGS__, ru, ceilf)
 REWARP_EACH_MODE(short, short, -32768, 32767)
 REWARP_EACH_MODE(ushort, __UINT16_TYPE__, 0, 65535)
 REWARP_EACH_MODE(int, int, ~__INT_MAX__, __INT_MAX__)

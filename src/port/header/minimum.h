@@ -22,10 +22,10 @@ REWARP_EXTREME(max, b > a)
   REWARP_DEVICE Result(name)(A a, B b) {                           \
     return (name)(static_cast<Result>(a), static_cast<Result>(b)); \
   }
-#define REWARP_BOTH_SIGNS(T)                                                                \
-  REWARP_MIXED(min, unsigned T, T, unsigned T)                                              \
-  REWARP_MIXED(min, unsigned T, unsigned T, T) REWARP_MIXED(max, unsigned T, T, unsigned T) \
-      REWARP_MIXED(max, unsigned T, unsigned T, T)
+#define REWARP_BOTH_SIGNS(T)                   \
+  REWARP_MIXED(min, unsigned T, T, unsigned T) \
+  REWARP_MIXED(min, unsigned T, unsigned T, T) \
+  REWARP_MIXED(max, unsigned T, T, unsigned T) REWARP_MIXED(max, unsigned T, unsigned T, T)
 REWARP_BOTH_SIGNS(int)
 REWARP_BOTH_SIGNS(long)
 REWARP_BOTH_SIGNS(long long)
