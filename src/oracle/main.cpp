@@ -21,7 +21,7 @@ std::string fileName(const std::string& path) { return path.substr(path.find_las
 std::optional<std::string> takeOption(std::vector<std::string>& words, std::string_view name) {
   for (auto word = words.begin(); word != words.end() && word + 1 != words.end(); ++word) {
     if (*word != name) continue;
-    const std::string value = word[1];
+    std::string value = std::move(word[1]);
     words.erase(word, word + 2);
     return value;
   }
