@@ -129,6 +129,17 @@ void castAddressMember(Job& job, Index i) {
   if (end > i + 2) cast(job, {i + 2, end}, "hipDeviceptr_t");
 }
 
+/// To clang __shared__ and its like are attributes, and alignas may not follow those.
+void moveAlignment(Job& job, Index i) {
+  const Source& source = job.source;
+  Index first = i;
+  while (isAmong(source[first - 1], "__shared__ __device__ __constant__ __managed__ static extern")) --first;
+  if (!source.opensParentheses(i + 1) || !source[i - 1].starts_with("__") || first == i) return;
+  const Index end = source.skip(i + 1);
+  job.replace({first, end}, format("{} {}", job.render({i, end}), source.spelling({first, i})));
+  job.changed(i, "name", "alignas moved to the start of its declaration");
+}
+
 }  // namespace
 
 std::string_view targetOf(const Name& name, const Facts& facts) {
@@ -140,6 +151,7 @@ void portNames(Job& job) {
   const Source& source = job.source;
   for (Index i = 1; i < source.tokens.size(); ++i) {
     if (source[i + 1] == "=" && source.isMember(i)) castAddressMember(job, i);
+    if (source[i] == "requestedHandleTypes" && source.isMember(i)) job.rename(i, "requestedHandleType");
     if (!job.isCandidate(i)) continue;
     if (const Name* name = findName(source[i]); name != nullptr && !isMeaningless(source, i)) {
       if (!job.facts.macros.isSpelledOut({&source, i})) portName(job, i, *name);
@@ -150,6 +162,9 @@ void portNames(Job& job) {
                         source.tokens[i].end() + (source.text[source.tokens[i].end()] == ' ' ? 1 : 0), "");
       job.changed(i, "name", format("{}, which HIP does not need, was taken out", source[i]));
     }
+  }
+  for (Index i = 1; i < source.tokens.size(); ++i) {
+    if (source[i] == "alignas") moveAlignment(job, i);
   }
 }
 
