@@ -198,7 +198,7 @@ std::string diagnosisText(const Json& diagnosis) {
   std::string text;
   for (const Json& layer : diagnosis["layers"]) {
     text += format("{:16}{:9}{}\n", stringOf(layer["name"]), stringOf(layer["state"]), stringOf(layer["detail"]));
-    if (layer["fix"] != "") text += format("{:16}{:9}{}\n", "", "fix:", stringOf(layer["fix"]));
+    if (!stringOf(layer["fix"]).empty()) text += format("{:16}{:9}{}\n", "", "fix:", stringOf(layer["fix"]));
   }
   if (!diagnosis["devices"].empty()) text += "\n";
   for (const Json& device : diagnosis["devices"]) {

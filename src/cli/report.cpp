@@ -67,9 +67,10 @@ void redactAll(Json& json, const Redactor& redact) {
 }
 
 std::string reportText(const Json& report) {
-  std::string text = format("# Rewarp report\n\n{}\nLast layer that passed: {}\n\n",
-                            report["first_error"] == "" ? "No error was found." : stringOf(report["first_error"]),
-                            report["last_passed"].is_null() ? "none" : stringOf(report["last_passed"]));
+  std::string text =
+      format("# Rewarp report\n\n{}\nLast layer that passed: {}\n\n",
+             stringOf(report["first_error"]).empty() ? "No error was found." : stringOf(report["first_error"]),
+             report["last_passed"].is_null() ? "none" : stringOf(report["last_passed"]));
   for (const char* group : {"versions", "variables"}) {
     for (const auto& item : report[group].items()) text += format("- {}: {}\n", item.key(), stringOf(item.value()));
   }

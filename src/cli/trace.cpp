@@ -125,12 +125,13 @@ std::string summaryText(const Json& summary) {
   const std::string headline = traceHeadline(summary);
   std::string text = (headline.empty() ? "No call failed in a way that matters." : headline) + "\n";
   if (const Json& first = summary["first_error"]; !first.is_null()) {
-    if (first["last_kernel"] != "") text += format("  Last kernel launched: {}\n", stringOf(first["last_kernel"]));
-    if (first["module"] != "") text += format("  PTX: {}\n", stringOf(first["module"]));
+    if (!stringOf(first["last_kernel"]).empty())
+      text += format("  Last kernel launched: {}\n", stringOf(first["last_kernel"]));
+    if (!stringOf(first["module"]).empty()) text += format("  PTX: {}\n", stringOf(first["module"]));
   }
   for (size_t i = 1; i < summary["errors"].size() && i < kRowsShown; ++i)
     text += format("Later: {}\n", errorText(summary["errors"][i]));
-  if (summary["outcome"] != "") text += format("The program {}.\n", stringOf(summary["outcome"]));
+  if (!stringOf(summary["outcome"]).empty()) text += format("The program {}.\n", stringOf(summary["outcome"]));
   text += format("{} in all.\n", countText(summary["calls"], "call"));
   return text + tableText("Function", summary["functions"]) + tableText("Kernel", summary["kernels"]);
 }
