@@ -60,6 +60,11 @@ class Indexer {
       const std::string_view target = lexer_.expect(TokenKind::Word, "a target");
       if (target.starts_with("sm_") || target.starts_with("compute_")) {
         module_.architecture = leadingNumber(target.substr(target.find('_') + 1));
+      } else if (target == "map_f64_to_f32") {
+        // Old compilers set it always, and it changes nothing in a module without doubles.
+        if (module_.source->text.find(".f64") != std::string::npos) {
+          position.reject("the target option 'map_f64_to_f32' is not supported in a module that uses .f64");
+        }
       } else if (target != "debug" && !target.starts_with("texmode_")) {
         position.reject(format("the target option '{}' is not supported", target));
       }

@@ -91,6 +91,10 @@ TEST(Limits, BoundEveryKindOfNesting) {
   EXPECT_EQ(lower(moduleWith(".reg .b32 many<4000000000>; mov.b32 many3999999999, 0;")).functions.size(), 1);
 }
 
+TEST(Reading, DemotingDoublesIsHarmlessWithoutAny) {
+  EXPECT_EQ(lower(".version 1.4\n.target sm_10, map_f64_to_f32\n.entry k() { ret; }").name, "k");
+}
+
 TEST(Reading, ABadKernelFailsAlone) {
   const Program program({{"test.ptx", moduleWith("ret;", ".entry bad() { what is { this } \"}\" /* } */ }")}});
   EXPECT_EQ(program.lower("k").name, "k");
