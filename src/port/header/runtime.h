@@ -1,7 +1,7 @@
 // Forms of runtime and driver calls that HIP lacks.
 // Needs: base
 // Extends: cudaEventCreate cudaGraph{Instantiate,InstantiateWithFlags,ExecUpdate,AddDependencies,AddNode}
-// Extends: cudaStreamGetCaptureInfo cudaLaunchCooperativeKernel cudaMemcpy{To,From}SymbolAsync cudaMemPrefetchAsync
+// Extends: cudaStreamGetCaptureInfo cudaLaunchCooperativeKernel cudaMemcpy{To,From}SymbolAsync
 // Extends: cuCtxCreate cuGraphInstantiate
 // Replaces: cudaMemAdvise cudaMemLocationTypeHost cudaStreamUpdateCaptureDependencies CUctxCreateParams
 // Replaces: cuOccupancyMaxPotentialBlockSize cuMemcpy{,Async} cudaCtxResetPersistingL2Cache cudaProfiler{Start,Stop}
@@ -16,7 +16,7 @@ inline hipError_t rewarp_cudaGraphInstantiate(hipGraphExec_t* executable, hipGra
 #define rewarp_cudaGraphInstantiateWithFlags rewarp_cudaGraphInstantiate
 #define rewarp_cuGraphInstantiate rewarp_cudaGraphInstantiate
 
-// Replaces: cudaGraphExecUpdateResultInfo
+// Replaces: cudaGraphExecUpdateResultInfo cudaMemPrefetchAsync
 struct rewarp_cudaGraphExecUpdateResultInfo {
   hipGraphExecUpdateResult result;
   hipGraphNode_t errorNode, errorFromNode;
@@ -79,6 +79,10 @@ inline hipError_t rewarp_cudaMemAdvise(const void* memory, size_t bytes, hipMemo
 }
 inline hipError_t rewarp_cudaMemAdvise(const void* memory, size_t bytes, hipMemoryAdvise advice, hipMemLocation at) {
   return hipMemAdvise(memory, bytes, advice, at.type == hipMemLocationTypeDevice ? at.id : hipCpuDeviceId);
+}
+inline hipError_t rewarp_cudaMemPrefetchAsync(const void* memory, size_t bytes, int device,
+                                              hipStream_t stream = nullptr) {
+  return hipMemPrefetchAsync(memory, bytes, device, stream);
 }
 inline hipError_t rewarp_cudaMemPrefetchAsync(const void* memory, size_t bytes, hipMemLocation to, unsigned,
                                               hipStream_t stream = nullptr) {
