@@ -92,6 +92,16 @@ TEST(Fft, StridedPlansWithTypes) {
   }
 }
 
+TEST(Own, TheEmbeddingAfterADimensionOfOneMeansNothing) {
+  int sizes[] = {1, 4}, embedding[] = {1, 1};
+  const Array data = Array::random(kC, 4);
+  cufftHandle plan = 0;
+  OK(cufftPlanMany(&plan, 2, sizes, embedding, 1, 1, embedding, 1, 1, CUFFT_C2C, 1));
+  OK(cufftExecC2C(plan, data, data, CUFFT_FORWARD));
+  EXPECT_TRUE(holds(data, reference(data.host, {4}, -1)));
+  OK(cufftDestroy(plan));
+}
+
 TEST(Fft, BadPlansAreRefused) {
   cufftHandle plan = 0;
   EXPECT_EQ(cufftPlan1d(&plan, 0, CUFFT_C2C, 1), CUFFT_INVALID_SIZE);

@@ -44,6 +44,20 @@ TEST(Own, EachSonameHasItsOwnVersionAndRefusesInItsOwnCode) {
   }
 }
 
+TEST(Own, CudnnEightPassesItsVersionChecks) {
+  const auto check = reinterpret_cast<int (*)()>(versioned("libcudnn.so.8", "cudnnOpsInferVersionCheck"));
+  ASSERT_NE(check, nullptr);
+  OK(check());
+}
+
+TEST(Own, AHermitianUpdateCannotMerelyTranspose) {
+  void* handle = nullptr;
+  const Array a = Array::random(kC, 4), c = Array::random(kC, 4);
+  OK(call("cublasCreate_v2", kC, &handle));
+  EXPECT_NE(call("cublas?herk_v2", kC, handle, 0, 1, 2, 2, Value(kS, 1), a, 2, Value(kS, 1), c, 2), 0);
+  OK(call("cublasDestroy_v2", kC, handle));
+}
+
 TEST(Own, LapackIsNeverGivenANaNToComplainAbout) {
   void* handle = nullptr;
   const Array a = Array::ofNaNs(kD, 9), values(kD, Numbers(3)), info(kInt, {0});

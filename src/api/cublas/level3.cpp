@@ -57,8 +57,8 @@ void gemm(Blas& blas, Type scale, int64_t m, int64_t n, int64_t k, const void* a
 /// A factor of a rank-k update. For complex types the operation must be the one that the structure implies.
 Matrix factorOf(Structure structure, int operation, const void* data, Type type, int64_t n, int64_t k,
                 int64_t leading) {
-  const bool hermitian = structure == Structure::Hermitian;
-  if (operation != CUBLAS_OP_N && operationLetter(operation)) operation = hermitian ? CUBLAS_OP_C : CUBLAS_OP_T;
+  const int other = structure == Structure::Hermitian ? CUBLAS_OP_T : CUBLAS_OP_C;
+  require(operation != other || !isComplex(type), "the transposition that goes with the structure of the result");
   return operandOf(operation, data, type, n, k, leading);
 }
 

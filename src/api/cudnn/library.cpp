@@ -90,6 +90,12 @@ void cudnnGraphVersionCheck() {}
 constexpr auto cudnnOpsVersionCheck = cudnnGraphVersionCheck;
 constexpr auto cudnnCnnVersionCheck = cudnnGraphVersionCheck;
 constexpr auto cudnnAdvVersionCheck = cudnnGraphVersionCheck;
+constexpr auto cudnnOpsInferVersionCheck = cudnnGraphVersionCheck;
+constexpr auto cudnnOpsTrainVersionCheck = cudnnGraphVersionCheck;
+constexpr auto cudnnCnnInferVersionCheck = cudnnGraphVersionCheck;
+constexpr auto cudnnCnnTrainVersionCheck = cudnnGraphVersionCheck;
+constexpr auto cudnnAdvInferVersionCheck = cudnnGraphVersionCheck;
+constexpr auto cudnnAdvTrainVersionCheck = cudnnGraphVersionCheck;
 
 constexpr auto cudnnCreate = create<Session, cudnnHandle_t>;
 constexpr auto cudnnDestroy = destroy<Session>;

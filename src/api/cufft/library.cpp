@@ -56,8 +56,8 @@ math::Signal signalOf(const Side<Integer>& side, std::span<const Integer> sizes,
   if (stride < 1 || (side.embedding && side.distance < 0)) fail(kInvalidSize, "a stride is not positive");
   for (size_t d = sizes.size(), place = 2; d-- > 0; --place) {
     const int64_t half = sizes[d] / 2 + 1, used = place == 2 && halved ? half : sizes[d];
-    if (side.embedding && d > 0 && side.embedding[d] < used)
-      fail(kInvalidSize, "the embedding is smaller than the data");
+    // PyTorch gives an embedding of 1 where the dimension before it has one element.
+    if (side.embedding && d > 0 && side.embedding[d] < 1) fail(kInvalidSize, "an embedding is not positive");
     signal.strides[place] = stride;
     stride *= side.embedding ? side.embedding[d] : place == 2 && padded ? 2 * half : used;
   }
