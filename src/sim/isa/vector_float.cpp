@@ -45,7 +45,7 @@ constexpr auto kExtreme3 =
 template <class T, NanRule kRule>
 constexpr auto kMedian = [](T a, T b, T c) -> T {
   constexpr auto low = extreme<kMin, kRule, Host<T>>, high = extreme<kMax, kRule, Host<T>>;
-  if (a != a || b != b || c != c) return low(low(a, b), c);
+  if (std::isunordered(Host<T>(a), Host<T>(b)) || std::isnan(Host<T>(c))) return low(low(a, b), c);
   return high(low(a, b), low(high(a, b), c));
 };
 
