@@ -14,6 +14,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 TESTED, UNTESTED = "implemented and tested", "implemented, not tested"
+HEAD = """# Driver coverage
+
+Written by `python3 scripts/api_coverage.py` after `make test`. *Tested* means that a test on the CPU called the
+function, or a per-thread or older variant that runs the same code. The last column counts what CUDA 13.0's runtime
+asks for when it starts; its first look-up, of an empty name, is left out. All devices share these functions, except
+[virtual memory and the sharing of memory](driver.md#limits). A function that is not implemented returns
+`CUDA_ERROR_NOT_SUPPORTED` and says so once on stderr.
+
+| State, or why there is no implementation | Exports | Look-ups |
+|---|---|---|"""
 
 
 @dataclass(frozen=True)
@@ -25,13 +35,17 @@ class Variant:
 
 
 def traced_calls(build: Path) -> set[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        # The stress test would add half a million lines and no function.
-        environment = os.environ | {"REWARP_TRACE": folder, "GTEST_FILTER": "-*SixteenThreads*"}
-        subprocess.run(
-            ["ctest", "--test-dir", build, "-L", "driver_api", "--no-tests=error"], env=environment, check=True
-        )
-        return set(re.findall(r'"call":"(\w+)"', Path(folder, "calls.jsonl").read_text()))
+    ctest = ["ctest", "--test-dir", str(build), "--no-tests=error"]
+    listing = json.loads(subprocess.check_output([*ctest, "-L", "driver_api", "--show-only=json-v1"]))
+    calls = set()
+    # One folder for each test, because `rewarp run` starts a trace afresh.
+    for test in listing["tests"]:
+        with tempfile.TemporaryDirectory() as folder:
+            # The stress test would add half a million lines and no function.
+            environment = os.environ | {"REWARP_TRACE": folder, "GTEST_FILTER": "-*SixteenThreads*"}
+            subprocess.run([*ctest, "-R", f"^{test['name']}$"], env=environment, check=True)
+            calls.update(re.findall(r'"call":"(\w+)"', Path(folder, "calls.jsonl").read_text()))
+    return calls
 
 
 def read_states(generated: Path, called: set[str]) -> dict[str, str]:
@@ -45,7 +59,7 @@ def read_states(generated: Path, called: set[str]) -> dict[str, str]:
 
 def exports_looked_up(generated: Path) -> list[str]:
     """What cuGetProcAddress gives for each look-up of the runtime."""
-    rows = re.findall(r'\{"(\w+)", (\d+), (true|false), (\w+)\}', (generated / "tables.cpp").read_text())
+    rows = re.findall(r'\{"(\w+)", (\d+), (true|false), (\w+)', (generated / "tables.cpp").read_text())
     variants = [Variant(name, int(version), flag == "true", export) for name, version, flag, export in rows]
     exports = []
     for line in (ROOT / "tests/driver/lookups.txt").read_text().splitlines()[1:]:
@@ -65,16 +79,7 @@ def page_text(states: dict[str, str], looked_up: list[str]) -> str:
     for export, state in states.items():
         names[state].add(re.sub("_pt(sz|ds)$", "", export))
     lines = [
-        "# Driver coverage",
-        "",
-        "Written by `python3 scripts/api_coverage.py` after `make test`. *Tested* means that a test on the CPU called the",
-        "function, or a per-thread or older variant that runs the same code. The last column counts what CUDA 13.0's runtime",
-        "asks for when it starts; its first look-up, of an empty name, is left out. All devices share these functions, except",
-        "[virtual memory and the sharing of memory](driver.md#limits). A function that is not implemented returns",
-        "`CUDA_ERROR_NOT_SUPPORTED` and says so once on stderr.",
-        "",
-        "| State, or why there is no implementation | Exports | Look-ups |",
-        "|---|---|---|",
+        HEAD,
         *(f"| {state} | {counts[state]} | {look_ups[state]} |" for state in order),
         f"| all | {len(states)} | {len(looked_up)} |",
     ]
