@@ -72,7 +72,7 @@ TEST_F(Modules, ExplainsBadImages) {
   std::string image = contentOf(imagePath("zstd.fatbin"));
   std::memset(&image[image.size() / 2], 0, image.size() / 2);
   EXPECT_NE(refusalOf(image, CUDA_ERROR_INVALID_IMAGE).find("does not unpack"), std::string::npos);
-  image[13] = 1;
+  image[14] = 1;
   EXPECT_NE(refusalOf(image, CUDA_ERROR_INVALID_IMAGE).find("beyond the program's memory"), std::string::npos);
 
   OK(cuModuleLoadData(&module,

@@ -21,7 +21,7 @@ record() {
 }
 export -f record
 "$program" --gtest_list_tests | awk '/\.$/ { suite = $1 } /^  / && !/DISABLED|GetParam/ { print suite $1 }' |
-  xargs -P 6 -I {} bash -c 'record {}'
+  xargs -P "$(nproc)" -I {} bash -c 'record {}'
 {
   echo "# Written by record.sh on $(nvidia-smi --query-gpu=name,driver_version --format=csv,noheader | head -1)."
   cat "$parts"/*.txt

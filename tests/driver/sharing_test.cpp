@@ -244,7 +244,7 @@ TEST_F(Sharing, ExportsAnAllocationAndAnEvent) {
   OK(cuEventRecord(event, stream));
   runChild("UseAllocation", toVariable("MEMORY", memory) + toVariable("EVENT", handle));
   // Lets the stream go on if the child failed.
-  OK(cuMemsetD32(data + 4, 1, 1));
+  OK(cuStreamWriteValue32(nullptr, data + 4, 1, 0));
   EXPECT_EQ(word(), 1234);
 }
 
