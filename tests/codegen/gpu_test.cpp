@@ -61,6 +61,11 @@ TEST(Gpu, UsesTheHardwareForCommonWork) {
   EXPECT_EQ(textFor("gfx1100", "mul.ftz.f32 x, x, n; add.f32 x, x, n;").find("preserve-sign"), std::string::npos);
 }
 
+TEST(Gpu, NegatesABfloatWithoutTreatingItAsAHalf) {
+  const ir::Kernel kernel = kernelOf(kernelAround(".reg .b16 h; ld.b16 h, [p]; neg.bf16 h, h; st.b16 [p], h;"));
+  EXPECT_EQ(requireCompiler().run(generate(kernel, requireTarget("sm_80"), {})).find("neg.f16"), std::string::npos);
+}
+
 TEST(LockStep, TakesTheDispatchFormOnlyWhereItMust) {
   struct Case {
     const char* body;

@@ -1,5 +1,6 @@
 #include "codegen/nvptx/nvptx.h"
 
+#include "codegen/arithmetic.h"
 #include "support/error.h"
 
 // LLVM's intrinsics for NVIDIA change with each version, and version 19 drops the order and scope of atomics. So
@@ -82,9 +83,17 @@ class NvptxEmitter : public gpu::Emitter {
         pure(llvm::kFloat, format("{}.approx{}.f32", name, inst.flush ? ".ftz" : ""), {b_.asFloat(bits)}));
   }
 
+  // PTX's own instructions replace whatever is a NaN as a half, and these bits may be a large bfloat.
+  Value changeSign(const ir::Inst& inst, const Value& bits) {
+    const char* code = inst.op == Op::FNeg ? "xor.b16 $0, $1, 0x8000" : "and.b16 $0, $1, 0x7fff";
+    return ptx(llvm::kI16, code, {inst.flush ? flushSubnormal(b_, bits) : bits}, Effect::None);
+  }
+
   std::optional<Value> arithmetic(const ir::Inst& inst, Args args) override {
     const auto sign = [&](uint64_t which) { return (inst.imm & which) != 0 ? 's' : 'u'; };
     switch (inst.op) {
+      case Op::FNeg:
+      case Op::FAbs: return args[0].type == llvm::kI16 ? std::optional(changeSign(inst, args[0])) : std::nullopt;
       case Op::BytePermute: return pure(kI32, "prmt.b32", {args.begin(), args.end()});
       case Op::Dot4:
         return pure(kI32, format("dp4a.{}32.{}32", sign(ir::kSignedA), sign(ir::kSignedB)), {args.begin(), args.end()});
