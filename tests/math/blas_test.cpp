@@ -105,7 +105,6 @@ TEST_F(Blas, EmptySizesAndBadArguments) {
   EXPECT_EQ(cublasSgemm_v2(h, kN, kN, -1, 4, 4, two, c, 4, c, 4, two, c, 4), CUBLAS_STATUS_INVALID_VALUE);
   EXPECT_EQ(cublasSgemm_v2(h, kN, kN, 4, 4, 4, two, c, 3, c, 4, two, c, 4), CUBLAS_STATUS_INVALID_VALUE);
   EXPECT_EQ(call("cublasSgemm_v2", kS, h, 7, kN, 4, 4, 4, two, c, 4, c, 4, two, c, 4), CUBLAS_STATUS_INVALID_VALUE);
-  EXPECT_EQ(cublasSgemv_v2(h, kN, 4, 4, two, c, 4, c, 0, two, c, 1), CUBLAS_STATUS_INVALID_VALUE);
   EXPECT_EQ(cublasSgemm_v2(nullptr, kN, kN, 4, 4, 4, two, c, 4, c, 4, two, c, 4), CUBLAS_STATUS_NOT_INITIALIZED);
 }
 
@@ -202,6 +201,12 @@ TEST_F(Blas, GeneralMatrixVector) {
                                    times(applied(op, band), stepping(x, depth, -2), depth), alpha.number)));
     }
   }
+}
+
+TEST_F(Blas, GemvRepeatsAVectorWithNoIncrement) {
+  const Array a(kS, {1, 2, 3, 4}), x(kS, {2, 9}), y = Array::ofNaNs(kS, 2);
+  OK(cublasSgemv_v2(h, kN, 2, 2, Value(kS, 1), a, 2, x, 0, Value(kS, 0), y, 1));
+  EXPECT_TRUE(holds(y, {8, 12}));
 }
 
 TEST_F(Blas, TrianglesInFullBandAndPackedStorage) {
@@ -354,7 +359,7 @@ TEST_F(Blas, LtMatmulWithEpilogues) {
       const Array a = Array::random(kind, 2 * m * k), b = Array::random(kind, 2 * k * n), bias = Array::random(kind, m);
       const Array c = Array::random(kind, 2 * m * n), d = Array::ofNaNs(kind, 2 * m * n);
       const Value beta(kS, epilogue == CUBLASLT_EPILOGUE_RELU_BIAS || plain ? 0.5 : 0);
-      const void* biasAddress = bias;
+      const void* biasAddress = plain ? nullptr : bias.memory.get();
       cublasLtMatmulDescOpaque_t matmul;
       OK(cublasLtMatmulDescInit(&matmul, CUBLAS_COMPUTE_32F, CUDA_R_32F));
       OK(cublasLtMatmulDescSetAttribute(&matmul, CUBLASLT_MATMUL_DESC_TRANSA, &kT, 4));

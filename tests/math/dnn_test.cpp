@@ -305,12 +305,14 @@ TEST_F(Dnn, FusedConvolutionByBothInterfaces) {
                 {{CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DX, tensorNode(x, 1)},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W, tensorNode(w, 2)},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY, tensorNode(z, 3)},
+                 {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA, CUDNN_TYPE_FLOAT, std::vector{one}},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC, convolutionNode(s)}})},
           {dx, w, z});
   execute({node(CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
                 {{CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X, tensorNode(x, 1)},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW, tensorNode(w, 2)},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY, tensorNode(z, 3)},
+                 {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA, CUDNN_TYPE_FLOAT, std::vector{one}},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC, convolutionNode(s)}})},
           {x, dw, z});
   EXPECT_TRUE(holds(dx, passes[1]));

@@ -75,6 +75,7 @@ TEST(Own, AFailureOnTheHostFailsTheNextCall) {
   void* handle = nullptr;
   const Array a(kD, {1}), pivots(kInt, {5}), b(kD, {1}), info(kInt, {0});
   OK(call("cusolverDnCreate", kD, &handle));
+  EXPECT_NE(call("cusolverDn?getrf", kD, handle, 2, 2, a, 1, b, pivots, info), 0) << "a short leading dimension";
   testing::internal::CaptureStderr();
   call("cusolverDn?getrs", kD, handle, 0, 1, 1, a, 1, pivots, b, 1, info);
   b.read();

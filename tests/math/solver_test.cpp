@@ -66,7 +66,6 @@ TEST_F(Solver, FailuresNameTheirPlace) {
   EXPECT_TRUE(holds(info, {2}) && holds(pivots, {2, 2}));
   OK(cusolverDnDpotrfBatched(h, CUBLAS_FILL_MODE_LOWER, 2, batch.addresses(2), 2, infos, 2));
   EXPECT_TRUE(holds(infos, {0, 2}));
-  EXPECT_EQ(cusolverDnDgetrf(h, 2, 2, singular, 1, work(), pivots, info), CUSOLVER_STATUS_INVALID_VALUE);
 }
 
 TEST_F(Solver, Ldl) {

@@ -56,8 +56,9 @@ void transformBatch(Type type, Type resultType, Blas& blas, int operation, int64
   const Matrix matrix = applied(operation, matrixOf(a, type, m, n, lda));
   if (operation != CUBLAS_OP_N) std::swap(m, n);
   const Type scale = arithmeticOf(type);
+  // Though its manual forbids it, NVIDIA's gemv accepts an increment of zero for x.
   update(blas, scale, n == 0 ? 0 : m, 1, n, blas.scalar(alpha, scale), batched(matrix, strideA),
-         batched(column(x, type, n, incx), strideX), blas.scalar(beta, scale),
+         batched(vectorOf(x, type, n, incx), strideX), blas.scalar(beta, scale),
          batched(column(y, resultType, m, incy), strideY), batches);
 }
 
