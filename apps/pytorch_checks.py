@@ -3,21 +3,22 @@
 from __future__ import annotations
 
 import sys
-import time
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 from torch import nn
 from torch.nn import functional
+from verdicts import run_checks
 
 Check = Callable[[str], list[Any]]
-CHECKS: dict[str, tuple[Check, float]] = {}
+CHECKS: dict[str, Callable[[], None]] = {}
 
 
 def check(tolerance: float) -> Callable[[Check], Check]:
     def register(function: Check) -> Check:
-        CHECKS[function.__name__] = (function, tolerance)
+        CHECKS[function.__name__] = partial(compare, function, tolerance)
         return function
 
     return register
@@ -136,24 +137,61 @@ def train_transformer(device: str) -> list[Any]:
     return train(model, torch.randint(50, (8, 16)), torch.randint(10, (8,)), device, True)
 
 
-def passes(name: str) -> bool:
-    function, tolerance = CHECKS[name]
-    start = time.monotonic()
-    try:
-        results = []
-        for device in ["cpu", "cuda"]:
-            torch.manual_seed(1)
-            results.append([tensor.cpu() for tensor in function(device)])
-        torch.testing.assert_close(results[1], results[0], rtol=tolerance, atol=tolerance)
-    except (AssertionError, RuntimeError) as error:
-        print(f"FAILED {name}: {str(error)[:600]}", flush=True)
-        return False
-    print(f"ok {name} ({time.monotonic() - start:.1f} s)", flush=True)
-    return True
+@check(2e-2)
+def restoration(device: str) -> list[Any]:
+    """A detector finds a region, which is cut out, enlarged, cleaned and pasted back, in half precision."""
+    kind = torch.half if device == "cuda" else torch.float
+    stem = [nn.Conv2d(3, 16, 3, 2, 1), nn.BatchNorm2d(16), nn.SiLU(), nn.Conv2d(16, 16, 3, 2, 1, groups=4)]
+    detector = nn.Sequential(*stem, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(16, 6), nn.Tanh())
+    cleaner = nn.Sequential(nn.Conv2d(3, 32, 3, padding=1), nn.LeakyReLU(0.1), nn.Conv2d(32, 12, 3, padding=1))
+    detector, cleaner = (model.eval().to(device, kind) for model in (detector, cleaner))
+    frames = functional.interpolate(torch.rand(3, 3, 9, 12).to(device, kind), (72, 96), mode="bicubic")
+    with torch.no_grad():
+        region = torch.eye(2, 3, device=device, dtype=kind) / 2 + detector(frames).view(3, 2, 3) / 4
+        crops = functional.grid_sample(frames, functional.affine_grid(region, [3, 3, 32, 32], False), align_corners=False)
+        restored = functional.pixel_shuffle(cleaner(crops), 2) + functional.interpolate(crops, scale_factor=2)
+        frames[:, :, 8:56, 8:56] = functional.interpolate(restored, (48, 48), mode="bilinear").clamp(0, 1)
+    return [frames.float()]
+
+
+@check(1e-2)
+def diffusion(device: str) -> list[Any]:
+    from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
+
+    sizes = {"block_out_channels": (32, 64), "layers_per_block": 1}
+    down, up = ("CrossAttnDownBlock2D", "DownBlock2D"), ("UpBlock2D", "CrossAttnUpBlock2D")
+    unet = UNet2DConditionModel(down_block_types=down, up_block_types=up, cross_attention_dim=32, **sizes).to(device)
+    vae = AutoencoderKL(3, 3, ("DownEncoderBlock2D",) * 2, ("UpDecoderBlock2D",) * 2, **sizes).to(device)
+    scheduler, prompt = DDIMScheduler(), random(device, 1, 8, 32)
+    scheduler.set_timesteps(3)
+    with torch.no_grad():
+        latents = vae.encode(random(device, 1, 3, 32, 32)).latent_dist.mean + random(device, 1, 4, 16, 16)
+        for step in scheduler.timesteps:
+            latents = scheduler.step(unet(latents, step, prompt).sample, step, latents).prev_sample
+        return [vae.decode(latents).sample]
+
+
+@check(1e-2)
+def triton_kernel(device: str) -> list[Any]:
+    a, b = random(device, 96, 64).half(), random(device, 64, 32).half()
+    if device == "cpu":
+        return [(a.float() @ b.float() / 8).softmax(1)]
+    from triton_softmax import softmax_of_product
+
+    result = torch.empty(96, 32, device=device)
+    softmax_of_product[(3,)](a, b, result)
+    return [result]
+
+
+def compare(function: Check, tolerance: float) -> None:
+    results = []
+    for device in ["cpu", "cuda"]:
+        torch.manual_seed(1)
+        results.append([tensor.cpu() for tensor in function(device)])
+    torch.testing.assert_close(results[1], results[0], rtol=tolerance, atol=tolerance)
 
 
 if __name__ == "__main__":
     if not torch.cuda.is_available():
         sys.exit("PyTorch sees no CUDA device")
-    outcomes = [passes(name) for name in sys.argv[1:] or CHECKS]
-    sys.exit(0 if all(outcomes) else 1)
+    run_checks(CHECKS, sys.argv[1:])

@@ -3,118 +3,68 @@
 from __future__ import annotations
 
 import argparse
-import os
-import re
+import json
 import subprocess
 import sys
 import tempfile
-import urllib.request
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-MODEL = "https://huggingface.co/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main/"
-MODEL_FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
+import llama
+from installation import HERE, Command, Setup
 
 
-@dataclass
-class Setup:
-    folder: Path
-    rewarp: Path
-    device: str
-    checks: list[str]
-
-    def install(self, name: str, conda: list[str], pip: list[str]) -> Path:
-        prefix = self.folder / name
-        if not (prefix / "installed").exists():
-            create = ["micromamba", "create", "-q", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
-            subprocess.run(create + conda, check=True, env={**os.environ, "CONDA_OVERRIDE_CUDA": "13.0"})
-            if pip:
-                subprocess.run([prefix / "bin/pip", "install", "-q", *pip], check=True)
-            (prefix / "installed").touch()
-        return prefix / "bin"
-
-    def through_rewarp(self, command: list[str], capture: bool) -> subprocess.CompletedProcess[str]:
-        """Fails unless Rewarp translated some kernel of the program."""
-        with tempfile.TemporaryDirectory() as dump:
-            launcher = [str(self.rewarp), "run", "--device", self.device, "--"]
-            environment = {**os.environ, "REWARP_DUMP_DIR": dump}
-            result = subprocess.run(launcher + command, env=environment, capture_output=capture, text=True)
-            if result.returncode == 0 and not os.listdir(dump):
-                sys.exit(f"no kernel of {command[0]} went through Rewarp")
-        return result
+def check_distributed(setup: Setup) -> bool:
+    options = ["--nproc-per-node", "2", "--master-addr", "127.0.0.1"]
+    return setup.through_rewarp([setup.install("torch") / "torchrun", *options, HERE / "distributed.py"]).returncode == 0
 
 
-def install_pytorch(setup: Setup) -> Path:
-    conda = ["pytorch=2.10.0=cuda129_mkl_py313*", "pip", "numpy"]
-    return setup.install("torch", conda, ["gguf", "transformers<5", "sentencepiece", "expecttest", "hypothesis"])
-
-
-def make_model(setup: Setup, tools: Path, kind: str) -> Path:
-    source, model = setup.folder / "smol", setup.folder / f"smol-{kind}.gguf"
-    if model.exists():
-        return model
-    partial = model.with_suffix(".part")
-    command: list[str | Path]
-    if kind == "F16":
-        source.mkdir(exist_ok=True)
-        for name in MODEL_FILES:
-            urllib.request.urlretrieve(MODEL + name, source / name)
-        converter = [install_pytorch(setup) / "python", tools / "convert_hf_to_gguf.py"]
-        command = [*converter, source, "--outtype", "f16", "--outfile", partial]
-    else:
-        command = [tools / "llama-quantize", make_model(setup, tools, "F16"), partial, kind]
-    subprocess.run(command, check=True, capture_output=True, env=without_gpu(setup))
-    return partial.rename(model)
-
-
-def without_gpu(setup: Setup) -> dict[str, str]:
-    """A CUDA build does not even load without a driver, so it gets ours with no device."""
-    return {**os.environ, "LD_LIBRARY_PATH": str(setup.rewarp.parents[1] / "lib/rewarp"), "CUDA_VISIBLE_DEVICES": ""}
-
-
-def perplexity(result: subprocess.CompletedProcess[str]) -> float:
-    found = re.search(r"Final estimate: PPL = ([0-9.]+)", result.stdout + result.stderr)
-    if not found:
-        sys.exit(f"llama-perplexity failed:\n{result.stderr[-2000:]}")
-    return float(found[1])
-
-
-def check_llama(setup: Setup) -> bool:
-    tools = setup.install("llama", ["llama.cpp=7700=cuda130*"], [])
-    passed = True
-    for kind in setup.checks or ["F16", "Q8_0", "Q4_K_M"]:
-        for attention in ["off", "on"]:
-            command = [str(tools / "llama-perplexity"), "-m", str(make_model(setup, tools, kind)), "-fa", attention]
-            command += ["-f", str(HERE.parent / "LICENSE"), "-c", "256", "-b", "256", "--chunks", "4", "--no-warmup"]
-            native = subprocess.run([*command, "-ngl", "0"], env=without_gpu(setup), capture_output=True, text=True)
-            expected, got = perplexity(native), perplexity(setup.through_rewarp([*command, "-ngl", "99"], True))
-            close = abs(got / expected - 1) <= 0.01
-            print(f"{'ok' if close else 'FAILED'} {kind}, flash attention {attention}: {got}, CPU back end {expected}")
-            passed &= close
+def check_missing_ptx(setup: Setup) -> bool:
+    program = "import torch; print((torch.ones(4, device='cuda') + 1).cpu())"
+    result = setup.through_rewarp([setup.install("torch-pypi") / "python", "-c", program], True)
+    said = [line for line in result.stderr.splitlines() if line.startswith("rewarp:")]
+    told = any(all(part in line for part in ("libtorch_cuda.so", "no PTX", "conda-forge")) for line in said)
+    passed = result.returncode == 1 and told
+    print("ok" if passed else "FAILED", *said)
     return passed
 
 
-def check_pytorch(setup: Setup) -> bool:
-    command = [str(install_pytorch(setup) / "python"), str(HERE / "pytorch_checks.py"), *setup.checks]
-    return setup.through_rewarp(command, False).returncode == 0
+def measure_waiting(setup: Setup) -> bool:
+    script: Command = [setup.install("torch") / "python", HERE / "waiting.py"]
+    own = json.loads(subprocess.check_output([*script, "cpu"], env=setup.without_gpu()))
+    with tempfile.TemporaryDirectory() as cache:
+        for state in ["empty", "warm"]:
+            ours = json.loads(subprocess.check_output([*setup.launcher("--cache-dir", cache), *script, "cuda"]))
+            times = f"first operation {ours['operation']:.2f} s, ResNet-18 {ours['resnet']:.2f} s"
+            print(f"{state} cache: {times}, {ours['megabytes'] - own['megabytes']:.0f} MB more than on the CPU")
+    return True
 
 
-APPLICATIONS: dict[str, Callable[[Setup], bool]] = {"llama": check_llama, "pytorch": check_pytorch}
+APPLICATIONS: dict[str, Callable[[Setup], bool]] = {
+    "llama": llama.check_perplexity,
+    "ggml": llama.check_operators,
+    "pytorch": lambda setup: setup.script("torch", "pytorch_checks.py"),
+    "op_db": lambda setup: setup.script("torch", "pytorch_operators.py"),
+    "torchrun": check_distributed,
+    "waiting": measure_waiting,
+    "ppo": lambda setup: setup.script("torch-cu118", "ppo.py"),
+    "no-ptx": check_missing_ptx,
+    "tensorflow": lambda setup: setup.script("tensorflow", "tensorflow_checks.py"),
+    "jit": lambda setup: setup.script("jit", "jit_checks.py"),
+}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("application", nargs="?", choices=list(APPLICATIONS))
-    parser.add_argument("checks", nargs="*", help="quantisation types or PyTorch checks; the default is all")
+    parser.add_argument("checks", nargs="*", help="quantisation types, operators or checks; the default is all")
     parser.add_argument("--build", type=Path, default=HERE.parent / "build")
+    parser.add_argument("--device", default="cpu", help="as for rewarp run")
     parser.add_argument("--folder", type=Path, default=Path.home() / ".cache/rewarp-apps")
-    arguments = parser.parse_args()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
-    setup = Setup(arguments.folder.resolve(), arguments.build.resolve() / "bin/rewarp", "cpu", arguments.checks)
-    names = [arguments.application] if arguments.application else list(APPLICATIONS)
-    results = [APPLICATIONS[name](setup) for name in names]
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+    setup = Setup(options.folder.resolve(), options.build.resolve() / "bin/rewarp", options.device, options.checks)
+    results = [APPLICATIONS[name](setup) for name in ([options.application] if options.application else APPLICATIONS)]
     return 0 if all(results) else 1
 
 

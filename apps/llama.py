@@ -1,0 +1,60 @@
+"""Compares llama.cpp's perplexity through Rewarp with that of its own CPU back end."""
+
+from __future__ import annotations
+
+import re
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+from installation import HERE, Command, Setup
+
+MODEL = "https://huggingface.co/HuggingFaceTB/SmolLM2-135M-Instruct/resolve/main/"
+MODEL_FILES = ["config.json", "model.safetensors", "tokenizer.json", "tokenizer_config.json"]
+
+
+def make_model(setup: Setup, kind: str) -> Path:
+    tools, source, model = setup.install("llama"), setup.folder / "smol", setup.folder / f"smol-{kind}.gguf"
+    if model.exists():
+        return model
+    partial = model.with_suffix(".part")
+    command: Command
+    if kind == "F16":
+        source.mkdir(exist_ok=True)
+        for name in MODEL_FILES:
+            urllib.request.urlretrieve(MODEL + name, source / name)
+        converter = [setup.install("torch") / "python", tools / "convert_hf_to_gguf.py"]
+        command = [*converter, source, "--outtype", "f16", "--outfile", partial]
+    else:
+        command = [tools / "llama-quantize", make_model(setup, "F16"), partial, kind]
+    subprocess.run(command, check=True, capture_output=True, env=setup.without_gpu())
+    return partial.rename(model)
+
+
+def perplexity(result: subprocess.CompletedProcess[str]) -> float:
+    found = re.search(r"Final estimate: PPL = ([0-9.]+)", result.stdout + result.stderr)
+    if not found:
+        sys.exit(f"llama-perplexity failed:\n{result.stderr[-2000:]}")
+    return float(found[1])
+
+
+def check_perplexity(setup: Setup) -> bool:
+    program = str(setup.install("llama") / "llama-perplexity")
+    passed = True
+    for kind in setup.checks or ["F16", "Q8_0", "Q4_K_M"]:
+        for attention in ["off", "on"]:
+            command = [program, "-m", str(make_model(setup, kind)), "-fa", attention]
+            command += ["-f", str(HERE.parent / "LICENSE"), "-c", "256", "-b", "256", "--chunks", "4", "--no-warmup"]
+            native = subprocess.run([*command, "-ngl", "0"], env=setup.without_gpu(), capture_output=True, text=True)
+            expected, got = perplexity(native), perplexity(setup.through_rewarp([*command, "-ngl", "99"], True))
+            close = abs(got / expected - 1) <= 0.01
+            verdict = "ok" if close else "FAILED"
+            print(f"{verdict} {kind}, flash attention {attention}: {got}, CPU back end {expected}", flush=True)
+            passed &= close
+    return passed
+
+
+def check_operators(setup: Setup) -> bool:
+    command: Command = [setup.install("torch") / "python", HERE / "ggml_operators.py", setup.install("llama").parent]
+    return setup.through_rewarp([*command, *setup.checks]).returncode == 0
