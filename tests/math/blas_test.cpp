@@ -77,6 +77,18 @@ TEST_F(Blas, GemmExOverSeveralTilesIgnoresTheOldResult) {
   }
 }
 
+TEST_F(Blas, LargeProductsAtOddAddressesAndLeadingDimensions) {
+  for (int ops = 0; ops < 4; ++ops) {
+    const Kind kind = ops == 1 ? kH : kS;
+    const int opA = ops % 2, opB = ops / 2, m = 131, n = 34, k = 19, lda = 131 + ops, ldb = 37 - ops;
+    const Array a = Array::random(kind, lda * m + 1), b = Array::random(kind, ldb * n), c = Array::random(kind, 133 * n);
+    OK(call("cublasSgemmEx", kS, h, opA, opB, m, n, k, Value(kS, 0.5), static_cast<char*>(a) + kind.bytes(), kind.type,
+            lda, b, kind.type, ldb, Value(kS, 2), c, kind.type, 133));
+    const Element product = times(view(a.host, lda, opA, 1), view(b.host, ldb, opB), k);
+    EXPECT_TRUE(holds(c, updated(c.host, m, n, 133, 0.5, product, 2))) << ops;
+  }
+}
+
 TEST_F(Blas, BatchesByStrideAndByAddress) {
   for (const Kind kind : {kH, kD}) {
     const Array a = Array::random(kind, 3 * 40), b = Array::random(kind, 3 * 30), c = Array::random(kind, 3 * 50),
@@ -348,62 +360,93 @@ TEST_F(Blas, CopiesWithStrides) {
   EXPECT_TRUE(isClose(Numbers(back, back + 4), {1, 0, 0, 3}, 0));
 }
 
-/// Goes the way that PyTorch does, down to passing a cuBLAS handle.
+struct LtCase {
+  Kind input, output;
+  cublasLtEpilogue_t epilogue;
+  cublasLtOrder_t order;
+  int32_t batches;
+  double beta;
+};
+
+/// Goes the way that PyTorch does, down to passing a cuBLAS handle. Sizes and addresses are multiples of 16 bytes, as
+/// NVIDIA's heuristics assume, and epilogues come only with columns.
+void checkLtMatmul(cublasLtHandle_t lt, const LtCase& t) {
+  SCOPED_TRACE(testing::Message() << t.input.letter << t.output.letter << ", epilogue " << t.epilogue << ", order "
+                                  << t.order << ", batches " << t.batches << ", beta " << t.beta);
+  const int m = 48, n = 40, k = 32;
+  const bool byRows = t.order == CUBLASLT_ORDER_ROW, biased = t.epilogue & CUBLASLT_EPILOGUE_BIAS;
+  const Kind scale = t.output.tolerance == 0 ? kInt : kS;
+  const Array a = Array::random(t.input, t.batches * m * k), b = Array::random(t.input, t.batches * k * n),
+              bias = Array::random(t.output, m), c = Array::random(t.output, t.batches * m * n),
+              d = (scale.tolerance == 0 ? Array::random : Array::ofNaNs)(t.output, c.host.size()),
+              workspace(kZ, Numbers(1 << 16));
+  const void* biasAddress = bias;
+  const uint64_t room = 1 << 20;
+  cublasLtMatmulDesc_t matmul = nullptr;
+  OK(cublasLtMatmulDescCreate(&matmul, scale.tolerance == 0 ? CUBLAS_COMPUTE_32I : CUBLAS_COMPUTE_32F, scale.type));
+  OK(cublasLtMatmulDescSetAttribute(matmul, CUBLASLT_MATMUL_DESC_TRANSA, &kT, 4));
+  OK(cublasLtMatmulDescSetAttribute(matmul, CUBLASLT_MATMUL_DESC_EPILOGUE, &t.epilogue, 4));
+  if (biased) OK(cublasLtMatmulDescSetAttribute(matmul, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &biasAddress, 8));
+  std::vector<cublasLtMatrixLayout_t> layouts;
+  for (const auto [rows, columns] : {std::array{k, m}, {k, n}, {m, n}}) {
+    const int64_t stride = rows * columns;
+    const Kind kind = layouts.size() < 2 ? t.input : t.output;
+    OK(cublasLtMatrixLayoutCreate(&layouts.emplace_back(), kind.type, rows, columns, byRows ? columns : rows));
+    OK(cublasLtMatrixLayoutSetAttribute(layouts.back(), CUBLASLT_MATRIX_LAYOUT_ORDER, &t.order, 4));
+    OK(cublasLtMatrixLayoutSetAttribute(layouts.back(), CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &t.batches, 4));
+    OK(cublasLtMatrixLayoutSetAttribute(layouts.back(), CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride, 8));
+  }
+  cublasLtMatmulPreference_t preference = nullptr;
+  cublasLtMatmulHeuristicResult_t choice{};
+  int count = 0;
+  OK(cublasLtMatmulPreferenceCreate(&preference));
+  OK(cublasLtMatmulPreferenceSetAttribute(preference, CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, &room, 8));
+  OK(cublasLtMatmulAlgoGetHeuristic(lt, matmul, layouts[0], layouts[1], layouts[2], layouts[2], preference, 1, &choice,
+                                    &count));
+  ASSERT_EQ(count, 1);
+  OK(cublasLtMatmul(lt, matmul, Value(scale, 1), a, layouts[0], b, layouts[1], Value(scale, t.beta), c, layouts[2], d,
+                    layouts[2], &choice.algo, workspace, room, nullptr));
+  Numbers wanted = c.host;
+  for (int i = 0; i < t.batches; ++i) {
+    const Element product = times(view(a.host, byRows ? m : k, !byRows, i * m * k), view(b.host, byRows ? n : k, byRows, i * k * n), k);
+    wanted = byRows ? updated(wanted, n, m, n, 1, applied(kT, product), t.beta, i * m * n)
+                    : updated(wanted, m, n, m, 1, product, t.beta, i * m * n);
+  }
+  for (size_t i = 0; i < wanted.size(); ++i) {
+    const double x = (wanted[i] + (biased ? bias.host[i % m] : 0)).real();
+    const double gelu = x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
+    wanted[i] = t.epilogue & CUBLASLT_EPILOGUE_GELU ? gelu : t.epilogue & CUBLASLT_EPILOGUE_RELU ? std::fmax(x, 0) : x;
+  }
+  EXPECT_TRUE(holds(d, wanted));
+  for (const auto layout : layouts) OK(cublasLtMatrixLayoutDestroy(layout));
+  OK(cublasLtMatmulPreferenceDestroy(preference));
+  OK(cublasLtMatmulDescDestroy(matmul));
+}
+
 TEST_F(Blas, LtMatmulWithEpilogues) {
-  const int m = 40, n = 48, k = 24;
   const auto lt = reinterpret_cast<cublasLtHandle_t>(h);
-  for (const auto epilogue :
-       {CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_EPILOGUE_BIAS, CUBLASLT_EPILOGUE_RELU_BIAS, CUBLASLT_EPILOGUE_GELU_BIAS}) {
-    for (const Kind kind : {kS, kH}) {
-      const bool plain = epilogue == CUBLASLT_EPILOGUE_DEFAULT;
-      const Array a = Array::random(kind, 2 * m * k), b = Array::random(kind, 2 * k * n), bias = Array::random(kind, m);
-      const Array c = Array::random(kind, 2 * m * n), d = Array::ofNaNs(kind, 2 * m * n);
-      const Value beta(kS, epilogue == CUBLASLT_EPILOGUE_RELU_BIAS || plain ? 0.5 : 0);
-      const void* biasAddress = plain ? nullptr : bias.memory.get();
-      cublasLtMatmulDescOpaque_t matmul;
-      OK(cublasLtMatmulDescInit(&matmul, CUBLAS_COMPUTE_32F, CUDA_R_32F));
-      OK(cublasLtMatmulDescSetAttribute(&matmul, CUBLASLT_MATMUL_DESC_TRANSA, &kT, 4));
-      OK(cublasLtMatmulDescSetAttribute(&matmul, CUBLASLT_MATMUL_DESC_EPILOGUE, &epilogue, 4));
-      OK(cublasLtMatmulDescSetAttribute(&matmul, CUBLASLT_MATMUL_DESC_BIAS_POINTER, &biasAddress, 8));
-      EXPECT_EQ(cublasLtMatmulDescSetAttribute(&matmul, CUBLASLT_MATMUL_DESC_TRANSA, &kT, 2),
-                CUBLAS_STATUS_INVALID_VALUE);
-      std::vector<cublasLtMatrixLayout_t> layouts;
-      for (const auto [rows, columns] : {std::array{k, m}, {k, n}, {m, n}}) {
-        const int32_t batches = 2, order = plain ? CUBLASLT_ORDER_ROW : CUBLASLT_ORDER_COL;
-        const int64_t stride = rows * columns;
-        OK(cublasLtMatrixLayoutCreate(&layouts.emplace_back(), kind.type, rows, columns, plain ? columns : rows));
-        OK(cublasLtMatrixLayoutSetAttribute(layouts.back(), CUBLASLT_MATRIX_LAYOUT_ORDER, &order, 4));
-        OK(cublasLtMatrixLayoutSetAttribute(layouts.back(), CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, &batches, 4));
-        OK(cublasLtMatrixLayoutSetAttribute(layouts.back(), CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, &stride, 8));
-      }
-      cublasLtMatmulPreference_t preference;
-      cublasLtMatmulHeuristicResult_t choice;
-      int count = 0;
-      OK(cublasLtMatmulPreferenceCreate(&preference));
-      OK(cublasLtMatmulAlgoGetHeuristic(lt, &matmul, layouts[0], layouts[1], layouts[2], layouts[2], preference, 1,
-                                        &choice, &count));
-      ASSERT_EQ(count, 1);
-      OK(cublasLtMatmul(lt, &matmul, Value(kS, 1), a, layouts[0], b, layouts[1], beta, c, layouts[2], d, layouts[2],
-                        &choice.algo, nullptr, 0, nullptr));
-      Numbers wanted = c.host;
-      for (int i = 0; i < 2; ++i) {
-        wanted =
-            plain
-                ? updated(wanted, n, m, n, 1, times(view(b.host, n, kN, i * k * n), view(a.host, m, kT, i * m * k), k),
-                          beta.number, i * m * n)
-                : updated(wanted, m, n, m, 1, times(view(a.host, k, kT, i * m * k), view(b.host, k, kN, i * k * n), k),
-                          beta.number, i * m * n);
-      }
-      for (size_t i = 0; i < wanted.size() && !plain; ++i) {
-        const double x = (wanted[i] + bias.host[i % m]).real();
-        const double gelu = x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
-        wanted[i] = epilogue & CUBLASLT_EPILOGUE_GELU ? gelu : epilogue & CUBLASLT_EPILOGUE_RELU ? std::fmax(x, 0) : x;
-      }
-      EXPECT_TRUE(holds(d, wanted)) << kind.letter << epilogue;
-      for (const auto layout : layouts) OK(cublasLtMatrixLayoutDestroy(layout));
-      OK(cublasLtMatmulPreferenceDestroy(preference));
+  for (const Kind kind : {kS, kH}) {
+    for (const int batches : {1, 2}) {
+      checkLtMatmul(lt, {kind, kind, CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_ORDER_ROW, batches, 0.5});
+      checkLtMatmul(lt, {kind, kind, CUBLASLT_EPILOGUE_BIAS, CUBLASLT_ORDER_COL, batches, 0});
+      checkLtMatmul(lt, {kind, kind, CUBLASLT_EPILOGUE_RELU_BIAS, CUBLASLT_ORDER_COL, batches, 0.5});
+      checkLtMatmul(lt, {kind, kind, CUBLASLT_EPILOGUE_GELU_BIAS, CUBLASLT_ORDER_COL, batches, 0});
     }
   }
+  checkLtMatmul(lt, {kB, kB, CUBLASLT_EPILOGUE_RELU, CUBLASLT_ORDER_COL, 1, 0});
+  checkLtMatmul(lt, {kH, kS, CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_ORDER_COL, 2, 1});
+  checkLtMatmul(lt, {kByte, kInt, CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_ORDER_COL, 1, 0});
+}
+
+TEST_F(Blas, LtDescriptorsInTheCallersMemory) {
+  cublasLtMatmulDescOpaque_t matmul;
+  int32_t operation = 0;
+  size_t written = 0;
+  ASSERT_TRUE(OK(cublasLtMatmulDescInit(&matmul, CUBLAS_COMPUTE_32F, CUDA_R_32F)));
+  OK(cublasLtMatmulDescSetAttribute(&matmul, CUBLASLT_MATMUL_DESC_TRANSA, &kT, 4));
+  EXPECT_EQ(cublasLtMatmulDescSetAttribute(&matmul, CUBLASLT_MATMUL_DESC_TRANSA, &kN, 2), CUBLAS_STATUS_INVALID_VALUE);
+  OK(cublasLtMatmulDescGetAttribute(&matmul, CUBLASLT_MATMUL_DESC_TRANSA, &operation, 4, &written));
+  EXPECT_TRUE(operation == kT && written == 4);
 }
 
 }  // namespace

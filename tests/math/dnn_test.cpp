@@ -142,7 +142,9 @@ class Dnn : public testing::Test {
     EXPECT_EQ(cudnnBackendCreateDescriptor(type, &backend.emplace_back()), 0);
     for (const Attribute& a : attributes)
       EXPECT_EQ(cudnnBackendSetAttribute(backend.back(), a.name, a.type, a.count, a.bytes.data()), 0) << a.name;
-    if (!attributes.empty()) finalized = cudnnBackendFinalize(backend.back());
+    finalized = attributes.empty() ? 0 : cudnnBackendFinalize(backend.back());
+    // The heuristics may offer engines that no plan can be made of.
+    EXPECT_TRUE(finalized == 0 || type == CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR) << type << " gave " << finalized;
     return backend.back();
   }
 
@@ -169,10 +171,10 @@ class Dnn : public testing::Test {
 
   /// Runs the first plan that the heuristics lead to. The tensors' ids count from 1.
   void execute(const std::vector<void*>& operations, const std::vector<void*>& data) {
+    SCOPED_TRACE(testing::Message() << "a graph of " << operations.size() << " operations");
     void* graph = node(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR,
                        {{CUDNN_ATTR_OPERATIONGRAPH_OPS, CUDNN_TYPE_BACKEND_DESCRIPTOR, operations},
                         {CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, std::vector{h}}});
-    OK(finalized);
     void* heuristics = node(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR,
                             {{CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph},
                              {CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, std::vector{CUDNN_HEUR_MODE_A}}});
@@ -189,6 +191,7 @@ class Dnn : public testing::Test {
                   {{CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, std::vector{h}},
                    {CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, configurations[i]}});
     }
+    ASSERT_TRUE(plan != nullptr && finalized == 0) << "no plan from " << count << " engines: " << finalized;
     OK(cudnnBackendGetAttribute(plan, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &count, &bytes));
     const Array space(kZ, Numbers(bytes / 16 + 1));
     Sizes ids(data.size());
@@ -306,6 +309,7 @@ TEST_F(Dnn, FusedConvolutionByBothInterfaces) {
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W, tensorNode(w, 2)},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY, tensorNode(z, 3)},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA, CUDNN_TYPE_FLOAT, std::vector{one}},
+{CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA, CUDNN_TYPE_FLOAT, std::vector{zero}},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC, convolutionNode(s)}})},
           {dx, w, z});
   execute({node(CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
@@ -313,6 +317,7 @@ TEST_F(Dnn, FusedConvolutionByBothInterfaces) {
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW, tensorNode(w, 2)},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY, tensorNode(z, 3)},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA, CUDNN_TYPE_FLOAT, std::vector{one}},
+{CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA, CUDNN_TYPE_FLOAT, std::vector{zero}},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC, convolutionNode(s)}})},
           {x, dw, z});
   EXPECT_TRUE(holds(dx, passes[1]));

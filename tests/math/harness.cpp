@@ -14,9 +14,7 @@ void check(CUresult result) {
 class Context : public testing::Environment {
   void SetUp() override {
     CUcontext context = nullptr;
-    OK(cuInit(0));
-    OK(cuDevicePrimaryCtxRetain(&context, 0));
-    OK(cuCtxSetCurrent(context));
+    ASSERT_TRUE(OK(cuInit(0)) && OK(cuDevicePrimaryCtxRetain(&context, 0)) && OK(cuCtxSetCurrent(context)));
   }
 };
 
@@ -140,11 +138,23 @@ Numbers updated(Numbers before, int m, int n, int leading, Number alpha, const E
   return before;
 }
 
-void* symbol(std::string pattern, char letter) {
-  if (const size_t place = pattern.find('?'); place != std::string::npos) pattern[place] = letter;
-  void* address = dlsym(RTLD_DEFAULT, pattern.c_str());
-  if (address == nullptr) throw std::runtime_error("no library has " + pattern);
+void* symbol(const std::string& name) {
+  void* address = dlsym(RTLD_DEFAULT, name.c_str());
+  if (address == nullptr) throw std::runtime_error("no library has " + name);
   return address;
+}
+
+std::string shown(const Value& value) { return testing::PrintToString(value.number); }
+
+Outcome outcomeOf(int status, const std::string& name, std::initializer_list<std::string> arguments) {
+  std::string list;
+  for (const std::string& argument : arguments) list += (list.empty() ? "" : ", ") + argument;
+  return {status, name + "(" + list + ")"};
+}
+
+bool succeeded(int status, const char* source, const char* file, int line) {
+  if (status != 0) ADD_FAILURE_AT(file, line) << source << " gave " << status;
+  return status == 0;
 }
 
 std::function<void()> capture(const std::function<void(CUstream)>& work) {

@@ -96,7 +96,7 @@ Number identity(int i, int j);
 Numbers updated(Numbers before, int m, int n, int leading, Number alpha, const Element& product, Number beta,
                 int offset = 0);
 
-void* symbol(std::string pattern, char letter);
+void* symbol(const std::string& name);
 
 inline void* passed(const Array& array) { return array; }
 inline void* passed(const Value& value) { return value; }
@@ -105,13 +105,36 @@ T passed(T plain) {
   return plain;
 }
 
-/// Calls the function whose name has the kind's letter in place of a `?`, and gives its status.
+inline std::string shown(const Array& array) { return "[" + std::to_string(array.host.size()) + "]"; }
+inline std::string shown(const void* pointer) { return pointer != nullptr ? "pointer" : "null"; }
+inline std::string shown(long long number) { return std::to_string(number); }
+std::string shown(const Value& value);
+
+/// A library's status, and the call that gave it.
+struct Outcome {
+  operator int() const { return status; }
+
+  int status;
+  std::string call;
+};
+
+Outcome outcomeOf(int status, const std::string& name, std::initializer_list<std::string> arguments);
+
+/// Calls the function whose name has the kind's letter in place of a `?`.
 template <class... Arguments>
-int call(const std::string& pattern, Kind kind, const Arguments&... arguments) {
-  return reinterpret_cast<int (*)(decltype(passed(arguments))...)>(symbol(pattern, kind.letter))(passed(arguments)...);
+Outcome call(std::string name, Kind kind, const Arguments&... arguments) {
+  if (const size_t place = name.find('?'); place != std::string::npos) name[place] = kind.letter;
+  const auto function = reinterpret_cast<int (*)(decltype(passed(arguments))...)>(symbol(name));
+  return outcomeOf(function(passed(arguments)...), name, {shown(arguments)...});
 }
 
 /// Captures what `work` puts on a new stream, and gives a function that launches it.
 std::function<void()> capture(const std::function<void(CUstream)>& work);
 
-#define OK(status) ASSERT_EQ(static_cast<int>(status), 0)
+/// Fails the test, which goes on, unless the status is success.
+bool succeeded(int status, const char* source, const char* file, int line);
+inline bool succeeded(const Outcome& outcome, const char* /*source*/, const char* file, int line) {
+  return succeeded(outcome.status, outcome.call.c_str(), file, line);
+}
+
+#define OK(...) succeeded(__VA_ARGS__, #__VA_ARGS__, __FILE__, __LINE__)

@@ -32,61 +32,71 @@ REWARP_INLINE void sliced(const Sliced<Product>& work) {
   multiplyBySlices<T>(AnyOperands<T>{work.problem}, work.slicing);
 }
 
-constexpr int kSize = 128, kDepth = 8, kLoads = kSize * kDepth / kThreads;
+constexpr int kSize = 128, kDepth = 8;
 constexpr int kPitch = kSize + 4;  // Keeps stores along the depth in different banks.
 constexpr int kPanel = kPitch * kDepth;
+static_assert(kSize * kDepth == 4 * kThreads);
 using Four = float __attribute__((ext_vector_type(4)));
 
-/// Moves one operand to shared memory a panel at a time, with neighbouring threads on neighbouring elements.
-template <Type kType>
+/// Moves one operand to shared memory a panel at a time. A thread moves four elements that are neighbours in memory,
+/// with one load where they are aligned.
+template <Type kType, class Bits>
 struct Feeder {
-  using Element = __attribute__((address_space(1))) const char;
+  using Held = Bits __attribute__((ext_vector_type(4)));
+  using Element = __attribute__((address_space(1))) const Bits;
+  using Elements = __attribute__((address_space(1))) const Held;
   Element* source;
-  int64_t panelStep, loadStep;
-  uint32_t slot, slotStep;
-  int32_t depth, depthStep;
-  uint32_t inside = 0;  ///< A bit for each load whose line the matrix has.
-  float held[kLoads];
+  int64_t panelStep, step;
+  uint32_t slot;
+  int32_t depth;
+  int32_t inside;  ///< How many of the four are in lines that the matrix has.
+  bool alongLines, whole;
+  Held held;  ///< Converted only when deposited, so that nothing waits for the load before then.
 
   REWARP_INLINE Feeder(const Matrix& matrix, int64_t batch, int64_t first, int64_t lines, int64_t lineStride,
-                       int64_t depthStride) {
-    const bool alongLines = lineStride == 1;
-    const uint32_t line = alongLines ? thread() % kSize : thread() / kDepth,
-                   lineStep = alongLines ? 0 : kThreads / kDepth;
-    depth = alongLines ? thread() / kSize : thread() % kDepth;
-    depthStep = alongLines ? kThreads / kSize : 0;
+                       int64_t depthStride)
+      : panelStep(depthStride * kDepth), alongLines(lineStride == 1) {
+    const uint32_t line = alongLines ? thread() * 4 % kSize : thread() * 4 / kDepth;
+    const int64_t rest = lines - first - line;
+    depth = alongLines ? thread() * 4 / kSize : thread() * 4 % kDepth;
+    inside = rest <= 0 ? 0 : alongLines && rest < 4 ? rest : 4;
     slot = depth * kPitch + line;
-    slotStep = depthStep * kPitch + lineStep;
-    panelStep = depthStride * kDepth * bytesOf(kType);
-    loadStep = (lineStep * lineStride + depthStep * depthStride) * bytesOf(kType);
-    source = (Element*)matrix.base(batch) +
-             (matrix.start(batch) + (first + line) * lineStride + depth * depthStride) * bytesOf(kType);
-#pragma unroll
-    for (int e = 0; e < kLoads; ++e) inside |= (first + line + e * lineStep < lines) << e;
+    step = alongLines ? 1 : depthStride;
+    source = (Element*)matrix.base(batch) + matrix.start(batch) + (first + line) * lineStride + depth * depthStride;
+    whole = inside == 4 && step == 1 && (uint64_t)source % sizeof(Held) == 0;
   }
 
   REWARP_INLINE void fetch(int32_t remaining) {
+    if (whole && remaining >= kDepth) {
+      held = *(Elements*)source;
+    } else {
 #pragma unroll
-    for (int e = 0; e < kLoads; ++e) {
-      const bool present = inside >> e & (depth + e * depthStep < remaining);
-      held[e] = present ? loadPart<float>((const char*)(source + e * loadStep), kType, 0) : 0;
+      for (int e = 0; e < 4; ++e) held[e] = e < inside && depth + (alongLines ? 0 : e) < remaining ? source[e * step] : 0;
     }
     source += panelStep;
   }
 
   REWARP_INLINE void deposit(float* panel) const {
+    Four values;
 #pragma unroll
-    for (int e = 0; e < kLoads; ++e) panel[slot + e * slotStep] = held[e];
+    for (int e = 0; e < 4; ++e)
+      values[e] = kType == Type::F32 ? floatOf(held[e]) : kType == Type::F16 ? fromHalf(held[e]) : fromBfloat(held[e]);
+    if (alongLines) {
+      *(Four*)(panel + slot) = values;
+    } else {
+#pragma unroll
+      for (int e = 0; e < 4; ++e) panel[slot + e * kPitch] = values[e];
+    }
   }
 };
 
 /// A block computes 128 by 128 results and a thread 8 by 8, while the next panels are on their way.
-template <Type kType>
+template <Type kType, class Bits>
 REWARP_INLINE void plain(const Product& product) {
   float* panels = sharedArray<float, 4 * kPanel>();
   const Tile tile(product.m, product.n, kSize);
-  Feeder<kType> left(product.a, tile.batch, tile.row, product.m, product.a.rowStride, product.a.columnStride);
-  Feeder<kType> right(product.b, tile.batch, tile.column, product.n, product.b.columnStride, product.b.rowStride);
+  Feeder<kType, Bits> left(product.a, tile.batch, tile.row, product.m, product.a.rowStride, product.a.columnStride);
+  Feeder<kType, Bits> right(product.b, tile.batch, tile.column, product.n, product.b.columnStride, product.b.rowStride);
   // A warp covers 8 by 4 threads' results, so that it reads few different words of either panel.
   const uint32_t x = (thread() % 8 + thread() / 32 % 2 * 8) * 4, y = (thread() / 8 % 4 + thread() / 64 * 4) * 4;
   float sums[64] = {};
@@ -135,8 +145,8 @@ KERNELS(tiled, Product)
 KERNELS(sliced, Sliced<Product>)
 KERNEL tiled_i32(const Product product) { tiled<int32_t>(product); }
 KERNEL sliced_i32(const Sliced<Product> work) { sliced<int32_t>(work); }
-KERNEL plain_f32(const Product product) { plain<Type::F32>(product); }
-KERNEL plain_f16(const Product product) { plain<Type::F16>(product); }
-KERNEL plain_bf16(const Product product) { plain<Type::BF16>(product); }
+KERNEL plain_f32(const Product product) { plain<Type::F32, uint32_t>(product); }
+KERNEL plain_f16(const Product product) { plain<Type::F16, uint16_t>(product); }
+KERNEL plain_bf16(const Product product) { plain<Type::BF16, uint16_t>(product); }
 
 }  // namespace rewarp::math
