@@ -83,8 +83,10 @@ def make_wheel(tree: Path, out: Path) -> Path:
     """pip puts a wheel's data in the environment's prefix, which gives bin/rewarp the layout that it expects."""
     name = f"rewarp-{VERSION}"
     tag = f"py3-none-manylinux_{platform.libc_ver()[1].replace('.', '_')}_{platform.machine()}"
-    # A wheel cannot hold links. Ours are the names without a version, which the launcher resolves by itself.
-    files = [path for path in sorted(tree.rglob("*")) if path.is_file() and not path.is_symlink()]
+    # A wheel cannot hold links. The launcher resolves libraries' names without a version, and other links are copied.
+    files = [
+        path for path in sorted(tree.rglob("*")) if path.is_file() and not (path.is_symlink() and path.suffix == ".so")
+    ]
     members = {f"{name}.data/data/{path.relative_to(tree)}": (path.read_bytes(), path.stat().st_mode) for path in files}
     metadata = f"Metadata-Version: 2.1\nName: rewarp\nVersion: {VERSION}\nSummary: {SUMMARY}\nLicense: Apache-2.0\n"
     texts = {

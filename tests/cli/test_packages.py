@@ -42,5 +42,7 @@ def test_a_package_works_by_itself(packages, folder, suffix, unpack):
     demo = succeed(tool, "run", "--device=cpu", BUILD / "examples/edges", folder / "edges.png", "40")
     assert "25600 pixels checked, 0 wrong" in demo
     succeed(tool, "check", "--device=cpu")
+    for stand_in in ("hipify-perl", "hipify-clang"):
+        assert succeed(prefix / "lib/rewarp/hipify" / stand_in, "--version").startswith(stand_in)
     for path in [tool, *(prefix / "lib/rewarp").rglob("*")]:
         assert path.is_dir() or str(BUILD).encode() + b"/lib" not in path.read_bytes()

@@ -161,3 +161,12 @@ def test_a_name_that_one_file_defines_is_still_cudas_in_another(folder):
     write(folder / "a.cpp", "static unsigned umin(unsigned a, unsigned b);\nauto x = umin(1, 2);\n")
     write(folder / "b.cu", "auto y = umin(1, 2);\n")
     assert json_of(rewarp("port", folder, "--in-place", "--json"), "port")["files"] == ["b.cu", "rewarp_hip.h"]
+
+
+def test_whatever_code_includes_is_code(folder):
+    write(folder / "z.cu", '#include <random>\n#include "a.def"\n')
+    write(folder / "a.def", '#include "parts/b.txt"\n')
+    for name in ("parts/b.txt", "config.h.in", "random", "notes.txt"):
+        write(folder / name, "auto status = cudaSuccess;\n")
+    files = json_of(rewarp("port", folder, "--in-place", "--json"), "port")["files"]
+    assert files == ["config.h.in", "parts/b.txt", "z.cu"]

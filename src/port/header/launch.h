@@ -57,6 +57,11 @@ struct Launcher {
     return launcher;
   }
 
+  [[noreturn]] static void stop(const char* what, const char* detail) {
+    std::fprintf(stderr, "%s: %s.\n", what, detail);
+    std::abort();
+  }
+
   LaunchQueue* prepare() {
     int ordinal = 0;
     if (hipGetDevice(&ordinal) != hipSuccess) return nullptr;
@@ -85,10 +90,7 @@ struct Launcher {
     unsigned long long used = 0;
     if (hipDeviceSynchronize() != hipSuccess) return;
     if (hipMemcpy(&used, &queue->used, sizeof used, hipMemcpyDeviceToHost) != hipSuccess || used == 0) return;
-    if (used > sizeof queue->records) {
-      std::fprintf(stderr, "A kernel's launches need %llu bytes: raise REWARP_LAUNCH_QUEUE_BYTES.\n", used);
-      std::abort();
-    }
+    if (used > sizeof queue->records) stop("A kernel's launches do not fit", "raise REWARP_LAUNCH_QUEUE_BYTES");
     std::vector<ChildLaunch> copy(used / sizeof(ChildLaunch) + 1);
     char* const records = reinterpret_cast<char*>(copy.data());
     if (hipMemcpy(records, queue->records, used, hipMemcpyDeviceToHost) != hipSuccess || !clear(queue)) return;
@@ -105,7 +107,10 @@ struct Launcher {
     for (char* at = record + sizeof child; at < record + child.bytes; at += 16 + padded(*(size_t*)at)) {
       arguments.push_back(at + 16);
     }
-    (void)hipLaunchKernel(child.kernel, child.grid, child.block, arguments.data(), child.sharedBytes, nullptr);
+    const hipError_t status =
+        hipLaunchKernel(child.kernel, child.grid, child.block, arguments.data(), child.sharedBytes, nullptr);
+    // Its parent was told that all is well, and is gone.
+    if (status != hipSuccess) stop("A launch from the device failed", hipGetErrorString(status));
     drain(queue);
   }
 };
@@ -138,6 +143,11 @@ struct Launch<Kernel, void (*)(Parameters...)> {
   using Known = std::integral_constant<const bool*, &childIsKnown<Kernel>>;
 
   __host__ void operator()(Parameters... arguments) const {
+    hipStreamCaptureStatus capture = hipStreamCaptureStatusNone;
+    if (stream != nullptr && hipStreamIsCapturing(stream, &capture) == hipSuccess &&
+        capture != hipStreamCaptureStatusNone) {
+      Launcher::stop("A kernel that launches others cannot be captured in a graph", "launch it directly");
+    }
     Launcher& launcher = Launcher::instance();
     const std::lock_guard<std::mutex> lock(launcher.mutex);
     LaunchQueue* queue = launcher.prepare();

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <filesystem>
+#include <map>
 
 #include "port/project/build_files.h"
 #include "port/project/output.h"
@@ -17,6 +18,8 @@ namespace {
 namespace fs = std::filesystem;
 
 File::Kind kindOf(std::string_view path) {
+  // A template for configure_file is of the kind that it becomes.
+  if (path.ends_with(".in")) path.remove_suffix(3);
   const std::string name = lowerCase(fileNameOf(path)), extension = extensionOf(path);
   if (isAmong(path, format("{} {}", kSupportHeaderName, kCMakeModuleName))) return File::Support;
   if (name == kSupportHeaderName || name == kCMakeModuleName) return File::Other;
@@ -84,6 +87,26 @@ void addIncludes(Project& project, size_t index, const Source& source, const Req
     } else {
       addFile(project, origin, relative, kindOf(relative) == File::Support ? File::Support : File::Code);
     }
+  }
+}
+
+/// A file that code includes is code, whatever its name ends in. `others` holds the remaining files, by name.
+void promoteIncludes(Project& project, const Source& source, std::multimap<std::string, size_t>& others,
+                     std::deque<size_t>& pending) {
+  for (const Directive& directive : source.directives) {
+    if (directive.name != "include" || !source.is(directive.tokens.begin, TokenKind::HeaderName)) continue;
+    const std::string_view spelled = source[directive.tokens.begin];
+    const std::string name(fileNameOf(spelled.substr(1, spelled.size() - 2)));
+    // <random> is not the script of that name.
+    if (spelled[0] == '<' && extensionOf(name).empty()) continue;
+    const auto [first, last] = others.equal_range(name);
+    for (auto other = first; other != last; ++other) {
+      File& file = project.files[other->second];
+      file.kind = File::Code;
+      file.after = file.before = readFile(file.origin);
+      pending.push_back(other->second);
+    }
+    others.erase(first, last);
   }
 }
 
@@ -194,8 +217,16 @@ Project portProject(const Request& request) {
   std::deque<Source> sources;
   std::vector<const Source*> pointers;
   std::vector<size_t> owners;
-  for (size_t i = 0; i < project.files.size(); ++i) {
-    if (project.files[i].kind != File::Code) continue;
+  std::deque<size_t> pending;
+  std::multimap<std::string, size_t> others;
+  for (size_t seen = 0; seen < project.files.size() || !pending.empty();) {
+    for (; seen < project.files.size(); ++seen) {
+      if (project.files[seen].kind == File::Code) pending.push_back(seen);
+      if (project.files[seen].kind == File::Other) others.emplace(fileNameOf(project.files[seen].path), seen);
+    }
+    if (pending.empty()) break;
+    const size_t i = pending.front();
+    pending.pop_front();
     std::optional<std::string> text = asText(project.files[i].before);
     if (!text) {
       project.files[i].findings.push_back({Verdict::Left, "binary", "this is not a text file, so it stays as it is"});
@@ -207,6 +238,7 @@ Project portProject(const Request& request) {
     pointers.push_back(&sources.emplace_back(project.files[i].path, std::move(*text)));
     owners.push_back(i);
     if (project.isSingleFile) addIncludes(project, i, sources.back(), request);
+    promoteIncludes(project, sources.back(), others, pending);
   }
   const auto isPtx = [](const File& file) { return file.kind == File::Ptx; };
   const Facts facts(pointers, request.options, std::any_of(project.files.begin(), project.files.end(), isPtx));

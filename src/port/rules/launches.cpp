@@ -61,6 +61,11 @@ void queue(Job& job, Index open, Index close, Callee callee) {
   } else if (source.macroAt(open) == nullptr && !job.facts.isKernel(source[callee.name])) {
     return job.left(open, "device-launch", "a launch from the device must name a kernel that the project defines");
   }
+  const Scope* function = source.functionAt(open);
+  if (function != nullptr && source.mentions({function->head.end, open}, "cudaStreamBeginCapture") &&
+      source.mentions({open, source.skip(function->head.end)}, "cudaStreamEndCapture")) {
+    job.left(open, "device-launch", "a kernel that launches others cannot be captured in a graph");
+  }
   job.draft.insertBefore(source.tokens[callee.begin].offset, before);
   job.replace({open, open + 3}, after);
   job.replace({close, close + 3}, ")");
