@@ -30,7 +30,7 @@ def ggml(name: str, *arguments: Any, result: Any = c_void_p) -> Any:
     """Whole numbers and pointers each travel in a 64-bit register, so one type serves them all."""
     function = LIBRARY[f"ggml_{name}"]
     function.restype = result
-    kinds = {int: c_int64, float: c_float, np.ndarray: lambda array: c_void_p(array.ctypes.data)}
+    kinds: dict[type, Any] = {int: c_int64, float: c_float, np.ndarray: lambda array: c_void_p(array.ctypes.data)}
     return function(*(kinds.get(type(value), lambda same: same)(value) for value in arguments))
 
 

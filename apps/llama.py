@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import os
 import re
 import subprocess
 import sys
@@ -53,6 +55,16 @@ def check_perplexity(setup: Setup) -> bool:
             print(f"{verdict} {kind}, flash attention {attention}: {got}, CPU back end {expected}", flush=True)
             passed &= close
     return passed
+
+
+def measure_speed(setup: Setup) -> bool:
+    command: Command = [setup.install("llama") / "llama-bench", "-m", make_model(setup, "Q8_0"), "-o", "json"]
+    command = [*command, "-p", "0", "-n", "32", "-r", "5", "-t", str(len(os.sched_getaffinity(0)))]
+    native = subprocess.run([*command, "-ngl", "0"], env=setup.without_gpu(), capture_output=True, text=True)
+    results = [native, setup.through_rewarp([*command, "-ngl", "99"], True)]
+    own, ours = (max(json.loads(result.stdout)[0]["samples_ts"]) for result in results)
+    print(f"Q8_0 generation: {ours:.1f} tokens a second, CPU back end {own:.1f}: {ours / own:.2f}x")
+    return True
 
 
 def check_operators(setup: Setup) -> bool:

@@ -21,7 +21,6 @@ def policy(actor: Any, places: Any) -> Any:
     return torch.distributions.Categorical(logits=actor(places))
 
 
-@torch.no_grad()
 def play(actor: Any, critic: Any) -> tuple[list[Any], float]:
     """One episode in each world: its places, actions, their log probabilities, advantages and returns."""
     moves = 0.1 * torch.tensor([[1.0, 0], [-1, 0], [0, 1], [0, -1]], device="cuda")
@@ -50,7 +49,8 @@ def main() -> int:
     print(f"PyTorch {torch.__version__}, CUDA {torch.version.cuda}, {sum(p.numel() for p in parameters)} parameters")
     rewards, finite = [], True
     for _ in range(STEPS // (WORLDS * HORIZON)):
-        episode, reward = play(actor, critic)
+        with torch.no_grad():
+            episode, reward = play(actor, critic)
         for batch in torch.randperm(WORLDS * HORIZON, device="cuda").split(512):
             places, actions, chances, advantages, returns = (column[batch] for column in episode)
             advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)

@@ -16,7 +16,9 @@ from installation import HERE, Command, Setup
 
 def check_distributed(setup: Setup) -> bool:
     options = ["--nproc-per-node", "2", "--master-addr", "127.0.0.1"]
-    return setup.through_rewarp([setup.install("torch") / "torchrun", *options, HERE / "distributed.py"]).returncode == 0
+    return (
+        setup.through_rewarp([setup.install("torch") / "torchrun", *options, HERE / "distributed.py"]).returncode == 0
+    )
 
 
 def check_missing_ptx(setup: Setup) -> bool:
@@ -43,6 +45,8 @@ def measure_waiting(setup: Setup) -> bool:
 APPLICATIONS: dict[str, Callable[[Setup], bool]] = {
     "llama": llama.check_perplexity,
     "ggml": llama.check_operators,
+    "llama-speed": llama.measure_speed,
+    "pytorch-speed": lambda setup: setup.script("torch", "pytorch_speed.py"),
     "pytorch": lambda setup: setup.script("torch", "pytorch_checks.py"),
     "op_db": lambda setup: setup.script("torch", "pytorch_operators.py"),
     "torchrun": check_distributed,

@@ -44,6 +44,9 @@ def compare_with_nvidia(build: Path, names: list[str], turns: int) -> None:
         ratios.append(native / translated)
         print(f"{name:18}{native:11.4f}{translated:11.4f}{ratios[-1]:8.2f}x", flush=True)
     print(f"{'geometric mean':40}{statistics.geometric_mean(ratios):8.2f}x")
+    latencies = [map(float, side.output("--latency").split()[1::3]) for side in sides]
+    for name, native, translated in zip(["queue an empty kernel", "launch it and wait"], *latencies):
+        print(f"{name}: {native:.2f} us with NVIDIA's driver, {translated:.2f} us: {translated / native:.2f}x the time")
 
 
 def cost_of(name: str, side: Side) -> Cost | None:

@@ -12,6 +12,8 @@ import time
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import chart
+
 ROOT = Path(__file__).resolve().parents[1]
 RUNS_A_TURN = 3
 # Longer than an idle thread pool spins, so that one side does not take the cores from the next.
@@ -133,6 +135,7 @@ def main() -> int:
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     parser.add_argument("--turns", type=int, default=7, help=f"of {RUNS_A_TURN} runs each, for each side")
     parser.add_argument("--json", type=Path, metavar="FILE", help="also write the figures here")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="also draw the ratios here, as SVG")
     options = parser.parse_args()
     build = options.build.resolve()
     sides = all_sides(build)
@@ -150,7 +153,8 @@ def main() -> int:
     if len(rows) < len(names):
         return 1
     columns = list(zip(*(row.ratios() for row in rows)))
-    print_line("geometric mean", [], [statistics.geometric_mean(column) for column in columns])
+    means = [statistics.geometric_mean(column) for column in columns]
+    print_line("geometric mean", [], means)
     print_line("lowest", [], [min(column) for column in columns])
 
     overheads = {} if options.names else measure_overheads(build)
@@ -158,6 +162,9 @@ def main() -> int:
         print(f"{label:28}{value:10.2f}")
     if options.json:
         options.json.write_text(json.dumps({"jobs": [asdict(row) for row in rows], **overheads}, indent=2) + "\n")
+    if options.chart:
+        ratios = {row.name: row.ratios()[:2] for row in rows} | {"geometric mean": means[:2]}
+        options.chart.write_text(chart.draw(["PoCL", "OpenMP"], ratios))
     return 0
 
 

@@ -148,7 +148,7 @@ CASE(copies_and_fills) {
   withMemory<<<1, 1>>>(out);
   finish();
   const char* expected = "12211111122111111221111111111111121212113000300021";
-  for (int i = 0; expected[i]; ++i) EXPECT_EQ(out[i], expected[i] - '0');
+  for (int i = 0; expected[i]; ++i) EXPECT_EQ(100 * i + out[i], 100 * i + expected[i] - '0');
 }
 
 __global__ void __launch_bounds__(64) bounded(int* counter) { atomicAdd(counter, 1); }
