@@ -45,6 +45,12 @@ def test_makefile_project_passes(tmp_path):
     assert run(tmp_path / "tree") == "PASS\n"
 
 
+def test_cmake_project_with_a_custom_command_passes(tmp_path):
+    port(HERE / "projects/module", tmp_path)
+    built = tmp_path / "hip-build" / GPU
+    assert run(built / "module", built / "square.fatbin") == "PASS\n"
+
+
 def test_example_project_passes(tmp_path):
     port(ROOT / "examples/contrast", tmp_path)
     assert run(tmp_path / f"hip-build/{GPU}/contrast").endswith("PASS\n")

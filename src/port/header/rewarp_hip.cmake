@@ -1,4 +1,5 @@
 # Has CMake treat .cu files as HIP. `rewarp port` wrote this file; you may use it as you wish.
+string(REPLACE ";" "," REWARP_HIP_GPUS "${CMAKE_HIP_ARCHITECTURES}")
 include_guard(GLOBAL)
 
 function(rewarp_hip_folder folder)
@@ -17,8 +18,8 @@ function(rewarp_hip_folder folder)
       set_source_files_properties("${source}" TARGET_DIRECTORY ${target} PROPERTIES LANGUAGE HIP)
     endforeach()
     target_compile_definitions(${target} PRIVATE __HIP_PLATFORM_AMD__)
-    # Some versions of CMake do not name the language, and nvcc lets these two warnings pass.
-    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:HIP>:-xhip;-Wno-c++11-narrowing;-Wno-unused-result;${flags}>")
+    # nvcc lets these two warnings pass.
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:HIP>:-Wno-c++11-narrowing;-Wno-unused-result;${flags}>")
     get_target_property(separable ${target} CUDA_SEPARABLE_COMPILATION)
     if(separable OR CUDA_SEPARABLE_COMPILATION)
       target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:HIP>:-fgpu-rdc>)

@@ -40,6 +40,11 @@ std::string findCompiler(const fs::path& root) {
 
 std::string shellWord(const std::string& word) { return "'" + replaceAll(word, "'", R"('\'')") + "'"; }
 
+std::string shellWords(Words words) {
+  std::transform(words.begin(), words.end(), words.begin(), shellWord);
+  return join(words, " ");
+}
+
 bool definesMain(const File& file) {
   const Source source(file.path, file.after);
   return std::any_of(source.scopes.begin(), source.scopes.end(),
@@ -163,12 +168,14 @@ class Builder {
     if (!hasPackages) writePackages();
     const std::string packages = (hasPackages ? root_ : standIn_).string(),
                       tree = (folder_ / kBuildFolderName / gpu_).string();
-    Words flags;
-    for (const std::string& flag : flags_) flags.push_back(contains(flag, " ") ? "\"" + flag + "\"" : flag);
+    // CMake's flags reach neither custom commands nor all of its own trials, so the compiler carries them.
+    write("bin/clang++",
+          format("#!/bin/sh\nexec {} -Wno-unused-command-line-argument {} {} \"$@\"\n", shellWord(compiler_),
+                 shellWords(flags_), shellWord(linking_[0])),
+          0755);
     execute({"cmake", "-S", folder_.string(), "-B", tree, "-DCMAKE_BUILD_TYPE=Release",
-             "-DCMAKE_HIP_COMPILER=" + compiler_, "-DCMAKE_HIP_ARCHITECTURES=" + gpu_,
-             "-DCMAKE_HIP_FLAGS=" + join(flags, " "), "-DCMAKE_HIP_COMPILER_ROCM_ROOT=" + packages,
-             "-DCMAKE_PREFIX_PATH=" + packages, "-Wno-dev",
+             "-DCMAKE_HIP_COMPILER=" + (standIn_ / "bin/clang++").string(), "-DCMAKE_HIP_ARCHITECTURES=" + gpu_,
+             "-DCMAKE_HIP_COMPILER_ROCM_ROOT=" + packages, "-DCMAKE_PREFIX_PATH=" + packages, "-Wno-dev",
              format("-DCMAKE_EXE_LINKER_FLAGS=\"{}\" \"{}\"", linking_[0], linking_[1])});
     execute({"cmake", "--build", tree, jobs()});
     built(tree);
@@ -176,9 +183,6 @@ class Builder {
 
   /// Makefiles call hipcc, by name or under ROCM_PATH. The stand-in builds for the GPU that was asked for.
   void buildWithMake() {
-    Words flags, linking;
-    for (const std::string& flag : flags_) flags.push_back(shellWord(flag));
-    for (const std::string& flag : linking_) linking.push_back(shellWord(flag));
     write("bin/hipcc",
           format(R"(#!/bin/sh
 link=--hip-link
@@ -194,7 +198,7 @@ done
 [ -n "$link" ] && set -- "$@" $link {}
 exec {} -O2 --offload-arch={} -Wno-unused-command-line-argument {} "$@"
 )",
-                 join(linking, " "), shellWord(compiler_), gpu_, join(flags, " ")),
+                 shellWords(linking_), shellWord(compiler_), gpu_, shellWords(flags_)),
           0755);
     for (const char* part : {"include", "lib"}) {
       fs::remove(standIn_ / part);

@@ -106,7 +106,8 @@ class FlagPorter {
     }
     if (context_.mentionsNvcc && word == "-G") return change(end, "-g");
     if (isAmong(name, "fatbin cubin ptx"))
-      return change(end, context_.forHipcc ? "--genco" : "-x hip --cuda-device-only -c");
+      return change(end,
+                    context_.forHipcc ? "--genco" : "-x hip --cuda-device-only --offload-arch=${REWARP_HIP_GPUS} -c");
     if (context_.needsCpp17 && isAmong(name, "std") && (word.ends_with("++11") || word.ends_with("++14")))
       return change(end, "-std=c++17");
     const bool isNvidias =
