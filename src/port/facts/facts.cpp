@@ -14,6 +14,10 @@ std::string_view featureOf(std::string_view word) {
   if (word.starts_with("rewarp_")) {
     return word == "rewarp_cooperative_groups" ? "#groups" : word == "rewarp_launch" ? "#launch" : "";
   }
+  // What HIP's own functions made, only its own can sample.
+  if (word.starts_with("hip") && (word.starts_with("hipBindTexture") || word.starts_with("hipTexRef") ||
+                                  isAmong(word, "hipCreateTextureObject hipCreateSurfaceObject hipTexObjectCreate")))
+    return "#hardware-textures";
   if (word == "srcArray" || word == "dstArray") return "#arrays";
   const bool halfType =
       word.ends_with("half") || word.ends_with("half2") || word.ends_with("bfloat16") || word.ends_with("bfloat162");

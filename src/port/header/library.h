@@ -18,9 +18,10 @@ using std::memory_order_relaxed;
 using std::memory_order_release;
 using std::memory_order_seq_cst;
 
+// A temporary comes back by value, since rocThrust keeps the result beyond the call.
 struct identity {
   template <class T>
-  constexpr T&& operator()(T&& value) const {
+  constexpr T operator()(T&& value) const {
     return static_cast<T&&>(value);
   }
 };

@@ -140,6 +140,22 @@ void moveAlignment(Job& job, Index i) {
   job.changed(i, "name", "alignas moved to the start of its declaration");
 }
 
+/// HIP's own surface functions take no boundary mode. Outside the surface they read zero and write nothing.
+void dropBoundaryMode(Job& job, Index i) {
+  const Source& source = job.source;
+  const Name* name = findName(source[i]);
+  if (name == nullptr || name->provision == nullptr || job.facts.applies(name->provision)) return;
+  const Index close = source[i + 1] == "<" ? source.closingAngle(i + 1) : i;
+  const std::vector<Range> arguments = close == kNone ? std::vector<Range>() : source.arguments(close + 1);
+  const std::string_view mode = arguments.size() < 2 ? "" : source.spelling(arguments.back());
+  if (isAmong(mode, "cudaBoundaryModeTrap cudaBoundaryModeZero")) {
+    job.replace({arguments.back().begin - 1, arguments.back().end}, "");
+    job.changed(i, "textures", format("{}, which HIP's {} does not take, was taken out", mode, source[i]));
+  } else if (mode == "cudaBoundaryModeClamp") {
+    job.left(i, "textures", format("HIP's {} does not clamp; clamp the coordinates yourself", source[i]));
+  }
+}
+
 }  // namespace
 
 std::string_view targetOf(const Name& name, const Facts& facts) {
@@ -165,6 +181,7 @@ void portNames(Job& job) {
   }
   for (Index i = 1; i < source.tokens.size(); ++i) {
     if (source[i] == "alignas") moveAlignment(job, i);
+    if (source[i].starts_with("surf") && job.isCandidate(i)) dropBoundaryMode(job, i);
   }
 }
 
