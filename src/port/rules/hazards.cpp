@@ -37,26 +37,14 @@ void checkBranch(Job& job, Index keyword) {
     job.left(keyword, "lockstep",
              "this branch has a shuffle or a vote for lanes that are not in it, and AMD's GPUs do not wait for those");
   }
-  if (source[taken.end] != "else" || !hasBarrier(source, source.statementAt(taken.end + 1)) ||
-      !hasBarrier(source, taken))
-    return;
-  if (source.mentions(test, varyingNames(source, keyword))) {
+  if (source[taken.end] != "else" || !hasBarrier(source, taken) || !job.varies(test)) return;
+  if (hasBarrier(source, source.statementAt(taken.end + 1))) {
     job.left(keyword, "lockstep",
              "both branches have a barrier, and a 64-lane wave may take both; move the barrier after them");
   }
 }
 
 }  // namespace
-
-std::string varyingNames(const Source& source, Index end) {
-  std::string varying = "threadIdx thread_rank";
-  for (Index i = source.functionAt(end)->head.end; i < end; ++i) {
-    const bool assigns = source[i + 1] == "=" && source.isIdentifier(i) && !isAmong(source[i], varying);
-    if (assigns && source.mentions(source.splitAtCommas(source.statementAt(i))[0], varying))
-      varying += format(" {}", source[i]);
-  }
-  return varying;
-}
 
 void findHazards(Job& job) {
   const Source& source = job.source;

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "port/rules/rules.h"
 
 namespace rewarp::port {
@@ -10,6 +12,25 @@ bool isCompiledByNvcc(const Source& source) {
     if (scope.kind == Scope::Function && source.mentions(scope.head, "__global__")) return true;
   }
   return false;
+}
+
+std::vector<bool> varyingTokens(const Source& source) {
+  std::vector<bool> varying(source.tokens.size());
+  std::set<std::string_view> names;
+  const auto isVarying = [&](Index i) {
+    return isAmong(source[i], "threadIdx thread_rank") || names.contains(source[i]);
+  };
+  for (Index i = 1; i < source.tokens.size(); ++i) {
+    if (source.functionAt(i) == nullptr) names.clear();
+    if (!source.isIdentifier(i)) continue;
+    varying[i] = isVarying(i);
+    if (varying[i] || source[i + 1] != "=") continue;
+    const Range assignment = source.splitAtCommas(source.statementAt(i))[0];
+    for (Index j = assignment.begin; j < assignment.end; ++j) {
+      if (isVarying(j)) names.insert(source[i]);
+    }
+  }
+  return varying;
 }
 
 }  // namespace
@@ -30,6 +51,11 @@ bool Job::isCandidate(Index token) const {
 bool Job::inlinesSupport() const {
   return facts.options.inlineSupport ||
          (facts.has("nvrtcCreateProgram") && facts.isNamedInString(fileNameOf(source.path)));
+}
+
+bool Job::varies(Range range) {
+  if (varying_.empty()) varying_ = varyingTokens(source);
+  return std::count(varying_.begin() + range.begin, varying_.begin() + range.end, true) > 0;
 }
 
 std::string Job::render(Range range) const {

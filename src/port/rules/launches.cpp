@@ -61,11 +61,6 @@ void queue(Job& job, Index open, Index close, Callee callee) {
   } else if (source.macroAt(open) == nullptr && !job.facts.isKernel(source[callee.name])) {
     return job.left(open, "device-launch", "a launch from the device must name a kernel that the project defines");
   }
-  const Scope* function = source.functionAt(open);
-  if (function != nullptr && source.mentions({function->head.end, open}, "cudaStreamBeginCapture") &&
-      source.mentions({open, source.skip(function->head.end)}, "cudaStreamEndCapture")) {
-    job.left(open, "device-launch", "a kernel that launches others cannot be captured in a graph");
-  }
   job.draft.insertBefore(source.tokens[callee.begin].offset, before);
   job.replace({open, open + 3}, after);
   job.replace({close, close + 3}, ")");
@@ -94,13 +89,17 @@ void checkUseOfParent(Job& job, Index i) {
 
 void portLaunches(Job& job) {
   const Source& source = job.source;
+  bool capturing = false;
   for (Index i = 1; i < source.tokens.size(); ++i) {
+    capturing = source.functionAt(i) != nullptr && source[i] != "cudaStreamEndCapture" &&
+                (capturing || source[i].starts_with("cudaStreamBeginCapture"));
     if (job.facts.launchesChildren(source[i]) && job.facts.isKernel(source[i])) checkUseOfParent(job, i);
     if (!isLaunch(source, i) || source.tokens[i].forAmd) continue;
     const Index close = endOfConfiguration(source, i);
     if (close == kNone) {
       if (source.macroAt(i) == nullptr) job.left(i, "unbalanced", "this <<< has no >>>");
     } else if (const Callee callee = calleeOf(source, i); needsQueue(job, i, callee)) {
+      if (capturing) job.left(i, "device-launch", "a kernel that launches others cannot be captured in a graph");
       queue(job, i, close, callee);
     } else {
       closeUp(job, i, "<<<");

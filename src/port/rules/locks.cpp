@@ -18,18 +18,17 @@ bool isForOneThread(const Source& source, Index token) {
 }
 
 /// The variable that a loop's test waits on, if it takes a lock or waits for the thread's turn.
-std::string_view awaitedIn(const Job& job, Range test) {
+std::string_view awaitedIn(Job& job, Range test) {
   const Source& source = job.source;
   for (Index i = test.begin; i < test.end; ++i) {
     if (!source[i].starts_with("atomicCAS") && !source[i].starts_with("atomicExch")) continue;
     return source.arguments(i + 1).empty() ? "" : source.spelling(source.arguments(i + 1)[0]);
   }
   if (source.functionAt(test.begin) == nullptr || !job.facts.mayRunOnDevice(source, test.begin)) return "";
-  const std::string varying = varyingNames(source, test.begin);
   for (Index i = test.begin + 1; i < test.end; i = source.skip(i)) {
     if (!isAmong(source[i], "!= ==")) continue;
-    if (isAmong(source[i + 1], varying)) return source.spelling({test.begin + 1, i});
-    if (isAmong(source[test.begin + 1], varying)) return source.spelling({i + 1, test.end - 1});
+    if (job.varies({i + 1, i + 2})) return source.spelling({test.begin + 1, i});
+    if (job.varies({test.begin + 1, test.begin + 2})) return source.spelling({i + 1, test.end - 1});
   }
   return "";
 }

@@ -17,6 +17,8 @@ class Job {
   bool isCandidate(Index token) const;
   bool isCudaFile() const { return isCudaFile_; }
   bool inlinesSupport() const;
+  /// Whether the range names threadIdx, or a variable that its function has set from that before.
+  bool varies(Range range);
 
   /// A part of the source with the changes so far.
   std::string render(Range range) const;
@@ -38,14 +40,12 @@ class Job {
 
  private:
   std::vector<bool> own_;
+  std::vector<bool> varying_;  ///< Empty until it is first needed.
   bool isCudaFile_;
 };
 
 /// What a name of CUDA's becomes in this project wherever it stands. Empty if there is no such name.
 std::string_view targetOf(const Name& name, const Facts& facts);
-
-/// threadIdx and the variables that a function sets from it before the token `end`, as a list of words.
-std::string varyingNames(const Source& source, Index end);
 
 void portPastedNames(Job& job);
 void portNames(Job& job);

@@ -11,7 +11,15 @@ enum Order : uint64_t { kAfter, kBefore, kReplacing };
 
 uint64_t key(uint32_t offset, Order order) { return uint64_t{offset} << 2 | order; }
 
+std::string_view lineEndOf(std::string_view text) {
+  const size_t firstBreak = text.find_first_of("\r\n");
+  const std::string_view rest = firstBreak == kNowhere ? "\n" : text.substr(firstBreak);
+  return rest.substr(0, rest.starts_with("\r\n") ? 2 : 1);
+}
+
 }  // namespace
+
+Draft::Draft(std::string_view text) : text_(text), lineEnd_(lineEndOf(text)) {}
 
 void Draft::replace(uint32_t begin, uint32_t end, std::string text) {
   edits_.erase(edits_.lower_bound(key(begin, kReplacing)), edits_.lower_bound(key(end, kAfter)));
@@ -27,15 +35,12 @@ void Draft::insertAfter(uint32_t offset, std::string text) {
 }
 
 std::string Draft::apply(uint32_t begin, uint32_t end, Edits::const_iterator first, Edits::const_iterator last) const {
-  const size_t firstBreak = text_.find_first_of("\r\n");
-  const std::string_view rest = firstBreak == kNowhere ? "\n" : text_.substr(firstBreak);
-  const std::string_view lineEnd = rest.substr(0, rest.starts_with("\r\n") ? 2 : 1);
   std::string result;
   for (; first != last; ++first) {
     const Edit& edit = first->second;
     if (edit.begin < begin) continue;
     result += text_.substr(begin, edit.begin - begin);
-    result += lineEnd == "\n" ? edit.text : replaceAll(replaceAll(edit.text, "\r\n", "\n"), "\n", lineEnd);
+    result += lineEnd_ == "\n" ? edit.text : replaceAll(replaceAll(edit.text, "\r\n", "\n"), "\n", lineEnd_);
     begin = edit.end;
   }
   return result.append(text_.substr(begin, end - std::min(begin, end)));

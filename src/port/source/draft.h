@@ -22,7 +22,7 @@ struct Finding {
 /// A "\n" in new text becomes the line end that the old text uses.
 class Draft {
  public:
-  explicit Draft(std::string_view text) : text_(text) {}
+  explicit Draft(std::string_view text);
 
   void replace(uint32_t begin, uint32_t end, std::string text);
   /// New text that belongs to what starts at `offset`.
@@ -47,7 +47,7 @@ class Draft {
 
   std::string apply(uint32_t begin, uint32_t end, Edits::const_iterator first, Edits::const_iterator last) const;
 
-  std::string_view text_;
+  std::string_view text_, lineEnd_;
   Edits edits_;
   std::vector<Finding> findings_;
 };
