@@ -142,7 +142,7 @@ Verdict judge(const CodeFindings& code, const ImportFindings& imports) {
         "will-not-run",
         format("It will not run: {} of its kernels are NVIDIA machine code without PTX. Get a build that has PTX, or "
                "rebuild with nvcc -gencode arch=compute_86,code=compute_86.",
-               code.ptxModules == 0 ? "all" : "most")};
+               code.kernels == 0 ? "all" : "most")};
   }
   if (code.kernels > 0 && code.failedKernels == code.kernels)
     return {"will-not-run", "It will not run: none of its kernels translates."};
