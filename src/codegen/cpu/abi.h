@@ -43,8 +43,18 @@ struct WarpState {
 /// Barrier of number 0 for all threads, with no votes.
 enum class Stop : uint32_t { Finished, Sync, Barrier, Arrive, Yield, Trap, Misaligned };
 
-/// `frame` keeps the warp's values while it does not run.
-using Entry = Stop (*)(WarpState* warp, const BlockState* block, std::byte* frame);
+/// The warps that compiled code runs in turn, each up to its next stop. A mask has one bit a warp.
+struct Round {
+  uint32_t pending = 0;
+  uint32_t unfinished = 0;
+  /// Not zero if the round has all unfinished warps. While each of them only syncs or finishes, it then starts again.
+  uint32_t repeats = 0;
+  WarpState* warps[32] = {};
+};
+
+/// Returns when no warp is pending, or with the stop of the lowest pending one if that needs the scheduler. `frames`
+/// keeps each warp's values while it does not run.
+using Entry = Stop (*)(Round* round, const BlockState* block, std::byte* frames);
 
 /// A value in the frame. A varying one is 32 elements, or one bit a lane for B1. Any other is a 64-bit base for each
 /// group and, if it may wrap, then a 64-bit room for each. One that its shape gives in full takes no space.

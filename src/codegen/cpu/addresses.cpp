@@ -228,10 +228,13 @@ Parts AddressedAccess::gather() const {
 Parts AddressedAccess::gatherWords(const Value& start, const Value& indices, uint64_t scale, llvm::Type type,
                                    unsigned count) const {
   Builder& b = e.b;
-  const unsigned step = type.width == 64 || indices.type.width == 64 ? 4 : 8;
+  const bool wide = hostProcessor().levelNumber >= 4;
+  const unsigned step = (wide ? 512 : 256) / std::max(type.width, indices.type.width);
+  const auto letter = [](unsigned width) { return width == 64 ? 'q' : 'd'; };
   const std::string name =
-      format("x86.avx2.gather.{}.{}.256", indices.type.width == 64 ? 'q' : 'd', type.width == 64 ? 'q' : 'd');
-  const Value active = b.resize(e.laneVector(e.mask), type.width, true);
+      wide ? format("x86.avx512.mask.gather.{}p{}.512", letter(indices.type.width), type.width == 64 ? 'q' : 'i')
+           : format("x86.avx2.gather.{}.{}.256", letter(indices.type.width), letter(type.width));
+  const Value active = wide ? e.laneVector(e.mask) : b.resize(e.laneVector(e.mask), type.width, true);
   Parts results;
   for (unsigned i = 0; i < count; ++i) {
     const Value from = b.offset(start, i * type.width / 8);
@@ -239,7 +242,7 @@ Parts AddressedAccess::gatherWords(const Value& start, const Value& indices, uin
     for (unsigned lane = 0; lane < kWarpSize; lane += step) {
       pieces.push_back(b.intrinsic(type.vector(step), name, {},
                                    {llvm::constant(type.vector(step), 0), from, e.slice(indices, lane, step),
-                                    e.slice(active, lane, step), llvm::constant(llvm::kI8, scale)}));
+                                    e.slice(active, lane, step), llvm::constant(wide ? kI32 : llvm::kI8, scale)}));
     }
     results.push_back(e.concatenate(pieces));
   }

@@ -1,6 +1,7 @@
 // Operations across lanes. By now every member that has not exited is known to be active.
 
 #include "codegen/cpu/emitter.h"
+#include "support/processor.h"
 
 namespace rewarp::codegen::cpu {
 namespace {
@@ -26,6 +27,13 @@ Parts shuffle(Emitter& e, const ir::Inst& inst) {
     for (uint64_t lane : source.values(ir::Type::B32)) lanes.push_back(static_cast<int>(lane % kWarpSize));
     return {e.b.shuffle(values, lanes)};
   }
+  if (hostProcessor().levelNumber >= 4) {
+    const Value low = e.slice(values, 0, 16), high = e.slice(values, 16, 16), lanes = e.vector(inst.args[2]);
+    const auto half = [&](unsigned first) {
+      return e.b.intrinsic(low.type, "x86.avx512.vpermi2var.d.512", {}, {low, e.slice(lanes, first, 16), high});
+    };
+    return {e.concatenate({half(0), half(16)})};
+  }
   e.storeField(values, e.scratch, 0);
   e.storeField(e.vector(inst.args[2]), e.scratch, offsetof(Scratch, indices));
   e.call(Routine::Shuffle, llvm::constant(llvm::kPointer, 0), e.mask);
@@ -33,7 +41,7 @@ Parts shuffle(Emitter& e, const ir::Inst& inst) {
 }
 
 Parts ballot(Emitter& e, const ir::Inst& inst) {
-  const Value votes = e.lanesWhere(inst.args[1]);
+  const Value votes = lanesWhere(e, inst.args[1]);
   Parts members = e.as(inst.args[0], e.shape(inst.results[0]));
   for (Value& part : members)
     part = e.b.binary("and", part, part.type.lanes != 0 ? e.b.splat(votes, kWarpSize) : votes);

@@ -12,9 +12,7 @@ using llvm::kI32, llvm::kI64, llvm::Value;
 Emitter::Emitter(const Plan& thePlan, llvm::Builder& builder)
     : plan(thePlan),
       b(builder),
-      warp(b.function().parameter(0)),
       block(b.function().parameter(1)),
-      frame(b.function().parameter(2)),
       scratch(b.allocate(llvm::kI8, alignof(Scratch), sizeof(Scratch))),
       parts_(plan.function.values.size()),
       definedIn_(plan.function.values.size()) {}
@@ -121,11 +119,6 @@ Value Emitter::any(ir::Value value) {
   return b.extract(vector(value), maskIsFull() ? llvm::i32(0) : b.intrinsic("cttz", {mask, llvm::i1(true)}));
 }
 
-Value Emitter::lanesWhere(ir::Value condition) {
-  if (shape(condition).isUniform()) return b.select(parts(condition)[0], mask, llvm::i32(0));
-  return b.binary("and", b.bitcast(vector(condition), kI32), mask);
-}
-
 Value Emitter::loadField(llvm::Type type, const Value& structure, size_t offset) {
   return b.load(type, b.offset(structure, offset), {.alignment = type.lanes != 0 ? 32U : 4U});
 }
@@ -135,7 +128,8 @@ void Emitter::storeField(const Value& value, const Value& structure, size_t offs
 }
 
 Value Emitter::window(ir::Space space) {
-  if (space == ir::Space::Local) return loadField(llvm::kPointer, warp, offsetof(WarpState, local));
+  if (space == ir::Space::Local)
+    return b.load(llvm::kPointer, b.offset(warp, offsetof(WarpState, local)), {.alignment = 8, .invariant = true});
   return loadField(llvm::kPointer, block,
                    space == ir::Space::Shared ? offsetof(BlockState, shared) : offsetof(BlockState, parameters));
 }

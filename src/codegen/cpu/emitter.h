@@ -19,8 +19,10 @@ class Emitter {
 
   const Plan& plan;
   llvm::Builder& b;
-  /// The entry's arguments, and the Scratch on its stack.
-  const llvm::Value warp, block, frame, scratch;
+  /// The BlockState, and the Scratch on the stack.
+  const llvm::Value block, scratch;
+  /// The running warp's number, WarpState and frame.
+  llvm::Value warpIndex, warp, frame;
   /// One bit a lane; never zero.
   llvm::Value mask;
 
@@ -39,8 +41,6 @@ class Emitter {
   Parts flat(ir::Value value, unsigned groups);
   /// What some active lane holds.
   llvm::Value any(ir::Value value);
-  /// The active lanes in which a B1 is true.
-  llvm::Value lanesWhere(ir::Value condition);
   llvm::Value laneVector(const llvm::Value& bits) { return b.bitcast(bits, llvm::kI1.vector(kWarpSize)); }
   bool maskIsFull() const { return mask == llvm::i32(ir::kFullMask); }
 
@@ -80,6 +80,9 @@ class Emitter {
   std::vector<uint32_t> definedIn_;
   uint32_t stretch_ = 1;
 };
+
+/// The active lanes in which a B1 is true.
+llvm::Value lanesWhere(Emitter& e, ir::Value condition);
 
 /// One function for each family of instructions.
 void emitPure(Emitter& e, const ir::Inst& inst);

@@ -1,6 +1,7 @@
 // Loads, stores and atomics. Where the address has a shape, known or predicted, the warp is cut into runs of lanes that
 // each cover a short span of memory, and a run is one vector access. Everything else goes lane by lane, which is also
-// what happens when lanes are inactive, an index has wrapped or the prediction fails.
+// what happens when an index has wrapped, the prediction fails, or inactive lanes can be neither masked nor taken
+// along.
 
 #include <algorithm>
 #include <bit>
@@ -8,6 +9,8 @@
 
 #include "codegen/cpu/addresses.h"
 #include "support/bits.h"
+#include "support/pages.h"
+#include "support/processor.h"
 
 namespace rewarp::codegen::cpu {
 namespace {
@@ -20,6 +23,8 @@ struct Run {
   int64_t start;  ///< Relative to the group's base.
   unsigned elements;
 };
+
+bool hasAvx512() { return hostProcessor().levelNumber >= 4; }
 
 class AccessEmitter {
  public:
@@ -34,8 +39,8 @@ class AccessEmitter {
     } else if (inst_.op == Op::Store) {
       e_.choose(runsAreValid(), [&] { return storeRuns(); }, [&] { return a_.goLaneByLane(); });
     } else if (a_.shapeIsKnown()) {
-      const auto results =
-          loadRuns(e_.choose(runsAreValid(), [&] { return pointers(); }, [&] { return copyToScratch(); }));
+      const Parts starts = e_.choose(runsAreValid(), [&] { return pointers(); }, [&] { return copyToScratch(); });
+      const auto results = loadRuns(starts);
       for (size_t i = 0; i < results.size(); ++i) define(inst_.results[i], results[i]);
     } else {
       const Parts vectors = e_.choose(runsAreValid(), [&] { return loadVectors(); }, [&] { return a_.goLaneByLane(); });
@@ -67,10 +72,11 @@ class AccessEmitter {
     std::vector<int64_t> offsets(&shape_.offsets[firstLane], &shape_.offsets[firstLane] + lanes);
     std::sort(offsets.begin(), offsets.end());
     const uint64_t reach = static_cast<uint64_t>(offsets.back()) - static_cast<uint64_t>(offsets.front());
-    // A load may skip up to three elements in four. A store must write every element of its span exactly once.
+    // A load may skip most elements. A store must write every element of its span exactly once.
+    const unsigned sparseness = hasAvx512() || a_.access.elementBytes < 4 ? 8 : 4;
     const bool distinct = std::adjacent_find(offsets.begin(), offsets.end()) == offsets.end();
     const bool fits = inst_.op == Op::Load
-                          ? reach / a_.access.elementBytes < lanes * std::max<unsigned>(4, a_.access.count)
+                          ? reach / a_.access.elementBytes < lanes * std::max<unsigned>(sparseness, a_.access.count)
                           : flat_ || (distinct && reach == (lanes - 1) * a_.bytes);
     if (!fits) return std::nullopt;
     return Run{firstLane, lanes, offsets.front(), static_cast<unsigned>((reach + a_.bytes) / a_.access.elementBytes)};
@@ -86,6 +92,45 @@ class AccessEmitter {
            shape_.highestOffset() - shape_.lowestOffset() + a_.bytes <= int64_t{kMaxSpan};
   }
 
+  /// AVX-512 can leave out inactive lanes, if each element of a span belongs to one lane. A full warp does without,
+  /// because masked accesses stream through memory at less than half the speed on AMD's processors.
+  bool usesMasks() const {
+    const auto dense = [&](const Run& run) {
+      for (unsigned lane = 0; lane < run.lanes; ++lane) {
+        if (elementOf(run, run.firstLane + lane) != lane * a_.access.count) return false;
+      }
+      return true;
+    };
+    return hasAvx512() && !e_.maskIsFull() && !flat_ && !a_.strong && !mayTouchInactiveLanes() && a_.shapeIsKnown() &&
+           (inst_.op == Op::Store || std::all_of(runs_.begin(), runs_.end(), dense));
+  }
+
+  Value maskOf(const Run& run) const {
+    std::vector<int> owners(run.elements);
+    for (unsigned lane = run.firstLane; lane < run.firstLane + run.lanes; ++lane)
+      std::fill_n(owners.begin() + elementOf(run, lane), a_.access.count, lane);
+    return b_.shuffle(e_.laneVector(e_.mask), owners);
+  }
+
+  /// A load can take inactive lanes along if each group's lie on one page with an active one.
+  Value inactiveLanesAreReadable() const {
+    const unsigned size = kWarpSize / shape_.groups;
+    Value readable = llvm::i1(true);
+    for (unsigned group = 0; group < shape_.groups; ++group) {
+      const auto offsets = std::span(shape_.offsets).subspan(group * size, size);
+      const auto [low, high] = std::ranges::minmax(offsets, {}, [](uint64_t bits) { return int64_t(bits); });
+      if (high - low + a_.bytes > kPageBytes / 2) return llvm::i1(false);
+      const Value start = b_.cast("ptrtoint", a_.pointer(group, static_cast<int64_t>(low)), llvm::kI64);
+      const Value onPage =
+          b_.compare("ule", b_.binary("and", start, kPageBytes - 1), kPageBytes - (high - low + a_.bytes));
+      readable = b_.binary("and", readable, onPage);
+      if (shape_.groups > 1)
+        readable =
+            b_.binary("and", readable, b_.compare("ne", b_.binary("and", e_.mask, lowBits(size) << group * size), 0));
+    }
+    return readable;
+  }
+
   /// The condition under which the runs can be used; no value if they always can.
   Value runsAreValid() {
     Value valid = a_.shapeIsKnown() ? Value{} : a_.testPrediction();
@@ -99,8 +144,10 @@ class AccessEmitter {
       const bool decides = a_.shapeIsKnown() && (shape_.groups == 1 || e_.maskIsFull());
       decides ? e_.requireAligned(bits, a_.bytes) : require(b_.compare("eq", b_.binary("and", bits, a_.bytes - 1), 0));
     }
-    if (!e_.maskIsFull() && !shape_.isUniform() && !mayTouchInactiveLanes())
-      require(b_.compare("eq", e_.mask, ir::kFullMask));
+    if (!e_.maskIsFull() && !shape_.isUniform() && !mayTouchInactiveLanes() && !usesMasks()) {
+      const Value full = b_.compare("eq", e_.mask, ir::kFullMask);
+      require(inst_.op == Op::Load && a_.shapeIsKnown() ? b_.binary("or", full, inactiveLanesAreReadable()) : full);
+    }
     const ir::LaneValues distances = shape_.wrapDistances();
     for (unsigned group = 0; shape_.wrapFactor != 0 && group < shape_.groups; ++group) {
       require(b_.compare("uge", a_.room(group), *std::max_element(distances.begin(), distances.end())));
@@ -140,7 +187,7 @@ class AccessEmitter {
     std::vector<Parts> results(a_.access.count);
     for (size_t i = 0; i < runs_.size(); ++i) {
       const Run& run = runs_[i];
-      const Value span = flat_ ? Value{} : b_.load(a_.element.vector(run.elements), starts[i], mode());
+      const Value span = flat_ ? Value{} : loadSpan(run, starts[i]);
       for (unsigned element = 0; element < results.size(); ++element) {
         std::vector<int> picks;
         for (unsigned lane = 0; lane < run.lanes; ++lane)
@@ -151,6 +198,16 @@ class AccessEmitter {
       }
     }
     return results;
+  }
+
+  Value loadSpan(const Run& run, const Value& start) {
+    const llvm::Type type = a_.element.vector(run.elements);
+    const auto all = [&] { return Parts{b_.load(type, start, mode())}; };
+    const auto some = [&] {
+      const Parts args{start, llvm::i32(1), maskOf(run), llvm::constant(type, 0)};
+      return Parts{b_.intrinsic(type, "masked.load", {type, start.type}, args)};
+    };
+    return e_.choose(usesMasks() ? b_.compare("eq", e_.mask, ir::kFullMask) : Value{}, all, some)[0];
   }
 
   Parts loadVectors() {
@@ -195,13 +252,11 @@ class AccessEmitter {
 
   void storeSpan(const Run& run, const Value& start) {
     Parts elements;
-    std::vector<int> picks(run.elements), owners(run.elements);
+    std::vector<int> picks(run.elements);
     for (unsigned element = 0; element < a_.access.count; ++element) {
       elements.push_back(e_.slice(e_.vector(inst_.args[1 + element]), run.firstLane, run.lanes));
       for (unsigned lane = 0; lane < run.lanes; ++lane) {
-        const unsigned place = elementOf(run, run.firstLane + lane) + element;
-        picks[place] = static_cast<int>(element * run.lanes + lane);
-        owners[place] = static_cast<int>(run.firstLane + lane);
+        picks[elementOf(run, run.firstLane + lane) + element] = static_cast<int>(element * run.lanes + lane);
       }
     }
     const Value span = b_.shuffle(e_.concatenate(elements), picks);
@@ -209,11 +264,15 @@ class AccessEmitter {
       b_.store(span, start, mode());
       return Parts{};
     };
-    const bool blends = !e_.maskIsFull() && mayTouchInactiveLanes();
-    e_.choose(blends ? b_.compare("eq", e_.mask, ir::kFullMask) : Value{}, storeAll, [&] {
+    const bool partial = usesMasks() || (!e_.maskIsFull() && mayTouchInactiveLanes());
+    e_.choose(partial ? b_.compare("eq", e_.mask, ir::kFullMask) : Value{}, storeAll, [&] {
+      if (usesMasks()) {
+        b_.intrinsic(llvm::kVoid, "masked.store", {span.type, start.type}, {span, start, llvm::i32(1), maskOf(run)});
+        return Parts{};
+      }
       // Volatile, or LLVM makes this a masked store, which is several times slower on AMD's processors.
       const Value old = b_.load(span.type, start, {.isVolatile = true});
-      b_.store(b_.select(b_.shuffle(e_.laneVector(e_.mask), owners), span, old), start, mode());
+      b_.store(b_.select(maskOf(run), span, old), start, mode());
       return Parts{};
     });
   }

@@ -141,7 +141,8 @@ uint32_t Plan::assignSlot(Value value) {
   const Type type = function.typeOf(value);
   const bool vector = shape.isVarying() && type != Type::B1;
   const uint32_t words = shape.base ? 0 : shape.isVarying() ? 1 : shape.groups * (shape.wrapFactor != 0 ? 2 : 1);
-  const auto offset = static_cast<uint32_t>(alignUp(frame_.bytes, vector ? 32 : 8));
+  const auto offset =
+      static_cast<uint32_t>(alignUp(frame_.bytes, vector ? std::min(64U, kWarpSize * bytesOf(type)) : 8));
   frame_.bytes = offset + (vector ? kWarpSize * bytesOf(type) : 8 * words);
   frame_.slots.push_back({value, offset, shape});
   return slotIndex_[value] = static_cast<uint32_t>(frame_.slots.size() - 1);

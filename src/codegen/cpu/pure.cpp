@@ -71,6 +71,29 @@ Value fuseHalves(Builder& b, const Parts& args) {
   return b.asInteger(b.cast("fptrunc", rounded, args[0].type.asFloat()));
 }
 
+/// Widens the even and the odd bytes to 16 bits, which x86 multiplies and adds in pairs.
+Value multiplyBytes(Emitter& e, uint64_t signs, const Parts& args) {
+  Builder& b = e.b;
+  static constexpr std::pair<const char*, unsigned> kForms[] = {
+      {"x86.sse2.pmadd.wd", 4}, {"x86.avx2.pmadd.wd", 8}, {"x86.avx512.pmaddw.d.512", 16}};
+  const auto [name, lanes] = kForms[std::max(hostProcessor().levelNumber, 2U) - 2];
+  Value sum = args[2];
+  for (uint64_t up : {0, 8}) {
+    const auto widen = [&](const Value& words, uint64_t sign) {
+      const Value halves = b.bitcast(words, llvm::Type::integer(16).vector(2 * kWarpSize));
+      return b.binary((signs & sign) != 0 ? "ashr" : "lshr", b.binary("shl", halves, up), 8);
+    };
+    const Value left = widen(args[0], ir::kSignedA), right = widen(args[1], ir::kSignedB);
+    Parts pieces;
+    for (unsigned first = 0; first < 2 * kWarpSize; first += 2 * lanes) {
+      pieces.push_back(b.intrinsic(llvm::kI32.vector(lanes), name, {},
+                                   {e.slice(left, first, 2 * lanes), e.slice(right, first, 2 * lanes)}));
+    }
+    sum = b.binary("add", sum, e.concatenate(pieces));
+  }
+  return sum;
+}
+
 /// The mode changes inside one piece of assembly, so that LLVM cannot move other arithmetic into it.
 Value roundDirected(Emitter& e, const ir::Inst& inst, const Parts& args) {
   constexpr unsigned kRegisters = 4;
@@ -123,6 +146,7 @@ Value apply(Emitter& e, const ir::Inst& inst, const Parts& args) {
     return saturateToWords(b, inst.op == Op::FloatToS, args[0]);
   }
   if (inst.op == Op::Fma && operation.result == Type::B16 && !inst.flush) return fuseHalves(b, args);
+  if (inst.op == Op::Dot4 && onVectors) return multiplyBytes(e, inst.imm, args);
   ir::Inst unfused = inst;
   unfused.contract = false;  // The interpreter would give other bits.
   if (const auto result = emitArithmetic(b, unfused, args, operation.result)) return *result;
@@ -172,8 +196,7 @@ Parts threadIndices(Emitter& e, unsigned axis, const Shape& shape) {
     const Value row = b.binary("udiv", thread, size.x);
     return size.z == 1 ? row : b.binary("urem", row, size.y);
   };
-  const Value warp = b.binary("and", e.loadField(llvm::kI32, e.warp, offsetof(WarpState, index)), 31);
-  const Value first = b.binary("shl", warp, 5);
+  const Value first = b.binary("shl", e.warpIndex, 5);
   if (shape.isVarying()) {
     const Value lanes = llvm::constantVector(llvm::kI32, ir::shapeOfThreadIndex({kWarpSize}, 0).offsets);
     return {indexOf(b.binary("add", b.splat(first, kWarpSize), lanes))};
@@ -187,7 +210,7 @@ Parts threadIndices(Emitter& e, unsigned axis, const Shape& shape) {
 Parts readSpecial(Emitter& e, const ir::Inst& inst) {
   const auto which = inst.immAs<ir::Special>();
   if (which <= ir::Special::ThreadZ) return threadIndices(e, inst.immAs<unsigned>(), e.shape(inst.results[0]));
-  if (which == ir::Special::Warp) return {e.loadField(llvm::kI32, e.warp, offsetof(WarpState, index))};
+  if (which == ir::Special::Warp) return {e.warpIndex};
   return {e.loadField(llvm::kI32, e.block, offsetof(BlockState, special) + 4 * inst.imm)};
 }
 

@@ -21,16 +21,21 @@ class Vectorizer {
 
   void run() {
     finished_ = b_.addBlock();
+    nextWarp_ = b_.addBlock();
+    const llvm::Block top = b_.addBlock();
+    b_.jump(top);
+    b_.moveTo(top);
+    takeWarp();
     for (BlockId block = 0; block < function_.blocks.size(); ++block) declare(block);
     put(liveLanes(), blocks_[0].waiting);
     const Value resume = e_.loadField(kI32, e_.warp, offsetof(WarpState, resume));
     for (BlockId block = 0; block < function_.blocks.size(); ++block) {
       if (!plan_.warp.onlyExits(block)) emitBlock(block);
     }
-    b_.moveTo({});
+    b_.moveTo(top);
     b_.switchOn(resume, blocks_[0].start, resumptions_);
-    b_.moveTo(finished_);
-    stop(Stop::Finished);
+    finishWarp();
+    passToNextWarp(top);
   }
 
  private:
@@ -45,6 +50,50 @@ class Vectorizer {
   Value liveLanes() { return e_.loadField(kI32, e_.warp, offsetof(WarpState, live)); }
   void stop(Stop reason) { b_.ret(i32(static_cast<uint32_t>(reason))); }
   llvm::Block startOf(BlockId block) const { return block == kNone ? finished_ : blocks_[block].start; }
+
+  Value ofRound(size_t field) { return e_.loadField(kI32, b_.function().parameter(0), field); }
+  void setInRound(const Value& value, size_t field) { e_.storeField(value, b_.function().parameter(0), field); }
+  bool hasOneWarp() const { return plan_.blockSize.count() <= kWarpSize; }
+
+  void takeWarp() {
+    pending_ = hasOneWarp() ? i32(1) : ofRound(offsetof(Round, pending));
+    e_.warpIndex = b_.intrinsic("cttz", {pending_, llvm::i1(true)});
+    const Value index = b_.resize(e_.warpIndex, 64);
+    const Value warps = b_.offset(b_.function().parameter(0), offsetof(Round, warps));
+    e_.warp = b_.load(llvm::kPointer, b_.index(llvm::kPointer, warps, index), {.alignment = 8, .invariant = true});
+    e_.frame = b_.offset(b_.function().parameter(2), b_.binary("mul", index, plan_.frame().bytes));
+  }
+
+  void finishWarp() {
+    const llvm::Block parked = b_.addBlock(), done = b_.addBlock();
+    b_.moveTo(finished_);
+    b_.branch(b_.compare("eq", liveLanes(), 0), done, parked, Expect::True);
+    b_.moveTo(parked);
+    stop(Stop::Finished);
+    b_.moveTo(done);
+    const Value others = b_.invert(b_.binary("shl", i32(1), e_.warpIndex));
+    setInRound(b_.binary("and", ofRound(offsetof(Round, unfinished)), others), offsetof(Round, unfinished));
+    b_.jump(nextWarp_);
+  }
+
+  void passToNextWarp(llvm::Block top) {
+    b_.moveTo(nextWarp_);
+    const llvm::Block last = b_.addBlock(), over = b_.addBlock();
+    const Value rest = b_.binary("and", pending_, b_.binary("sub", pending_, 1));
+    setInRound(rest, offsetof(Round, pending));
+    b_.branch(b_.compare("ne", rest, 0), top, last);
+    b_.moveTo(last);
+    if (syncs_) {
+      const Value repeats = b_.compare("ne", ofRound(offsetof(Round, repeats)), 0);
+      const Value again = b_.select(repeats, ofRound(offsetof(Round, unfinished)), i32(0));
+      setInRound(again, offsetof(Round, pending));
+      b_.branch(b_.compare("ne", again, 0), top, over);
+    } else {
+      b_.jump(over);
+    }
+    b_.moveTo(over);
+    stop(Stop::Sync);
+  }
 
   void declare(BlockId block) {
     blocks_.push_back({b_.addBlock(), variable(kI32)});
@@ -127,7 +176,7 @@ class Vectorizer {
     parkUnlessPresent(site, i32(ir::kFullMask));
     const auto isZero = [&](ir::Value value) { return e_.shape(value) == ir::Shape::constant(0, ir::Type::B32); };
     if (inst.op == Op::Barrier && isZero(inst.args[0]) && isZero(inst.args[1])) return suspend(site, Stop::Sync);
-    const Value votes = inst.op == Op::BarrierCount ? b_.intrinsic("ctpop", {e_.lanesWhere(inst.args[2])}) : i32(0);
+    const Value votes = inst.op == Op::BarrierCount ? b_.intrinsic("ctpop", {lanesWhere(e_, inst.args[2])}) : i32(0);
     e_.storeField(e_.any(inst.args[0]), e_.warp, offsetof(WarpState, number));
     e_.storeField(e_.any(inst.args[1]), e_.warp, offsetof(WarpState, threads));
     e_.storeField(votes, e_.warp, offsetof(WarpState, votes));
@@ -177,7 +226,8 @@ class Vectorizer {
 
   void suspend(uint32_t site, Stop reason) {
     e_.storeField(i32(site + 1), e_.warp, offsetof(WarpState, resume));
-    stop(reason);
+    reason == Stop::Sync ? b_.jump(nextWarp_) : stop(reason);
+    syncs_ |= reason == Stop::Sync;
     b_.moveTo(resumptions_.emplace_back(site + 1, b_.addBlock()).second);
     e_.startStretch();
     if (!plan_.whole(block_)) e_.mask = liveLanes();
@@ -186,7 +236,7 @@ class Vectorizer {
   void emitBranch(const ir::Inst& inst) {
     const ir::BlockFlow& flow = plan_.warp.flow(block_);
     if (flow.diverges) {
-      const Value taken = e_.lanesWhere(inst.args[0]);
+      const Value taken = lanesWhere(e_, inst.args[0]);
       send(taken, inst.blocks[0], true);
       send(b_.binary("xor", e_.mask, taken), inst.blocks[1], true);
       return b_.jump(startOf(flow.next[0]));
@@ -242,7 +292,9 @@ class Vectorizer {
   std::vector<BlockState> blocks_;
   std::vector<Parts> phis_;
   std::vector<std::pair<uint64_t, llvm::Block>> resumptions_;
-  llvm::Block finished_;
+  llvm::Block finished_, nextWarp_;
+  Value pending_;
+  bool syncs_ = false;
   BlockId block_ = 0;
 };
 
@@ -257,11 +309,12 @@ Vectorized vectorize(const ir::Function& function, ir::Dim3 block) {
   };
   llvm::Builder builder(
       module,
-      module.define({kEntryName,
-                     kI32,
-                     {pointerTo(sizeof(WarpState)), pointerTo(sizeof(BlockState)), pointerTo(plan.frame().bytes + 1)},
-                     "",
-                     format(R"(nounwind null_pointer_is_valid "tune-cpu"="{}")", processor.tuning)}));
+      module.define(
+          {kEntryName,
+           kI32,
+           {pointerTo(sizeof(Round)), pointerTo(sizeof(BlockState)), pointerTo(plan.frame().bytes + 1)},
+           "",
+           format(R"(nounwind null_pointer_is_valid "no-jump-tables"="true" "tune-cpu"="{}")", processor.tuning)}));
   Vectorizer(plan, builder).run();
   // The code is in vectors already, and NVIDIA's compiler has unrolled what it should.
   return {{function.name,

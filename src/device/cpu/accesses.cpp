@@ -3,6 +3,7 @@
 #include <atomic>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "device/cpu/routines.h"
 #include "ir/evaluate.h"
@@ -156,17 +157,38 @@ void updateAll(const Access& access, Scratch& scratch, uint32_t mask) {
   T* operands = dataAs<T>(scratch);
   const bool adds = !access.exchanges && access.combine == ir::Combine::Add;
   uint64_t addresses[kWarpSize];
-  forEachAddress(access, scratch, mask, 1, [&](uint64_t address, size_t lane) { addresses[lane] = address; });
+  forEachAddress(access, scratch, mask, 1, [&](uint64_t address, size_t lane) {
+    // Locked instructions would wait for their cache lines one by one.
+    __builtin_prefetch(reinterpret_cast<const void*>(addresses[lane] = address), 1);
+  });
   while (mask != 0) {
     const uint64_t address = addresses[__builtin_ctz(mask)];
     uint32_t lanes = 0;
     for (; mask != 0 && addresses[__builtin_ctz(mask)] == address; mask &= mask - 1) lanes |= mask & -mask;
     const bool shared = access.addressing == Addressing::Absolute && address - scratch.bases[1] < kSharedBytes;
-    if (T& operand = operands[__builtin_ctz(lanes)]; adds && std::has_single_bit(lanes)) {
+    if (T& operand = operands[__builtin_ctz(lanes)]; adds && (lanes & (lanes - 1)) == 0) {
       operand = std::atomic_ref<T>(*checked<T>(address)).fetch_add(operand);
     } else {
       update(access, checked<T>(address), operands, lanes, access.flush && !shared);
     }
+  }
+}
+
+void addExclusively(const Access& access, Scratch& scratch, uint32_t mask) {
+  uint32_t* operands = dataAs<uint32_t>(scratch);
+  const auto add = [=](uint64_t address, size_t lane) {
+    uint32_t* counter = checked<uint32_t>(address);
+    operands[lane] = std::exchange(*counter, *counter + operands[lane]);
+  };
+  if (mask != ir::kFullMask || access.addressing != Addressing::Signed || access.scale != 1)
+    return forEachAddress(access, scratch, mask, 1, add);
+  // Eight addresses are known before the first store, so no load has to wait to learn where the stores before it go.
+  const uint64_t base = scratch.bases[0];
+  for (unsigned first = 0; first < kWarpSize; first += 8) {
+    [&]<size_t... kLanes>(std::index_sequence<kLanes...>) {
+      const uint64_t addresses[] = {base + scratch.indices[first + kLanes]...};
+      (add(addresses[kLanes], first + kLanes), ...);
+    }(std::make_index_sequence<8>());
   }
 }
 
@@ -177,13 +199,7 @@ void store(const Access& access, Scratch& scratch, uint32_t mask) { transfer<tru
 
 void atomic(const Access& access, Scratch& scratch, uint32_t mask) {
   if (access.exclusive && !access.exchanges && access.combine == ir::Combine::Add && access.elementBytes == 4) {
-    uint32_t* operands = dataAs<uint32_t>(scratch);
-    return forEachAddress(access, scratch, mask, 1, [=](uint64_t address, size_t lane) {
-      uint32_t* counter = checked<uint32_t>(address);
-      const uint32_t before = *counter;
-      *counter = before + operands[lane];
-      operands[lane] = before;
-    });
+    return addExclusively(access, scratch, mask);
   }
   if (access.elementBytes == 2) return updateAll<uint16_t>(access, scratch, mask);
   (access.elementBytes == 4 ? updateAll<uint32_t> : updateAll<uint64_t>)(access, scratch, mask);

@@ -16,10 +16,15 @@ using ir::Special;
 /// Shared and Local addresses are signed 32-bit offsets, so no wrong one reaches other memory.
 constexpr size_t kWindowGuard = size_t{1} << 31;
 
-std::byte* reserveWindow(Pages& pages, size_t bytes) {
+/// Gives the window's start. A masked access is a hundred times slower if its inactive lanes lie on a page that has
+/// never been touched, so the pages around the `used` bytes are.
+std::byte* reserveWindow(Pages& pages, size_t bytes, size_t used) {
   if (pages.size() < bytes + 2 * kMaxSpan) pages = Pages(bytes + 2 * kMaxSpan, kWindowGuard);
+  pages.data()[0] = pages.data()[std::min(used, bytes) + 2 * kMaxSpan - 1] = {};
   return pages.data() + kMaxSpan;
 }
+
+std::byte* reserveWindow(Pages& pages, size_t bytes) { return reserveWindow(pages, bytes, bytes); }
 
 }  // namespace
 
@@ -30,18 +35,17 @@ void park(Warp& warp, Scratch& scratch, uint32_t mask) try {
   abandon({Status::OutOfMemory});
 }
 
-Block::Block(unsigned processors) {
-  state_.shared = reserveWindow(shared_, kSharedBytes);
-  special(Special::ProcessorCount) = processors;
-}
+Block::Block(unsigned processors) { special(Special::ProcessorCount) = processors; }
 
 void Block::configure(const Grid& grid, unsigned processor) {
   special(Special::Processor) = processor;
   variant_ = grid.variant.get();
+  code_ = grid.code;
   const Dim3 size = variant_->geometry().block;
   threads_ = static_cast<uint32_t>(size.count());
   warpCount_ = static_cast<uint32_t>(divideRoundingUp(threads_, kWarpSize));
-  std::byte* parameters = reserveWindow(parameters_, kParameterBytes);
+  state_.shared = reserveWindow(shared_, kSharedBytes, variant_->kernel().sharedBytes + grid.dynamicSharedBytes);
+  std::byte* parameters = reserveWindow(parameters_, kParameterBytes, grid.parameters.size());
   std::copy(grid.parameters.begin(), grid.parameters.end(), parameters);
   state_.parameters = parameters;
   state_.variables = grid.variables.data();
@@ -56,6 +60,7 @@ void Block::configure(const Grid& grid, unsigned processor) {
   while (warps_.size() < warpCount_) warps_.push_back(std::make_unique<Warp>(state_));
   for (uint32_t index = 0; index < warpCount_; ++index) {
     Warp& warp = *warps_[index];
+    round_.warps[index] = &warp;
     warp.index = index;
     warp.local = local + index * localBytes;
     warp.frame = frames + index * frameBytes;
@@ -67,13 +72,15 @@ void Block::configure(const Grid& grid, unsigned processor) {
 void Block::start(Dim3 position) {
   std::ranges::copy(std::array{position.x, position.y, position.z}, &special(Special::BlockX));
   for (; usedBarriers_ != 0; usedBarriers_ &= usedBarriers_ - 1) barriers_[std::countr_zero(usedBarriers_)] = {};
-  runnable_ = unfinished_ = static_cast<uint32_t>(lowBits(warpCount_));
+  runnable_ = round_.unfinished = static_cast<uint32_t>(lowBits(warpCount_));
+  compiled_ = code_ != nullptr ? runnable_ : 0;
   for (uint32_t index = 0; index < warpCount_; ++index) {
-    Warp& warp = *warps_[index];
-    warp.live = static_cast<uint32_t>(lowBits(std::min(threads_ - index * kWarpSize, kWarpSize)));
-    warp.resume = 0;
-    warp.compiled = warp.code != nullptr;
-    if (!warp.compiled) warp.interpreter.admit(0, warp.live);
+    round_.warps[index]->live = ir::kFullMask;
+    round_.warps[index]->resume = 0;
+  }
+  if (threads_ % kWarpSize != 0) warps_[warpCount_ - 1]->live = static_cast<uint32_t>(lowBits(threads_ % kWarpSize));
+  for (uint32_t index = 0; code_ == nullptr && index < warpCount_; ++index) {
+    warps_[index]->interpreter.admit(0, warps_[index]->live);
   }
 }
 
@@ -82,16 +89,7 @@ Dim3 Block::position() const {
   return {index[0], index[1], index[2]};
 }
 
-inline Stop Block::runWarp(Warp& warp) {
-  if (warp.compiled) [[likely]] {
-    const Stop stop = warp.code->entry(&warp, &state_, warp.frame);
-    if (stop != Stop::Finished || warp.live == 0) return stop;
-    warp.compiled = false;
-  }
-  return interpret(warp);
-}
-
-[[gnu::noinline]] Stop Block::interpret(Warp& warp) {
+Stop Block::interpret(Warp& warp) {
   const Stop stop = warp.interpreter.run();
   if (warp.code == nullptr) return stop;
   const auto site = warp.code->siteAt.find(warp.interpreter.commonPosition());
@@ -99,44 +97,67 @@ inline Stop Block::runWarp(Warp& warp) {
       moveToFrame(warp.code->frame, warp.code->frame.sites[site->second], warp.interpreter, warp.live, warp.frame)) {
     warp.interpreter.reset(variant_->script());
     warp.resume = site->second + 1;
-    warp.compiled = true;
+    compiled_ |= 1U << warp.index;
   }
   return stop;
 }
 
 bool Block::run() {
-  bool polling = false;
-  while (unfinished_ != 0 && !polling) {
+  polling_ = false;
+  while (round_.unfinished != 0 && !polling_) {
     if (runnable_ == 0) fail(Status::LaunchFailed, "all warps wait at barriers that none can complete");
-    // The common stops are only collected here, and settled once a round.
-    uint32_t finished = 0, synced = 0;
-    for (uint32_t round = runnable_; round != 0; round &= round - 1) {
-      Warp& warp = *warps_[std::countr_zero(round)];
-      const Stop stop = runWarp(warp);
-      if (stop == Stop::Sync) {
-        synced |= round & -round;
-      } else if (stop == Stop::Finished) {
-        finished |= round & -round;
-      } else if (stop == Stop::Yield) {
-        polling = true;
-      } else if (stop == Stop::Misaligned) {
-        fail(Status::MisalignedAddress, "misaligned address");
-      } else if (stop == Stop::Trap) {
-        const ir::Trap& trap = variant_->kernel().traps[warp.number];
-        throw Error(trap.status, trap.message);
-      } else {
-        arrive(warp.number % std::size(barriers_), 1U << warp.index, stop == Stop::Barrier, warp.threads,
-               std::exchange(warp.votes, 0));
-      }
+    // The common stops are settled once a round. A warp counts as having synced unless it does something else.
+    synced_ = runnable_;
+    for (uint32_t rest = runCompiled(); rest != 0; rest &= rest - 1) {
+      Warp& warp = *warps_[std::countr_zero(rest)];
+      settle(warp, interpret(warp));
     }
-    unfinished_ &= ~finished;
-    runnable_ &= unfinished_;
-    if (synced != 0 && synced != unfinished_) arrive(0, synced, true, 0, 0);
-    for (uint32_t used = usedBarriers_; finished != 0 && used != 0; used &= used - 1) {
+    synced_ &= round_.unfinished;
+    runnable_ &= round_.unfinished;
+    if (synced_ != 0 && synced_ != round_.unfinished) arrive(0, synced_, true, 0, 0);
+    for (uint32_t used = usedBarriers_; used != 0; used &= used - 1) {
       releaseIfComplete(barriers_[std::countr_zero(used)]);
     }
   }
-  return unfinished_ == 0;
+  return round_.unfinished == 0;
+}
+
+inline uint32_t Block::runCompiled() {
+  uint32_t interpreted = runnable_ & ~compiled_;
+  round_.pending = runnable_ & compiled_;
+  round_.repeats = round_.pending == round_.unfinished ? 1 : 0;
+  while (round_.pending != 0) {
+    const Stop stop = code_->entry(&round_, &state_, warps_[0]->frame);
+    if (round_.pending == 0) break;
+    Warp& warp = *warps_[std::countr_zero(round_.pending)];
+    round_.pending &= round_.pending - 1;
+    round_.repeats = 0;
+    if (stop == Stop::Finished) {
+      compiled_ &= ~(1U << warp.index);
+      interpreted |= 1U << warp.index;
+    } else {
+      settle(warp, stop);
+    }
+  }
+  return interpreted;
+}
+
+void Block::settle(Warp& warp, Stop stop) {
+  const uint32_t bit = 1U << warp.index;
+  if (stop != Stop::Sync) synced_ &= ~bit;
+  switch (stop) {
+    case Stop::Sync: return;
+    case Stop::Finished: round_.unfinished &= ~bit; return;
+    case Stop::Yield: polling_ = true; return;
+    case Stop::Misaligned: fail(Status::MisalignedAddress, "misaligned address");
+    case Stop::Trap: {
+      const ir::Trap& trap = variant_->kernel().traps[warp.number];
+      throw Error(trap.status, trap.message);
+    }
+    default:
+      arrive(warp.number % std::size(barriers_), bit, stop == Stop::Barrier, warp.threads,
+             std::exchange(warp.votes, 0));
+  }
 }
 
 void Block::arrive(uint32_t number, uint32_t warps, bool waits, uint32_t threads, uint32_t votes) {
@@ -153,7 +174,7 @@ void Block::arrive(uint32_t number, uint32_t warps, bool waits, uint32_t threads
 // Warps that have exited are not waited for.
 inline void Block::releaseIfComplete(Barrier& barrier) {
   const bool counted = barrier.threads != 0 && barrier.arrivals * kWarpSize >= barrier.threads;
-  if (!counted && barrier.waiting != unfinished_) return;
+  if (!counted && barrier.waiting != round_.unfinished) return;
   if (barrier.votes != 0) forEachLane(barrier.waiting, [&](unsigned index) { warps_[index]->votes = barrier.votes; });
   runnable_ |= barrier.waiting;
   barrier = {};

@@ -24,7 +24,6 @@ struct Warp : WarpState {
   Interpreter interpreter;
   const CompiledCode* code = nullptr;
   std::byte* frame = nullptr;
-  bool compiled = false;  ///< Its lanes are in the frame, not in the interpreter.
 };
 
 /// Routine::Park.
@@ -51,7 +50,9 @@ class Block {
     uint32_t arrivals = 0, threads = 0, votes = 0, waiting = 0;
   };
 
-  Stop runWarp(Warp& warp);
+  /// Gives the warps of this round that are left for the interpreter.
+  uint32_t runCompiled();
+  void settle(Warp& warp, Stop stop);
   Stop interpret(Warp& warp);
   void arrive(uint32_t number, uint32_t warps, bool waits, uint32_t threads, uint32_t votes);
   void releaseIfComplete(Barrier& barrier);
@@ -61,7 +62,11 @@ class Block {
   Pages shared_, local_, frames_, parameters_;
   const Variant* variant_ = nullptr;
   std::vector<std::unique_ptr<Warp>> warps_;
-  uint32_t threads_ = 0, warpCount_ = 0, unfinished_ = 0, runnable_ = 0;
+  const CompiledCode* code_ = nullptr;
+  Round round_;
+  uint32_t threads_ = 0, warpCount_ = 0, runnable_ = 0, synced_ = 0;
+  uint32_t compiled_ = 0;  ///< The warps whose lanes are in their frames, not in the interpreter.
+  bool polling_ = false;
   uint32_t usedBarriers_ = 0;
   Barrier barriers_[16];
 };
