@@ -23,9 +23,9 @@ Value whole(Emitter& e, size_t index) {
   return e.get(plain(e.operand(index)), typeNamed("b32"));
 }
 
-/// vset has no type for its result.
+/// vset has no type for its result, which then counts as of the first source's.
 bool isSignedSource(const Emitter& e, size_t index) { return e.type(e.form().types.size() - 3 + index).isSigned(); }
-bool isSignedResult(const Emitter& e) { return e.form().types.size() == 3 && e.type().isSigned(); }
+bool isSignedResult(const Emitter& e) { return e.type().isSigned(); }
 
 /// The numbers in a selector such as .b3210, the last first.
 std::vector<unsigned> selected(const Emitter& e, size_t index, unsigned bits, unsigned limit) {
@@ -51,7 +51,7 @@ Part partOf(const Emitter& e, size_t index) {
 
 Value scalarSource(Emitter& e, size_t index) {
   const Part part = partOf(e, index);
-  const bool isSigned = isSignedSource(e, index);
+  const bool isSigned = isSignedSource(e, index) || (e.is("vmad") && part.bits == 32);
   return e.resize(e.field(whole(e, index), part.start, part.bits, isSigned), Type::B64, isSigned);
 }
 
@@ -68,7 +68,8 @@ Value compute(Emitter& e, Value a, Value b) {
     return e.emitWith(Op::ShrS, e.apply(Op::Add, sum, e.resize(notNegative, Type::B32)), 1);
   }
   const Value amount = e.has("clamp") ? e.emitWith(Op::MinU, b, 32) : e.emitWith(Op::And, b, 31);
-  return is("vshl") ? e.field(e.apply(Op::Shl, a, amount), 0, 34, true) : e.apply(Op::ShrS, a, amount);
+  if (is("vshr")) return e.apply(Op::ShrS, a, amount);
+  return e.field(e.apply(Op::Shl, a, amount), 0, e.has("sat") ? 34 : 64, true);
 }
 
 Value saturatedIfAsked(Emitter& e, Value value, unsigned bits) {
@@ -81,9 +82,9 @@ Value saturatedIfAsked(Emitter& e, Value value, unsigned bits) {
 Value applySecondary(Emitter& e, Value value) {
   const Value other = e.resize(e.in(3), Type::B64, isSignedResult(e));
   if (e.has("add")) return e.apply(Op::Add, value, other);
-  if (isSignedResult(e) || !e.is("vadd")) return e.apply(e.has("min") ? Op::MinS : Op::MaxS, value, other);
-  // An unsigned sum whose top bit is set counts as greater than anything.
-  return e.apply(e.has("min") ? Op::MinU : Op::MaxU, e.field(value, 0, 32, true), other);
+  if (e.is("vadd") || e.is("vsub")) value = e.field(value, 0, 32, true);
+  if (isSignedResult(e)) return e.apply(e.has("min") ? Op::MinS : Op::MaxS, value, other);
+  return e.apply(e.has("min") ? Op::MinU : Op::MaxU, value, other);
 }
 
 Value merge(Emitter& e, Value into, Value value, Part part) {
