@@ -81,7 +81,8 @@ TEST_F(Blas, LargeProductsAtOddAddressesAndLeadingDimensions) {
   for (int ops = 0; ops < 4; ++ops) {
     const Kind kind = ops == 1 ? kH : kS;
     const int opA = ops % 2, opB = ops / 2, m = 131, n = 34, k = 19, lda = 131 + ops, ldb = 37 - ops;
-    const Array a = Array::random(kind, lda * m + 1), b = Array::random(kind, ldb * n), c = Array::random(kind, 133 * n);
+    const Array a = Array::random(kind, lda * m + 1), b = Array::random(kind, ldb * n),
+                c = Array::random(kind, 133 * n);
     OK(call("cublasSgemmEx", kS, h, opA, opB, m, n, k, Value(kS, 0.5), static_cast<char*>(a) + kind.bytes(), kind.type,
             lda, b, kind.type, ldb, Value(kS, 2), c, kind.type, 133));
     const Element product = times(view(a.host, lda, opA, 1), view(b.host, ldb, opB), k);
@@ -104,6 +105,15 @@ TEST_F(Blas, BatchesByStrideAndByAddress) {
           updated(wanted, 7, 6, 7, 2, times(view(a.host, 8, kN, 40 * i), view(b.host, 6, kT, 30 * i), 5), -1, 50 * i);
     EXPECT_TRUE(holds(c, wanted));
     EXPECT_TRUE(holds(d, wanted));
+
+    const Array e(kind, c.host), f(kind, c.host);
+    const Kind scale = kind.letter == 'H' ? kS : kD;
+    OK(call("cublas?gemmStridedBatched", kind, h, kN, kT, 7, 6, 5, alpha, a, 8, 40L, b, 6, 30L, beta, e, 7, 50L, 3));
+    OK(cublasGemmStridedBatchedEx(h, kN, kT, 7, 6, 5, Value(scale, 2), a, kind.type, 8, 40, b, kind.type, 6, 30,
+                                  Value(scale, -1), f, kind.type, 7, 50, 3,
+                                  kind.letter == 'H' ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT));
+    EXPECT_TRUE(holds(e, wanted));
+    EXPECT_TRUE(holds(f, wanted));
   }
 }
 
@@ -136,6 +146,21 @@ TEST_F(Blas, AGraphReadsDeviceScalarsAtEachLaunch) {
   EXPECT_TRUE(holds(c, updated(c.host, 12, 12, 12, 3, times(view(a.host, 12), view(a.host, 12), 12), 1)));
 }
 
+TEST_F(Blas, BlockingStreamsFollowTheDefaultOneWithDeviceScalars) {
+  const Array a = Array::random(kD, 144), b = Array::ofNaNs(kD, 144), c = Array::random(kD, 144), two(kD, {2});
+  const Array result = Array::ofNaNs(kD, 144);
+  CUstream stream = nullptr;
+  OK(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
+  OK(cublasSetPointerMode_v2(h, CUBLAS_POINTER_MODE_DEVICE));
+  OK(cublasDcopy_v2(h, 144, a, 1, b, 1));
+  OK(cublasSetStream_v2(h, stream));
+  OK(cublasDgemm_v2(h, kN, kN, 12, 12, 12, two, a, 12, b, 12, two, c, 12));
+  OK(cublasSetStream_v2(h, nullptr));
+  OK(cublasDcopy_v2(h, 144, c, 1, result, 1));
+  EXPECT_TRUE(holds(result, updated(c.host, 12, 12, 12, 2, times(view(a.host, 12), view(a.host, 12), 12), 2)));
+  OK(cuStreamDestroy(stream));
+}
+
 TEST_F(Blas, VectorUpdates) {
   for (const Kind kind : kFourKinds) {
     const int n = 300;
@@ -154,27 +179,53 @@ TEST_F(Blas, VectorUpdates) {
 }
 
 TEST_F(Blas, Reductions) {
-  for (const int n : {0, 7, 9000}) {
-    const Array x = Array::random(kZ, 2 * n + 1), y = Array::random(kZ, n + 1);
-    Number dot, squares, sum;
+  for (const auto& [kind, n] : {std::pair{kZ, 0}, {kZ, 7}, {kZ, 9000}, {kS, 70}, {kD, 70}, {kC, 70}}) {
+    const Array x = Array::random(kind, 2 * n + 1), y = Array::random(kind, n + 1);
+    Number dot, plainDot, squares, sum;
     int largest = 0, smallest = 0;
     const auto size = [&](int i) { return std::abs(x.host[2 * i].real()) + std::abs(x.host[2 * i].imag()); };
     for (int i = 0; i < n; ++i) {
       dot += std::conj(x.host[2 * i]) * y.host[n - 1 - i];
+      plainDot += x.host[2 * i] * y.host[i];
       squares += std::norm(x.host[2 * i]);
       sum += size(i);
       if (i == 0 || size(i) > size(largest - 1)) largest = i + 1;
       if (i == 0 || size(i) < size(smallest - 1)) smallest = i + 1;
     }
-    const Value results[] = {{kZ, 9}, {kD, 9}, {kD, 9}, {kInt, 9}, {kLong, -1}};
-    OK(cublasZdotc_v2(h, n, x, 2, y, -1, results[0]));
-    OK(cublasDznrm2_v2(h, n, x, 2, results[1]));
-    OK(cublasDzasum_v2(h, n, x, 2, results[2]));
-    OK(cublasIzamax_v2(h, n, x, 2, results[3]));
-    OK(cublasIzamin_v2_64(h, n, x, 2, results[4]));
+    const std::string lower(1, std::tolower(kind.letter));
+    const std::string toReal = kind.letter == 'C' ? "cublasSc" : kind.letter == 'Z' ? "cublasDz" : "cublas?";
+    const Value results[] = {{kind, 9}, {kind, 9}, {kind.part(), 9}, {kind.part(), 9},
+                             {kInt, 9}, {kInt, 9}, {kLong, -1}};
+    OK(call(kind.complex() ? "cublas?dotc_v2" : "cublas?dot_v2", kind, h, n, x, 2, y, -1, results[0]));
+    OK(call(kind.complex() ? "cublas?dotu_v2" : "cublas?dot_v2", kind, h, n, x, 2, y, 1, results[1]));
+    OK(call(toReal + "nrm2_v2", kind, h, n, x, 2, results[2]));
+    OK(call(toReal + "asum_v2", kind, h, n, x, 2, results[3]));
+    OK(call("cublasI" + lower + "amax_v2", kind, h, n, x, 2, results[4]));
+    OK(call("cublasI" + lower + "amin_v2", kind, h, n, x, 2, results[5]));
+    OK(call("cublasI" + lower + "amin_v2_64", kind, h, int64_t{n}, x, 2L, results[6]));
     Numbers got;
     for (const Value& result : results) got.push_back(result.read());
-    EXPECT_TRUE(isClose(got, {dot, std::sqrt(squares), sum, 1. * largest, 1. * smallest}, 1e-13)) << n;
+    EXPECT_TRUE(isClose(got, {dot, plainDot, std::sqrt(squares), sum, 1. * largest, 1. * smallest, 1. * smallest},
+                        kind.tolerance / 10))
+        << kind.letter << n;
+  }
+}
+
+TEST_F(Blas, HalvesAreSummedAsFloats) {
+  const Array x(kH, {2048, 1, 1, 1, -2048}), ones(kH, Numbers(5, 1));
+  const Value result(kH, 9);
+  OK(cublasDotEx(h, 5, x, CUDA_R_16F, 1, ones, CUDA_R_16F, 1, result, CUDA_R_16F, CUDA_R_32F));
+  EXPECT_EQ(result.read(), 3.);
+}
+
+TEST_F(Blas, ComplexVectorsWithRealFactors) {
+  for (const Kind kind : {kC, kZ}) {
+    const std::string stem = kind.letter == 'C' ? "cublasCs" : "cublasZd";
+    const Array x(kind, {{1, 2}}), y(kind, {{4, -8}});
+    OK(call(stem + "scal_v2", kind, h, 1, Value(kind.part(), 2), x, 1));
+    OK(call(stem + "rot_v2", kind, h, 1, x, 1, y, 1, Value(kind.part(), 0.5), Value(kind.part(), 0.25)));
+    EXPECT_TRUE(holds(x, {{2, 0}}));
+    EXPECT_TRUE(holds(y, {{1.5, -5}}));
   }
 }
 
@@ -325,6 +376,28 @@ TEST_F(Blas, OuterProductSumAndDiagonal) {
                     })));
 }
 
+TEST_F(Blas, OuterProductsWithoutConjugates) {
+  for (const Kind kind : kFourKinds) {
+    const Array x = Array::random(kind, 14), y = Array::random(kind, 5), a = Array::random(kind, 45);
+    OK(call(kind.complex() ? "cublas?geru_v2" : "cublas?ger_v2", kind, h, 7, 5, Value(kind, 2), x, 2, y, 1, a, 9));
+    EXPECT_TRUE(holds(a, updated(a.host, 7, 5, 9, 2, times(stepping(x, 7, 2), view(y.host, 1), 1), 1))) << kind.letter;
+  }
+}
+
+TEST_F(Blas, BatchedQr) {
+  for (const Kind kind : kFourKinds) {
+    const Array a = Array::random(kind, 2 * 24), tau = Array::ofNaNs(kind, 2 * 4);
+    int info = 9;
+    OK(call("cublas?geqrfBatched", kind, h, 5, 4, a.addresses(2), 6, tau.addresses(2), &info, 2));
+    const Element r = triangle(view(a.read(), 6, kN, 24), CUBLAS_FILL_MODE_UPPER, false),
+                  last = view(a.host, 6, kN, 24);
+    EXPECT_EQ(info, 0);
+    EXPECT_TRUE(isClose(tabulate(4, 4, times(applied(2, r), r, 4)), tabulate(4, 4, times(applied(2, last), last, 5)),
+                        kind.tolerance))
+        << kind.letter;
+  }
+}
+
 TEST_F(Blas, BatchedFactorisations) {
   const int n = 6, ld = 7, batches = 3;
   for (const Kind kind : kFourKinds) {
@@ -358,6 +431,26 @@ TEST_F(Blas, CopiesWithStrides) {
   OK(cublasSetVector(3, 4, from, 1, device, 2));
   OK(cublasGetMatrix(2, 2, 4, device, 3, back, 2));
   EXPECT_TRUE(isClose(Numbers(back, back + 4), {1, 0, 0, 3}, 0));
+  OK(cublasSetMatrixAsync(1, 2, 4, from + 1, 1, device, 3, nullptr));
+  OK(cublasSetVectorAsync(1, 4, from, 1, static_cast<float*>(device) + 5, 1, nullptr));
+  OK(cublasGetVectorAsync(2, 4, device, 5, back, 1, nullptr));
+  OK(cublasGetMatrixAsync(1, 2, 4, device, 3, back + 2, 1, nullptr));
+  OK(cuCtxSynchronize());
+  EXPECT_TRUE(isClose(Numbers(back, back + 4), {2, 1, 2, 3}, 0));
+}
+
+TEST_F(Blas, SettingsAreKept) {
+  cublasMath_t math{};
+  cublasPointerMode_t pointers{};
+  int version = 0;
+  OK(cublasSetMathMode(h, CUBLAS_TF32_TENSOR_OP_MATH));
+  OK(cublasSetPointerMode_v2(h, CUBLAS_POINTER_MODE_DEVICE));
+  OK(cublasGetMathMode(h, &math));
+  OK(cublasGetPointerMode_v2(h, &pointers));
+  OK(cublasGetVersion_v2(h, &version));
+  EXPECT_EQ(math, CUBLAS_TF32_TENSOR_OP_MATH);
+  EXPECT_EQ(pointers, CUBLAS_POINTER_MODE_DEVICE);
+  EXPECT_EQ(cublasLtGetVersion(), static_cast<size_t>(version));
 }
 
 struct LtCase {
@@ -408,7 +501,8 @@ void checkLtMatmul(cublasLtHandle_t lt, const LtCase& t) {
                     layouts[2], &choice.algo, workspace, room, nullptr));
   Numbers wanted = c.host;
   for (int i = 0; i < t.batches; ++i) {
-    const Element product = times(view(a.host, byRows ? m : k, !byRows, i * m * k), view(b.host, byRows ? n : k, byRows, i * k * n), k);
+    const Element product =
+        times(view(a.host, byRows ? m : k, !byRows, i * m * k), view(b.host, byRows ? n : k, byRows, i * k * n), k);
     wanted = byRows ? updated(wanted, n, m, n, 1, applied(kT, product), t.beta, i * m * n)
                     : updated(wanted, m, n, m, 1, product, t.beta, i * m * n);
   }
@@ -417,7 +511,8 @@ void checkLtMatmul(cublasLtHandle_t lt, const LtCase& t) {
     const double gelu = x / 2 * (1 + std::tanh(std::sqrt(2 / M_PI) * (x + 0.044715 * x * x * x)));
     wanted[i] = t.epilogue & CUBLASLT_EPILOGUE_GELU ? gelu : t.epilogue & CUBLASLT_EPILOGUE_RELU ? std::fmax(x, 0) : x;
   }
-  EXPECT_TRUE(holds(d, wanted));
+  // NVIDIA's GELU uses the hardware's tanh, which has 11 good bits.
+  EXPECT_TRUE(isClose(d.read(), wanted, t.output.tolerance + (t.epilogue & CUBLASLT_EPILOGUE_GELU ? 1e-3 : 0)));
   for (const auto layout : layouts) OK(cublasLtMatrixLayoutDestroy(layout));
   OK(cublasLtMatmulPreferenceDestroy(preference));
   OK(cublasLtMatmulDescDestroy(matmul));
@@ -433,6 +528,7 @@ TEST_F(Blas, LtMatmulWithEpilogues) {
       checkLtMatmul(lt, {kind, kind, CUBLASLT_EPILOGUE_GELU_BIAS, CUBLASLT_ORDER_COL, batches, 0});
     }
   }
+  checkLtMatmul(lt, {kS, kS, CUBLASLT_EPILOGUE_RELU_BIAS, CUBLASLT_ORDER_COL, 1, 0});
   checkLtMatmul(lt, {kB, kB, CUBLASLT_EPILOGUE_RELU, CUBLASLT_ORDER_COL, 1, 0});
   checkLtMatmul(lt, {kH, kS, CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_ORDER_COL, 2, 1});
   checkLtMatmul(lt, {kByte, kInt, CUBLASLT_EPILOGUE_DEFAULT, CUBLASLT_ORDER_COL, 1, 0});

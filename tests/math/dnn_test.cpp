@@ -220,15 +220,16 @@ TEST_F(Dnn, ConvolutionInThreePasses) {
     Kind kind;
     bool channelsLast;
     Shape shape;
-    double beta;
+    double beta, alpha = 1;
   };
-  for (const Case& c : {Case{kS, false, {{2, 10, 7, 9}, {12, 10, 3, 2}, {1, 0}, {1, 2}, {1, 1}}, 0.5},
+  for (const Case& c : {Case{kS, false, {{2, 10, 7, 9}, {12, 10, 3, 2}, {1, 0}, {1, 2}, {1, 1}}, 0.5, 2},
+                        {kS, false, {{2, 3, 7, 9}, {4, 3, 3, 2}, {1, 0}, {1, 2}, {1, 1}}, 0, 2},
                         {kS, true, {{2, 6, 9, 8}, {4, 3, 3, 3}, {2, 1}, {2, 1}, {2, 1}}, 0},
                         {kS, false, {{1, 4, 8, 8}, {4, 1, 3, 3}, {1, 1}, {3, 3}, {1, 1}}, 0},
                         {kS, false, {{2, 3, 4, 5, 6}, {2, 3, 2, 3, 1}, {1, 1, 0}, {1, 2, 1}, {1, 1, 1}}, 0},
                         {kH, true, {{2, 8, 1, 20}, {16, 8, 1, 5}, {0, 2}, {1, 1}, {1, 1}}, 0.5},
                         {kB, true, {{1, 8, 5, 5}, {8, 8, 1, 1}, {0, 0}, {2, 2}, {1, 1}}, 0},
-                        {kD, false, {{1, 2, 6, 5}, {3, 2, 3, 2}, {1, 1}, {1, 1}, {1, 1}, true}, 0.5}}) {
+                        {kD, false, {{1, 2, 6, 5}, {3, 2, 3, 2}, {1, 1}, {1, 1}, {1, 1}, true}, 0.5, 2}}) {
     const Shape& s = c.shape;
     SCOPED_TRACE(testing::PrintToString(s.x));
     const Tensor x(c.kind, s.x, c.channelsLast), w(c.kind, s.w, c.channelsLast), y(c.kind, s.y(), c.channelsLast);
@@ -236,7 +237,7 @@ TEST_F(Dnn, ConvolutionInThreePasses) {
       return c.beta == 0 ? Array::ofNaNs(c.kind, like.host.size()) : Array(c.kind, like.host);
     };
     const Array out = result(y), dx = result(x), dw = result(w);
-    const Value alpha(c.kind.letter == 'D' ? kD : kS, 2), beta(alpha.kind, c.beta);
+    const Value alpha(c.kind.letter == 'D' ? kD : kS, c.alpha), beta(alpha.kind, c.beta);
     describe(s, c.kind);
     Sizes sizes(s.x.size());
     OK(cudnnGetConvolutionNdForwardOutputDim(convolution, x.d, w.filter, sizes.size(), sizes.data()));
@@ -248,10 +249,63 @@ TEST_F(Dnn, ConvolutionInThreePasses) {
     OK(cudnnConvolutionBackwardFilter(h, alpha, x.d, x, y.d, y, convolution, CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1,
                                       workspace, kSpace, beta, w.filter, dw));
     const auto wanted = s.reference(x, w, y);
-    EXPECT_TRUE(holds(out, blended(wanted[0], 2, y, c.beta)));
-    EXPECT_TRUE(holds(dx, blended(wanted[1], 2, x, c.beta)));
-    EXPECT_TRUE(holds(dw, blended(wanted[2], 2, w, c.beta)));
+    EXPECT_TRUE(holds(out, blended(wanted[0], c.alpha, y, c.beta)));
+    EXPECT_TRUE(holds(dx, blended(wanted[1], c.alpha, x, c.beta)));
+    EXPECT_TRUE(holds(dw, blended(wanted[2], c.alpha, w, c.beta)));
   }
+}
+
+TEST_F(Dnn, TheAlgorithmsOnOfferWork) {
+  const Shape s{{2, 4, 6, 6}, {8, 4, 3, 3}, {1, 1}, {1, 1}, {1, 1}};
+  const Tensor x(kS, s.x), w(kS, s.w), y(kS, s.y());
+  const auto wanted = s.reference(x, w, y);
+  describe(s, kS);
+  OK(cudnnSetConvolutionMathType(convolution, CUDNN_FMA_MATH));
+  const auto check = [&]<class Choice>(Choice, const std::string& pass, void* ofFirst, const Array& first,
+                                       void* ofSecond, const Array& second, void* ofResult, const Numbers& values) {
+    for (const bool timed : {false, true}) {
+      const Array result = Array::ofNaNs(kS, values.size());
+      Choice best{};
+      int count = 0;
+      size_t bytes = 0;
+      OK(timed ? call("cudnnFindConvolution" + pass + "AlgorithmEx", kS, h, ofFirst, first, ofSecond, second,
+                      convolution, ofResult, result, 1, &count, &best, workspace, kSpace)
+               : call("cudnnGetConvolution" + pass + "Algorithm_v7", kS, h, ofFirst, ofSecond, convolution, ofResult, 1,
+                      &count, &best));
+      ASSERT_TRUE(count == 1 && OK(best.status)) << pass << timed;
+      OK(call("cudnnGetConvolution" + pass + "WorkspaceSize", kS, h, ofFirst, ofSecond, convolution, ofResult,
+              best.algo, &bytes));
+      OK(call("cudnnConvolution" + pass, kS, h, &one, ofFirst, first, ofSecond, second, convolution, best.algo,
+              Array(kZ, Numbers(bytes / 16 + 1)), bytes, &zero, ofResult, result));
+      // NVIDIA's may choose Winograd's algorithm, which is less exact.
+      EXPECT_TRUE(isClose(result.read(), values, 1e-3)) << pass << timed;
+    }
+  };
+  check(cudnnConvolutionFwdAlgoPerf_t{}, "Forward", x.d, x, w.filter, w, y.d, wanted[0]);
+  check(cudnnConvolutionBwdDataAlgoPerf_t{}, "BackwardData", w.filter, w, y.d, y, x.d, wanted[1]);
+  check(cudnnConvolutionBwdFilterAlgoPerf_t{}, "BackwardFilter", x.d, x, y.d, y, w.filter, wanted[2]);
+}
+
+TEST_F(Dnn, SettingsAreKept) {
+  const Tensor x(kH, {2, 3, 4, 5}, true);
+  Sizes sizes(4), strides(4), filterSizes(4);
+  cudnnDataType_t type{};
+  cudnnTensorFormat_t format{};
+  int rank = 0;
+  OK(cudnnGetTensorNdDescriptor(x.d, 4, &type, &rank, sizes.data(), strides.data()));
+  EXPECT_TRUE(type == CUDNN_DATA_HALF && rank == 4 && sizes == x.sizes && strides == x.strides);
+  OK(cudnnGetFilterNdDescriptor(x.filter, 4, &type, &format, &rank, filterSizes.data()));
+  EXPECT_TRUE(format == CUDNN_TENSOR_NHWC && filterSizes == x.sizes);
+  CUstream stream = nullptr, kept = nullptr;
+  OK(cuStreamCreate(&stream, CU_STREAM_DEFAULT));
+  OK(cudnnSetStream(h, stream));
+  OK(cudnnGetStream(h, &kept));
+  EXPECT_EQ(kept, stream);
+  OK(cudnnSetStream(h, nullptr));
+  OK(cuStreamDestroy(stream));
+  EXPECT_EQ(cudnnGetVersion() / 10000, 9U);
+  EXPECT_GE(cudnnGetCudartVersion(), 12000U);
+  EXPECT_STREQ(cudnnGetErrorString(CUDNN_STATUS_BAD_PARAM), "CUDNN_STATUS_BAD_PARAM");
 }
 
 TEST_F(Dnn, BadConvolutionsAreRefused) {
@@ -261,6 +315,9 @@ TEST_F(Dnn, BadConvolutionsAreRefused) {
   EXPECT_EQ(
       cudnnConvolutionForward(h, &one, x.d, x, w.filter, w, convolution, {}, workspace, kSpace, &zero, y.d, y) / 1000,
       CUDNN_STATUS_BAD_PARAM / 1000);
+  char reason[256] = {};
+  cudnnGetLastErrorString(reason, sizeof reason);
+  EXPECT_STRNE(reason, "");
   EXPECT_EQ(cudnnSetConvolution2dDescriptor(convolution, 0, 0, 0, 1, 1, 1, CUDNN_CONVOLUTION, CUDNN_DATA_FLOAT) / 1000,
             CUDNN_STATUS_BAD_PARAM / 1000);
   EXPECT_TRUE(holds(y, y.host));
@@ -287,6 +344,7 @@ TEST_F(Dnn, FusedConvolutionByBothInterfaces) {
     std::vector<Attribute> attributes{{CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, function},
                                       {CUDNN_ATTR_OPERATION_POINTWISE_XDESC, from},
                                       {CUDNN_ATTR_OPERATION_POINTWISE_YDESC, to},
+                                      {CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, CUDNN_TYPE_FLOAT, std::vector{one}},
                                       {CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, CUDNN_TYPE_FLOAT, std::vector{scale}}};
     if (other != nullptr) attributes.emplace_back(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, other);
     return node(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR, attributes);
@@ -296,6 +354,8 @@ TEST_F(Dnn, FusedConvolutionByBothInterfaces) {
                 {{CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, tensorNode(x, 1)},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, tensorNode(w, 2)},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, between[0]},
+                 {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_TYPE_FLOAT, std::vector{one}},
+                 {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, CUDNN_TYPE_FLOAT, std::vector{zero}},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, convolutionNode(s)}}),
            pointwise(CUDNN_POINTWISE_ADD, between[0], tensorNode(z, 3), 0.5, between[1]),
            pointwise(CUDNN_POINTWISE_ADD, between[1], tensorNode(bias, 4), 1, between[2]),
@@ -309,7 +369,7 @@ TEST_F(Dnn, FusedConvolutionByBothInterfaces) {
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_W, tensorNode(w, 2)},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_DY, tensorNode(z, 3)},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_ALPHA, CUDNN_TYPE_FLOAT, std::vector{one}},
-{CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA, CUDNN_TYPE_FLOAT, std::vector{zero}},
+                 {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_BETA, CUDNN_TYPE_FLOAT, std::vector{zero}},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_DATA_CONV_DESC, convolutionNode(s)}})},
           {dx, w, z});
   execute({node(CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_DESCRIPTOR,
@@ -317,7 +377,7 @@ TEST_F(Dnn, FusedConvolutionByBothInterfaces) {
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW, tensorNode(w, 2)},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DY, tensorNode(z, 3)},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_ALPHA, CUDNN_TYPE_FLOAT, std::vector{one}},
-{CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA, CUDNN_TYPE_FLOAT, std::vector{zero}},
+                 {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_BETA, CUDNN_TYPE_FLOAT, std::vector{zero}},
                  {CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_CONV_DESC, convolutionNode(s)}})},
           {x, dw, z});
   EXPECT_TRUE(holds(dx, passes[1]));
@@ -359,6 +419,25 @@ TEST_F(Dnn, BatchNormalization) {
     EXPECT_TRUE(holds(variance, blended(variances, 0.25 * count / (count - 1), variance, 0.75)));
     EXPECT_TRUE(holds(dx, wantedDx));
     EXPECT_TRUE(holds(dScale, byScale) && holds(dBias, byBias));
+
+    // The forms that PyTorch calls.
+    const Array again = Array::ofNaNs(kS, x.host.size()), gradient(kS, again.host);
+    const auto alone = CUDNN_BATCHNORM_OPS_BN;
+    size_t forward = 0, backward = 0, kept = 0;
+    OK(cudnnGetBatchNormalizationForwardTrainingExWorkspaceSize(h, mode, alone, x.d, nullptr, y.d, scale.d, nullptr,
+                                                                &forward));
+    OK(cudnnGetBatchNormalizationBackwardExWorkspaceSize(h, mode, alone, x.d, x.d, dy.d, nullptr, dx.d, scale.d,
+                                                         nullptr, &backward));
+    OK(cudnnGetBatchNormalizationTrainingExReserveSpaceSize(h, mode, alone, nullptr, x.d, &kept));
+    const Array space(kZ, Numbers(std::max(forward, backward) / 16 + 1)), reserve(kZ, Numbers(kept / 16 + 1));
+    OK(cudnnBatchNormalizationForwardTrainingEx(h, mode, alone, &one, &zero, x.d, x, nullptr, nullptr, y.d, again,
+                                                scale.d, scale, bias, 0.25, mean, variance, epsilon, saved, inverse,
+                                                nullptr, space, forward, reserve, kept));
+    OK(cudnnBatchNormalizationBackwardEx(h, mode, alone, &one, &zero, &one, &zero, x.d, x, nullptr, nullptr, dy.d, dy,
+                                         nullptr, nullptr, dx.d, gradient, scale.d, scale, nullptr, dScale, dBias,
+                                         epsilon, saved, inverse, nullptr, space, backward, reserve, kept));
+    EXPECT_TRUE(holds(again, wantedY));
+    EXPECT_TRUE(holds(gradient, wantedDx));
   }
 }
 
@@ -466,6 +545,7 @@ TEST_F(Dnn, DropoutDrawsANewMaskEachTime) {
   OK(cudnnSetDropoutDescriptor(dropout, h, 0.75, state, bytes, 7));
   OK(cudnnDropoutForward(h, dropout, y.d, ones, y.d, y, workspace, kSpace));
   OK(cudnnDropoutBackward(h, dropout, y.d, ones, y.d, dx, workspace, kSpace));
+  OK(cudnnRestoreDropoutDescriptor(dropout, h, 0.75, state, bytes, 7));
   OK(cudnnDropoutForward(h, dropout, y.d, ones, y.d, next, workspace, kSpace));
   const Numbers kept = y.read();
   EXPECT_NEAR(std::count(kept.begin(), kept.end(), 4.), 1000, 150);

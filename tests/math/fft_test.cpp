@@ -56,6 +56,7 @@ TEST(Fft, RealThereAndBack) {
       OK(cufftExecR2C(forward, signal, static_cast<cufftComplex*>(there)));
       Numbers got = spectrum.read();
       const Numbers parts = signal.read();
+      EXPECT_TRUE(inPlace || parts == signal.host) << n;
       for (size_t i = 0; inPlace && i < got.size(); ++i) got[i] = {parts[2 * i].real(), parts[2 * i + 1].real()};
       EXPECT_TRUE(isClose(got, tabulate(half, rows, view(reference(packed, sizes, -1), n)), kS.tolerance))
           << n << inPlace;
@@ -88,6 +89,20 @@ TEST(Fft, StridedPlansWithTypes) {
     })();
     const Numbers packed = tabulate(32, 2, [&](int i, int batch) { return in.host[batch + 2 * (i / 8 * 10 + i % 8)]; });
     EXPECT_TRUE(holds(out, updated(out.host, 32, 2, 40, 1, view(reference(packed, {4, 8}, -1), 32), 0)));
+    OK(cufftDestroy(plan));
+  }
+}
+
+TEST(Fft, GapsAreLeftAlone) {
+  for (const int distance : {6, 7}) {
+    int size = 6;
+    const Array in = Array::random(kC, 30), out = Array::random(kC, 14);
+    cufftHandle plan = 0;
+    OK(cufftPlanMany(&plan, 1, &size, &size, 2, 15, &size, 1, distance, CUFFT_C2C, 2));
+    OK(cufftExecC2C(plan, in, out, CUFFT_FORWARD));
+    const Numbers packed = tabulate(6, 2, [&](int i, int batch) { return in.host[15 * batch + 2 * i]; });
+    EXPECT_TRUE(holds(out, updated(out.host, 6, 2, distance, 1, view(reference(packed, {6}, -1), 6), 0))) << distance;
+    EXPECT_TRUE(holds(in, in.host)) << distance;
     OK(cufftDestroy(plan));
   }
 }

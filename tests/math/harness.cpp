@@ -96,12 +96,17 @@ testing::AssertionResult isClose(const Numbers& got, const Numbers& wanted, doub
   if (got.size() != wanted.size()) return testing::AssertionFailure() << got.size() << " values, not " << wanted.size();
   double scale = 1;
   for (const Number value : wanted) scale = std::fmax(scale, std::abs(value));
+  constexpr size_t kShown = 4;
+  size_t wrong = 0;
+  testing::Message first;
   for (size_t i = 0; i < got.size(); ++i) {
     if (std::isnan(wanted[i].real()) ? std::isnan(got[i].real()) : std::abs(got[i] - wanted[i]) <= tolerance * scale)
       continue;
-    return testing::AssertionFailure() << "element " << i << " is " << got[i] << ", not " << wanted[i];
+    if (++wrong <= kShown) first << "; [" << i << "] is " << got[i] << ", not " << wanted[i];
   }
-  return testing::AssertionSuccess();
+  if (wrong == 0) return testing::AssertionSuccess();
+  return testing::AssertionFailure() << wrong << " of " << got.size() << " are off by over " << tolerance * scale
+                                     << first;
 }
 
 Element applied(int operation, Element a) {

@@ -68,6 +68,14 @@ TEST_F(Solver, FailuresNameTheirPlace) {
   EXPECT_TRUE(holds(infos, {0, 2}));
 }
 
+TEST_F(Solver, BatchedCholesky) {
+  const Array a(kD, {4, 9, 2, 2, 1, 9, 1, 5}), b(kD, {8, 6, 7, 19}), infos(kInt, {9, 9});
+  OK(cusolverDnDpotrfBatched(h, CUBLAS_FILL_MODE_UPPER, 2, a.addresses(2), 2, infos, 2));
+  OK(cusolverDnDpotrsBatched(h, CUBLAS_FILL_MODE_UPPER, 2, 1, a.addresses(2), 2, b.addresses(2), 2, info, 2));
+  EXPECT_TRUE(holds(b, {1, 2, 4, 3}));
+  EXPECT_TRUE(holds(infos, {0, 0}) && holds(info, {0}));
+}
+
 TEST_F(Solver, Ldl) {
   const Array a(kD, {0, 1, 2, 1, 0, 3, 2, 3, 0}), b(kD, {8, 10, 8}), pivots(kInt, Numbers(3));
   OK(cusolverDnDsytrf_bufferSize(h, 3, a, 3, &size));
@@ -103,6 +111,9 @@ TEST_F(Solver, SingularValues) {
   const int m = 6, n = 4;
   gesvdjInfo_t jacobi = nullptr;
   OK(cusolverDnCreateGesvdjInfo(&jacobi));
+  OK(cusolverDnXgesvdjSetTolerance(jacobi, 0));
+  OK(cusolverDnXgesvdjSetMaxSweeps(jacobi, 100));
+  OK(cusolverDnXgesvdjSetSortEig(jacobi, 1));
   for (const Kind kind : {kS, kZ}) {
     const Array a = Array::random(kind, 2 * m * n), copy(kind, a.host), third(kind, a.host),
                 s = Array::ofNaNs(kind.part(), 2 * n);
@@ -117,6 +128,10 @@ TEST_F(Solver, SingularValues) {
     OK(call("cusolverDn?gesvd_bufferSize", kind, h, m, n, &size));
     OK(call("cusolverDn?gesvd", kind, h, 'A', 'A', m, n, a, m, s, u, m, v, n, work(), size, work(), info));
     EXPECT_TRUE(rebuilds(0, CUBLAS_OP_N));
+    const Array fourth(kind, a.host);
+    OK(call("cusolverDn?gesvdj_bufferSize", kind, h, kVectors, 1, m, n, fourth, m, s, u, m, v, n, &size, jacobi));
+    OK(call("cusolverDn?gesvdj", kind, h, kVectors, 1, m, n, fourth, m, s, u, m, v, n, work(), size, info, jacobi));
+    EXPECT_TRUE(rebuilds(0, CUBLAS_OP_C));
     OK(call("cusolverDn?gesvdaStridedBatched_bufferSize", kind, h, kVectors, n, m, n, third, m, 24L, s, 4L, u, m, 36L,
             v, n, 16L, &size, 2));
     OK(call("cusolverDn?gesvdaStridedBatched", kind, h, kVectors, n, m, n, third, m, 24L, s, 4L, u, m, 36L, v, n, 16L,
@@ -144,6 +159,63 @@ TEST_F(Solver, Eigenvalues) {
         equal(kind, n, n, times(scaledColumns(view(a.read(), n), w.read()), view(a.read(), n, 2), n), view(a.host, n)));
     EXPECT_LT(w.read()[0].real(), w.read()[n - 1].real());
   }
+}
+
+TEST_F(Solver, EigenvaluesByEveryOtherRoutine) {
+  const int n = 5;
+  syevjInfo_t jacobi = nullptr;
+  OK(cusolverDnCreateSyevjInfo(&jacobi));
+  for (const Kind kind : {kS, kZ}) {
+    const std::string stem = kind.complex() ? "cusolverDn?heev" : "cusolverDn?syev";
+    Numbers both = positiveDefinite(kind, n).host;
+    const Numbers second = positiveDefinite(kind, n).host;
+    both.insert(both.end(), second.begin(), second.end());
+    for (int routine = 0; routine < 4; ++routine) {
+      const Array a(kind, both), w = Array::ofNaNs(kind.part(), 2 * n), infos(kInt, {9, 9});
+      if (routine == 0) {
+        OK(call(stem + "d_bufferSize", kind, h, kVectors, kLower, n, a, n, w, &size));
+        OK(call(stem + "d", kind, h, kVectors, kLower, n, a, n, w, work(), size, infos));
+      } else if (routine == 1) {
+        OK(call(stem + "j_bufferSize", kind, h, kVectors, kLower, n, a, n, w, &size, jacobi));
+        OK(call(stem + "j", kind, h, kVectors, kLower, n, a, n, w, work(), size, infos, jacobi));
+      } else if (routine == 2) {
+        OK(call(stem + "jBatched_bufferSize", kind, h, kVectors, kLower, n, a, n, w, &size, jacobi, 2));
+        OK(call(stem + "jBatched", kind, h, kVectors, kLower, n, a, n, w, work(), size, infos, jacobi, 2));
+      } else {
+        OK(cusolverDnXsyevBatched_bufferSize(h, parameters, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, n,
+                                             kind.type, a, n, kind.real, w, kind.type, &deviceBytes, &hostBytes, 2));
+        std::vector<char> host(hostBytes);
+        OK(cusolverDnXsyevBatched(h, parameters, CUSOLVER_EIG_MODE_VECTOR, CUBLAS_FILL_MODE_LOWER, n, kind.type, a, n,
+                                  kind.real, w, kind.type, work(), deviceBytes, host.data(), hostBytes, infos, 2));
+      }
+      const int last = routine / 2;
+      const Element v = view(a.read(), n, 0, last * n * n);
+      EXPECT_TRUE(equal(kind, n, n,
+                        times(scaledColumns(v, tabulate(n, 1, view(w.read(), n, 0, last * n))), applied(2, v), n),
+                        view(both, n, 0, last * n * n)))
+          << kind.letter << routine;
+      EXPECT_EQ(infos.read()[last], 0.) << kind.letter << routine;
+    }
+  }
+  OK(cusolverDnDestroySyevjInfo(jacobi));
+}
+
+TEST_F(Solver, CholeskyAndQrWithWideSizes) {
+  const auto lower = CUBLAS_FILL_MODE_LOWER;
+  const auto real = CUDA_R_64F;
+  const Array a(kD, {4, 2, 9, 2}), b(kD, {8, 6}), column(kD, {3, 4}), tau(kD, {9});
+  OK(cusolverDnSetStream(h, nullptr));
+  OK(cusolverDnXpotrf_bufferSize(h, parameters, lower, 2, real, a, 2, real, &deviceBytes, &hostBytes));
+  std::vector<char> host(hostBytes);
+  OK(cusolverDnXpotrf(h, parameters, lower, 2, real, a, 2, real, work(), deviceBytes, host.data(), hostBytes, info));
+  OK(cusolverDnXpotrs(h, parameters, lower, 2, 1, real, a, 2, real, b, 2, info));
+  EXPECT_TRUE(holds(b, {1, 2}));
+  OK(cusolverDnXgeqrf_bufferSize(h, parameters, 2, 1, real, column, 2, real, tau, real, &deviceBytes, &hostBytes));
+  host.resize(hostBytes);
+  OK(cusolverDnXgeqrf(h, parameters, 2, 1, real, column, 2, real, tau, real, work(), deviceBytes, host.data(),
+                      hostBytes, info));
+  EXPECT_TRUE(holds(column, {-5, 0.5}));
+  EXPECT_TRUE(holds(tau, {1.6}));
 }
 
 TEST_F(Solver, ARotationHasComplexEigenvalues) {

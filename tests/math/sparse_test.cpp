@@ -142,6 +142,26 @@ TEST_F(Sparse, ProductsWithDenseOperands) {
   }
 }
 
+TEST_F(Sparse, BatchesOfProducts) {
+  // [1 2; 0 3] and [0 4; 5 6], times a column each.
+  const Array offsets(kInt, {0, 2, 3, 0, 1, 3}), columns(kInt, {0, 1, 1, 1, 0, 1}), values(kS, {1, 2, 3, 4, 5, 6});
+  const Array b(kS, {1, 2, 3, 4}), c(kS, Numbers(4));
+  const float one = 1, zero = 0;
+  const auto right = matrix(b, 2, 1), result = matrix(c, 2, 1);
+  cusparseSpMatDescr_t a = nullptr;
+  OK(cusparseSetStream(h, nullptr));
+  OK(cusparseCreateCsr(&a, 2, 2, 3, offsets, columns, values, CUSPARSE_INDEX_32I, CUSPARSE_INDEX_32I, kZeroBased,
+                       CUDA_R_32F));
+  OK(cusparseCsrSetStridedBatch(a, 2, 3, 3));
+  OK(cusparseDnMatSetStridedBatch(right, 2, 2));
+  OK(cusparseDnMatSetStridedBatch(result, 2, 2));
+  OK(cusparseSpMM_bufferSize(h, kPlain, kPlain, &one, a, right, &zero, result, CUDA_R_32F, CUSPARSE_SPMM_CSR_ALG2,
+                             &bytes));
+  OK(cusparseSpMM(h, kPlain, kPlain, &one, a, right, &zero, result, CUDA_R_32F, CUSPARSE_SPMM_CSR_ALG2, buffer()));
+  EXPECT_TRUE(holds(c, {5, 6, 16, 39}));
+  OK(cusparseDestroySpMat(a));
+}
+
 TEST_F(Sparse, SampledProduct) {
   const Pattern p(kD, 6, 5);
   const auto c = describe(p);
@@ -149,8 +169,11 @@ TEST_F(Sparse, SampledProduct) {
   OK(cusparseSetPointerMode(h, CUSPARSE_POINTER_MODE_DEVICE));
   OK(cusparseSDDMM_bufferSize(h, kPlain, kPlain, two, matrix(a, 6, 4), matrix(b, 4, 5), two, c, CUDA_R_64F,
                               CUSPARSE_SDDMM_ALG_DEFAULT, &bytes));
-  OK(cusparseSDDMM(h, kPlain, kPlain, two, matrix(a, 6, 4), matrix(b, 4, 5), two, c, CUDA_R_64F,
-                   CUSPARSE_SDDMM_ALG_DEFAULT, buffer()));
+  const Array& space = buffer();
+  const auto left = matrix(a, 6, 4), right = matrix(b, 4, 5);
+  OK(cusparseSDDMM_preprocess(h, kPlain, kPlain, two, left, right, two, c, CUDA_R_64F, CUSPARSE_SDDMM_ALG_DEFAULT,
+                              space));
+  OK(cusparseSDDMM(h, kPlain, kPlain, two, left, right, two, c, CUDA_R_64F, CUSPARSE_SDDMM_ALG_DEFAULT, space));
   const Element product = times(view(a.host, 6), view(b.host, 4), 4);
   EXPECT_TRUE(holds(
       values,
@@ -214,6 +237,17 @@ TEST_F(Sparse, TriangularSolves) {
     };
     EXPECT_TRUE(isClose(tabulate(7, 2, times(applied(op, triangle), view(x.read(), 7), 7)), b.host, 1e-12)) << choice;
     OK(cusparseSpSM_destroyDescr(state));
+
+    const Array column(kZ, tabulate(7, 1, view(b.host, 7))), y(kZ, Numbers(7));
+    const auto known = vector(column), unknown = vector(y);
+    const auto algorithm = CUSPARSE_SPSV_ALG_DEFAULT;
+    cusparseSpSVDescr_t single = nullptr;
+    OK(cusparseSpSV_createDescr(&single));
+    OK(cusparseSpSV_bufferSize(h, op, one, a, known, unknown, CUDA_C_64F, algorithm, single, &bytes));
+    OK(cusparseSpSV_analysis(h, op, one, a, known, unknown, CUDA_C_64F, algorithm, single, buffer()));
+    OK(cusparseSpSV_solve(h, op, one, a, known, unknown, CUDA_C_64F, algorithm, single));
+    EXPECT_TRUE(holds(y, tabulate(7, 1, view(x.read(), 7)))) << choice;
+    OK(cusparseSpSV_destroyDescr(single));
   }
 }
 
@@ -243,6 +277,38 @@ TEST_F(Sparse, BlocksMultiplyAndSolve) {
   EXPECT_EQ(cusparseXbsrsv2_zeroPivot(h, info, &position), CUSPARSE_STATUS_ZERO_PIVOT);
   EXPECT_EQ(position, 1);
   OK(cusparseDestroyBsrsv2Info(info));
+}
+
+TEST_F(Sparse, BlocksWithSeveralColumns) {
+  // The blocks, by columns and counted from 1, of [1 2 3 4; 0 1 5 6; 0 0 1 7; 0 0 0 1].
+  const Array values(kD, {1, 0, 2, 1, 3, 5, 4, 6, 1, 0, 7, 1}), offsets(kInt, {1, 3, 4}), columns(kInt, {1, 2, 2});
+  const Array x(kD, {1, 2, 3, 4, 0, 0, 0, 1}), y(kD, Numbers(8)), back(kD, Numbers(8));
+  const double one = 1, zero = 0;
+  const auto byColumns = CUSPARSE_DIRECTION_COLUMN;
+  const auto policy = CUSPARSE_SOLVE_POLICY_NO_LEVEL;
+  bsrsm2Info_t info = nullptr;
+  int size = 0, position = 0;
+  OK(cusparseSetMatType(traits, CUSPARSE_MATRIX_TYPE_GENERAL));
+  OK(cusparseSetMatIndexBase(traits, CUSPARSE_INDEX_BASE_ONE));
+  OK(cusparseDbsrmm(h, byColumns, kPlain, kPlain, 2, 2, 2, 3, &one, traits, values, offsets, columns, 2, x, 4, &zero, y,
+                    4));
+  EXPECT_TRUE(holds(y, {30, 41, 31, 4, 4, 6, 7, 1}));
+  OK(cusparseSetMatFillMode(traits, CUSPARSE_FILL_MODE_UPPER));
+  OK(cusparseSetMatDiagType(traits, CUSPARSE_DIAG_TYPE_UNIT));
+  OK(cusparseCreateBsrsm2Info(&info));
+  OK(cusparseDbsrsm2_bufferSize(h, byColumns, kPlain, kPlain, 2, 2, 3, traits, values, offsets, columns, 2, info,
+                                &size));
+  bytes = size;
+  const Array& space = buffer();
+  OK(cusparseDbsrsm2_analysis(h, byColumns, kPlain, kPlain, 2, 2, 3, traits, values, offsets, columns, 2, info, policy,
+                              space));
+  OK(cusparseDbsrsm2_solve(h, byColumns, kPlain, kPlain, 2, 2, 3, &one, traits, values, offsets, columns, 2, info, y, 4,
+                           back, 4, policy, space));
+  OK(cusparseXbsrsm2_zeroPivot(h, info, &position));
+  EXPECT_TRUE(holds(back, x.host));
+  EXPECT_EQ(position, -1);
+  EXPECT_STRNE(cusparseGetErrorString(CUSPARSE_STATUS_ZERO_PIVOT), cusparseGetErrorString(CUSPARSE_STATUS_SUCCESS));
+  OK(cusparseDestroyBsrsm2Info(info));
 }
 
 TEST_F(Sparse, SortingAndConversions) {
