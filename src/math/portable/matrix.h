@@ -25,7 +25,10 @@ struct Matrix {
   REWARP_INLINE bool stores(int64_t i, int64_t j) const { return i - j <= below && j - i <= above; }
 
   REWARP_INLINE void* base(int64_t batch) const {
-    return indirect ? static_cast<void* const*>(data)[batch] : const_cast<void*>(data);
+    // Were both cases loads of a pointer, clang would choose between their addresses. Taking the address of a kernel's
+    // parameter makes every thread copy them all.
+    return reinterpret_cast<void*>(indirect ? static_cast<const uintptr_t*>(data)[batch]
+                                            : reinterpret_cast<uintptr_t>(data));
   }
 
   REWARP_INLINE int64_t start(int64_t batch) const { return offset + batch * batchStride; }

@@ -34,19 +34,19 @@ REWARP_INLINE void sliced(const Sliced<Product>& work) {
 
 constexpr int kSize = 128, kDepth = 8;
 constexpr int kPitch = kSize + 4;  // Keeps stores along the depth in different banks.
-constexpr int kPanel = kPitch * kDepth;
-static_assert(kSize * kDepth == 4 * kThreads);
+constexpr int kPanel = kPitch * kDepth, kHalf = kSize * kSize / 2;
+static_assert(kSize * kDepth == 4 * kThreads && 4 * kPanel <= kHalf);
 using Four = float __attribute__((ext_vector_type(4)));
 
 /// Moves one operand to shared memory a panel at a time. A thread moves four elements that are neighbours in memory,
-/// with one load where they are aligned.
+/// with one load where they are aligned. One of the matrix's strides is 1.
 template <Type kType, class Bits>
 struct Feeder {
   using Held = Bits __attribute__((ext_vector_type(4)));
   using Element = __attribute__((address_space(1))) const Bits;
   using Elements = __attribute__((address_space(1))) const Held;
   Element* source;
-  int64_t panelStep, step;
+  int64_t panelStep;
   uint32_t slot;
   int32_t depth;
   int32_t inside;  ///< How many of the four are in lines that the matrix has.
@@ -61,17 +61,18 @@ struct Feeder {
     depth = alongLines ? thread() * 4 / kSize : thread() * 4 % kDepth;
     inside = rest <= 0 ? 0 : alongLines && rest < 4 ? rest : 4;
     slot = depth * kPitch + line;
-    step = alongLines ? 1 : depthStride;
     source = (Element*)matrix.base(batch) + matrix.start(batch) + (first + line) * lineStride + depth * depthStride;
-    whole = inside == 4 && step == 1 && (uint64_t)source % sizeof(Held) == 0;
+    whole = inside == 4 && (uint64_t)source % sizeof(Held) == 0;
   }
 
   REWARP_INLINE void fetch(int32_t remaining) {
     if (whole && remaining >= kDepth) {
       held = *(Elements*)source;
     } else {
+      const int32_t rest = remaining - depth, count = rest >= inside || (alongLines && rest > 0) ? inside : rest;
+      // Backwards, or LLVM would take the last load out of the vector above, to share it with this one.
 #pragma unroll
-      for (int e = 0; e < 4; ++e) held[e] = e < inside && depth + (alongLines ? 0 : e) < remaining ? source[e * step] : 0;
+      for (int e = 3; e >= 0; --e) held[e] = e < count ? source[e] : 0;
     }
     source += panelStep;
   }
@@ -93,12 +94,13 @@ struct Feeder {
 /// A block computes 128 by 128 results and a thread 8 by 8, while the next panels are on their way.
 template <Type kType, class Bits>
 REWARP_INLINE void plain(const Product& product) {
-  float* panels = sharedArray<float, 4 * kPanel>();
+  float* panels = sharedArray<float, kHalf>();
   const Tile tile(product.m, product.n, kSize);
   Feeder<kType, Bits> left(product.a, tile.batch, tile.row, product.m, product.a.rowStride, product.a.columnStride);
   Feeder<kType, Bits> right(product.b, tile.batch, tile.column, product.n, product.b.columnStride, product.b.rowStride);
-  // A warp covers 8 by 4 threads' results, so that it reads few different words of either panel.
-  const uint32_t x = (thread() % 8 + thread() / 32 % 2 * 8) * 4, y = (thread() / 8 % 4 + thread() / 64 * 4) * 4;
+  // A warp covers 8 by 4 threads' results, and each four of its lanes 2 by 2, so that they read few different words.
+  const uint32_t x = (thread() / 2 % 8 + thread() / 32 % 2 * 8) * 4;
+  const uint32_t y = (thread() % 2 + thread() / 16 % 2 * 2 + thread() / 64 * 4) * 4;
   float sums[64] = {};
   int32_t remaining = product.k;
   left.fetch(remaining);
@@ -121,19 +123,20 @@ REWARP_INLINE void plain(const Product& product) {
       for (int e = 0; e < 64; ++e) sums[e] = multiplyAdd(a[e / 4 % 2][e % 4], b[e / 32][e / 8 % 4], sums[e]);
     }
   }
-  // Columns leave through shared memory, so that stores are contiguous and the code of `finish` appears once.
+  // Each half leaves through shared memory, so that stores are contiguous and the long code of `finish` appears once,
+  // with registers to spare.
 #pragma nounroll
-  for (int column = 0; column < 8; ++column) {
+  for (int half = 0; half < kSize; half += kSize / 2) {
     barrier();
 #pragma unroll
-    for (int e = 0; e < 8; ++e) panels[y / 4 * kSize + x + e % 4 + e / 4 * 64] = sums[e];
-#pragma unroll
-    for (int e = 8; e < 64; ++e) sums[e - 8] = sums[e];
+    for (int e = 0; e < 32; ++e) {
+      panels[(y + e / 8) * kSize + x + e % 4 + e / 4 % 2 * 64] = sums[e];
+      sums[e] = sums[e + 32];
+    }
     barrier();
 #pragma nounroll
-    for (uint32_t turn = 0; turn < 16 * kSize; turn += kThreads) {
-      const uint32_t slot = turn + thread();
-      const int64_t i = tile.row + slot % kSize, j = tile.column + slot / kSize * 4 + column % 4 + column / 4 * 64;
+    for (uint32_t slot = thread(); slot < kHalf; slot += kThreads) {
+      const int64_t i = tile.row + slot % kSize, j = tile.column + half + slot / kSize;
       if (i < product.m && j < product.n) product.finish(tile.batch, i, j, panels[slot]);
     }
   }
