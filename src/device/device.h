@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "device/loan.h"
 #include "ir/ir.h"
 #include "support/error.h"
 
@@ -92,6 +93,7 @@ class Queue {
   virtual void synchronize() = 0;
   /// For use inside a `call`: the failure of an earlier kernel, as far as it can be known without using the device.
   virtual Status failure() noexcept { return Status::Ok; }
+  virtual Loan lend() { return {}; }
 };
 
 class VirtualMemory;

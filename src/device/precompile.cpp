@@ -57,6 +57,7 @@ class CompilingQueue : public Queue {
   bool idle() override { return inner_->idle(); }
   void synchronize() override { inner_->synchronize(); }
   Status failure() noexcept override { return inner_->failure(); }
+  Loan lend() override { return inner_->lend(); }
 
  private:
   const std::unique_ptr<Queue> inner_;

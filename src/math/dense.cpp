@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "math/fortran.h"
+#include "math/rocm/providers.h"
 #include "support/error.h"
 
 namespace rewarp::math {
@@ -15,8 +16,11 @@ void requireData(const Matrix& matrix) {
 bool suitsPlainKernel(const Product& product) {
   const Type type = product.a.type;
   const bool narrow = type == Type::F32 || type == Type::F16 || type == Type::BF16;
-  return narrow && product.b.type == type && product.compute == Type::F32 && product.a.isPlain() &&
-         product.b.isPlain() && std::min(product.m, product.n) > 32 && product.k <= INT32_MAX;
+  const auto suits = [&](const Matrix& matrix) {
+    return matrix.type == type && matrix.isPlain() && (matrix.rowStride == 1 || matrix.columnStride == 1);
+  };
+  return narrow && product.compute == Type::F32 && suits(product.a) && suits(product.b) &&
+         std::min(product.m, product.n) > 32 && product.k <= INT32_MAX;
 }
 
 /// The part from row i and column j on. Off the diagonal, the caller keeps to the stored triangle.
@@ -76,6 +80,7 @@ void multiply(Stream stream, Product product) {
   if (!product.beta.isZero()) requireData(product.c);
   requireData(product.d);
   if (prefersHost() && hasFortran() && multiplyOnHost(stream, product)) return;
+  if (rocm::multiplyByBlasLt(stream, product) || rocm::multiplyByBlas(stream, product)) return;
 
   if (isSkinny(product.m, product.n) || product.k == 0) {
     const int64_t results = product.m * product.n * product.batches;
@@ -95,6 +100,7 @@ void substitute(Stream stream, const Substitution& work) {
   if (!work.alpha.isZero()) requireData(work.a);
   requireData(work.b);
   if (prefersHost() && hasFortran() && substituteOnHost(stream, work)) return;
+  if (rocm::substitute(stream, work)) return;
   if (!work.fromRight) return substituteFromLeft(stream, work);
   substituteFromLeft(stream, {work.n, work.m, work.batches, work.alpha, work.a.transposed(), work.b.transposed()});
 }

@@ -5,40 +5,17 @@
 #include <cstring>
 #include <memory>
 #include <optional>
-#include <utility>
 
 #include "math/dense.h"
+#include "math/form.h"
 #include "math/fortran.h"
 #include "math/host.h"
 
 namespace rewarp::math {
 namespace {
 
-/// How BLAS is told of a matrix: 'N', 'T' or 'C', and the leading dimension.
-struct Form {
-  char operation;
-  int64_t leading;
-};
-
-std::optional<Form> formOf(const Matrix& matrix, int64_t rows, int64_t columns) {
-  const bool conjugated = matrix.conjugated && isComplex(matrix.type);
-  const auto leading = [](int64_t innerStride, int64_t inner, int64_t outerStride, int64_t outer) -> int64_t {
-    if (innerStride != 1 && inner > 1) return 0;
-    return outer == 1 ? inner : outerStride >= inner && outerStride <= INT32_MAX ? outerStride : 0;
-  };
-  if (const int64_t n = leading(matrix.rowStride, rows, matrix.columnStride, columns); n && !conjugated)
-    return Form{'N', n};
-  if (const int64_t t = leading(matrix.columnStride, columns, matrix.rowStride, rows))
-    return Form{conjugated ? 'C' : 'T', t};
-  return std::nullopt;
-}
-
 char* addressOf(const Matrix& matrix, int64_t batch, int64_t i = 0, int64_t j = 0) {
   return static_cast<char*>(matrix.base(batch)) + matrix.index(batch, i, j) * bytesOf(matrix.type);
-}
-
-bool isBanded(const Matrix& matrix) {
-  return matrix.packedOrder != 0 || (!matrix.isPlain() && std::max(matrix.below, matrix.above) != kUnbounded);
 }
 
 /// Reads `count` elements down column j from row `first`.
@@ -157,18 +134,6 @@ class HostProduct {
   Buffer<T> left_, right_, result_;
 };
 
-/// The same product, arranged so that the columns of the result are contiguous.
-Product byColumns(Product product) {
-  if (product.d.columnStride != 1 || product.d.rowStride == 1) return product;
-  if (product.alpha.rowStride != 0 || product.beta.rowStride != 0) return product;
-  std::swap(product.m, product.n);
-  std::swap(product.a, product.b);
-  for (Matrix* matrix : {&product.a, &product.b, &product.c, &product.d, &product.bias, &product.beforeActivation}) {
-    *matrix = matrix->transposed();
-  }
-  return product;
-}
-
 }  // namespace
 
 bool multiplyOnHost(Stream stream, const Product& product) {
@@ -183,17 +148,15 @@ bool multiplyOnHost(Stream stream, const Product& product) {
 }
 
 bool substituteOnHost(Stream stream, const Substitution& work) {
-  const int64_t order = work.fromRight ? work.n : work.m;
-  const std::optional<Form> a = formOf(work.a, order, order), b = formOf(work.b, work.m, work.n);
-  if (!a || !b || b->operation != 'N' || isBanded(work.a) || std::max(work.m, work.n) > INT32_MAX) return false;
-  const char triangle = (work.a.above == 0) == (a->operation == 'N') ? 'L' : 'U';
-  const char diagonal = work.a.structure == Structure::UnitDiagonal ? 'U' : 'N';
+  const std::optional<SubstitutionForm> form = formOf(work);
+  if (!form) return false;
   enqueue(stream, [=, trsm = Fortran(work.b.type, "trsm")] {
     Complex<double> alpha;
     store(&alpha, work.b.type, 0, work.alpha.get<Complex<double>>());
     for (int64_t batch = 0; batch < work.batches; ++batch) {
-      trsm(work.fromRight ? 'R' : 'L', triangle, a->operation, diagonal, work.m, work.n, &alpha,
-           work.a.data ? addressOf(work.a, batch) : nullptr, a->leading, addressOf(work.b, batch), b->leading);
+      trsm(form->side, form->triangle, form->a.operation, form->diagonal, work.m, work.n, &alpha,
+           work.a.data ? addressOf(work.a, batch) : nullptr, form->a.leading, addressOf(work.b, batch),
+           form->b.leading);
     }
   });
   return true;

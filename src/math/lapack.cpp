@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "math/fortran.h"
+#include "math/rocm/providers.h"
 #include "support/error.h"
 
 namespace rewarp::math {
@@ -159,6 +160,7 @@ int callGesvd(const Fortran& gesvd, char leftJob, char rightJob, const Region& a
 }  // namespace
 
 void factorLu(Stream stream, Region a, Region pivots, int* info) {
+  if (rocm::factorLu(stream, a, pivots, info)) return;
   forEach(stream, {written(a), written(optional(pivots))}, info,
           [=, getrf = Fortran(a.type, "getrf")](const Regions& r) {
             int result = 0;
@@ -174,6 +176,7 @@ void factorLu(Stream stream, Region a, Region pivots, int* info) {
 }
 
 void solveLu(Stream stream, char operation, Region a, Region pivots, Region b, int* info) {
+  if (rocm::solveLu(stream, operation, a, pivots, b, info)) return;
   forEach(stream, {a, optional(pivots), written(b)}, info, [=, getrs = Fortran(a.type, "getrs")](const Regions& r) {
     int result = 0;
     getrs(operation, a.rows, b.columns, r[0].data, a.leading, readPivots(r[1], a.rows).data(), r[2].data, b.leading,
@@ -208,6 +211,7 @@ void invertTriangle(Stream stream, char triangle, bool unit, Region a, int* info
 }
 
 void factorCholesky(Stream stream, char triangle, Region a, int* info) {
+  if (rocm::factorCholesky(stream, triangle, a, info)) return;
   inTriangle("potrf", stream, triangle, a, info);
 }
 void invertCholesky(Stream stream, char triangle, Region a, int* info) {
@@ -215,6 +219,7 @@ void invertCholesky(Stream stream, char triangle, Region a, int* info) {
 }
 
 void solveCholesky(Stream stream, char triangle, Region a, Region b, int* info) {
+  if (rocm::solveCholesky(stream, triangle, a, b, info)) return;
   forEach(stream, {a, written(b)}, nullptr, [=, potrs = Fortran(a.type, "potrs")](const Regions& r) {
     int result = 0;
     potrs(triangle, a.rows, b.columns, r[0].data, a.leading, r[1].data, b.leading, &result);
@@ -241,6 +246,7 @@ void solveLdl(Stream stream, char triangle, Region a, Region pivots, Region b, i
 }
 
 void factorQr(Stream stream, Region a, Region tau, int* info) {
+  if (rocm::factorQr(stream, a, tau, info)) return;
   forEach(stream, {written(a), written(tau)}, info, [=, geqrf = Fortran(a.type, "geqrf")](const Regions& r) {
     if (a.empty()) return 0;
     return withWorkspace(a.type, [&](void* work, int size, int* result) {
@@ -250,6 +256,7 @@ void factorQr(Stream stream, Region a, Region tau, int* info) {
 }
 
 void formQ(Stream stream, Region a, Region tau, int* info) {
+  if (rocm::formQ(stream, a, tau, info)) return;
   forEach(stream, {written(a), tau}, info, [=, orgqr = Fortran(a.type, "orgqr", "ungqr")](const Regions& r) {
     return withWorkspace(a.type, [&](void* work, int size, int* result) {
       orgqr(a.rows, a.columns, tau.rows, r[0].data, a.leading, r[1].data, work, size, result);
@@ -258,6 +265,7 @@ void formQ(Stream stream, Region a, Region tau, int* info) {
 }
 
 void applyQ(Stream stream, char side, char operation, Region a, Region tau, Region c, int* info) {
+  if (rocm::applyQ(stream, side, operation, a, tau, c, info)) return;
   forEach(stream, {a, tau, written(c)}, info, [=, ormqr = Fortran(a.type, "ormqr", "unmqr")](const Regions& r) {
     // LAPACK changes the reflectors for a moment, and another stream may be reading them.
     const Temporary copy(r[0]);
@@ -309,6 +317,7 @@ void decomposeTruncated(Stream stream, Region a, Region values, Region u, Region
 }
 
 void eigenHermitian(Stream stream, bool vectors, char triangle, Region a, Region values, int* info) {
+  if (rocm::eigenHermitian(stream, vectors, triangle, a, values, info)) return;
   forEach(stream, {written(a), written(values)}, info,
           [=, syevd = Fortran(a.type, "syevd", "heevd")](const Regions& r) -> int {
             if (refuseUnlessFinite(r[0], triangle, r[1])) return a.rows;

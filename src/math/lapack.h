@@ -2,8 +2,8 @@
 
 #include "math/host.h"
 
-// Factorisations, by the host's LAPACK, in stream order. Each works on a whole batch, and stores LAPACK's `info` for
-// each matrix unless that address is null. Pivots count from 1, and are I32 or I64. Letters are LAPACK's.
+// Factorisations, by rocSOLVER or the host's LAPACK, in stream order. Each works on a whole batch, and stores LAPACK's
+// `info` for each matrix unless that address is null. Pivots count from 1, and are I32 or I64. Letters are LAPACK's.
 namespace rewarp::math {
 
 /// Without `pivots`, rows are not exchanged.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "math/dense.h"
+#include "math/rocm/providers.h"
 #include "support/error.h"
 
 namespace rewarp::math {
@@ -133,6 +134,7 @@ int64_t windowCount(const Window& window, int d, int64_t size, int64_t after) {
 void convolve(Stream stream, Convolution work) {
   using enum Convolution::Pass;
   if (prefersHost() && convolveOnHost(stream, work)) return;
+  if (rocm::convolve(stream, work)) return;
   const int32_t inputs = work.w.sizes[1], outputs = work.w.sizes[0] / work.groups, taps = pointsOf(work.w);
   const int32_t points = work.x.sizes[0] * pointsOf(work.pass == Data ? work.x : work.y);
   work.m = work.pass == Filter ? inputs * taps : points;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "math/portable/sparse.h"
+#include "math/rocm/providers.h"
 #include "support/error.h"
 
 namespace rewarp::math {
@@ -173,7 +174,7 @@ void multiply(Stream stream, const Scalar& alpha, const Sparse& a, const Dense& 
   expect(a.height() == c.height() && a.width() == b.height() && b.width() == c.width(), "matrices whose sizes agree");
   requireBatches(c.region.batches, {a.values, b.region}, c.region.type);
   requireArrays(a);
-  if (multiplyByKernel(stream, alpha, a, b, beta, c)) return;
+  if (rocm::multiply(stream, alpha, a, b, beta, c) || multiplyByKernel(stream, alpha, a, b, beta, c)) return;
   job(
       stream,
       [](const Scalar& alpha, const Sparse& a, const Dense& b, const Scalar& beta, const Dense& c) {

@@ -29,15 +29,6 @@ void runWork(void* work) noexcept {
 
 void deleteWork(void* work) noexcept { delete static_cast<Work*>(work); }
 
-bool portableOnly() {
-  static const bool portable = [] {
-    const std::string choice = environment("REWARP_MATH").value_or("auto");
-    if (choice != "auto" && choice != "portable") warn(format("ignoring REWARP_MATH={}: use auto or portable", choice));
-    return choice == "portable";
-  }();
-  return portable;
-}
-
 /// Libraries and their kernels belong to no context, so each is loaded once.
 CUkernel findKernel(Code code, const std::string& name) {
   struct Loaded {
@@ -84,6 +75,15 @@ void checkHostWork() {
   if (hostWorkFailed.load(std::memory_order_relaxed) && hostWorkFailed.exchange(false)) {
     fail(Status::LaunchFailed, "an earlier routine failed");
   }
+}
+
+bool portableOnly() {
+  static const bool portable = [] {
+    const std::string choice = environment("REWARP_MATH").value_or("auto");
+    if (choice != "auto" && choice != "portable") warn(format("ignoring REWARP_MATH={}: use auto or portable", choice));
+    return choice == "portable";
+  }();
+  return portable;
 }
 
 bool prefersHost() {

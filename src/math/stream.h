@@ -22,7 +22,10 @@ void enterContext();
 /// Throws if work that ran on the host has failed since the last check.
 void checkHostWork();
 
-/// Whether the CPU's libraries should do the work, on the device's memory directly. REWARP_MATH=portable says no.
+/// Whether REWARP_MATH=portable, which leaves to kernels all that they can do.
+bool portableOnly();
+
+/// Whether the CPU's libraries should do the work, on the device's memory directly.
 bool prefersHost();
 
 void synchronize(Stream stream);

@@ -7,3 +7,9 @@ set_property(TEST math_test APPEND PROPERTY ENVIRONMENT REWARP_DEVICE=cpu)
 add_test(NAME math_portable COMMAND math_test)
 set_tests_properties(math_portable PROPERTIES TIMEOUT 600 ENVIRONMENT
                      "REWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache;REWARP_DEVICE=cpu;REWARP_MATH=portable")
+
+add_subdirectory(rocm)
+
+# A kernel that takes the address of a parameter is much slower, because each thread then copies them all.
+add_test(NAME math_parameters COMMAND sh -c "grep cvta.param *.ptx; test $? = 1"
+         WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/src/math)

@@ -147,6 +147,17 @@ const Table& handshake() {
   return table;
 }
 
+void lendQueue(Stream& stream, device::Loan& loan) {
+  loan = {};
+  if (!stream.capturing()) stream.enqueue([&](device::Queue& queue) { loan = queue.lend(); });
+}
+
+/// Rewarp's own, for its maths libraries.
+const Table& loans() {
+  static const Table& table = makeTable(2, {{1, slot<lendQueue, CUstream, device::Loan*>()}});
+  return table;
+}
+
 constexpr std::pair<const char*, const Table& (*)()> kTables[] = {
     {"\x6b\xd5\xfb\x6c\x5b\xf4\xe7\x4a\x89\x87\xd9\x39\x12\xfd\x9d\xf9", runtimeServices},
     {"\xa0\x94\x79\x8c\x2e\x74\x2e\x74\x93\xf2\x08\x00\x20\x0c\x0a\x66", toolHooks},
@@ -154,6 +165,7 @@ constexpr std::pair<const char*, const Table& (*)()> kTables[] = {
     {"\xc6\x93\x33\x6e\x11\x21\xdf\x11\xa8\xc3\x68\xf3\x55\xd8\x95\x93", contextStorage},
     {"\x26\x3e\x88\x60\x7c\xd2\x61\x43\x92\xf6\xbb\xd5\x00\x6d\xfa\x7e", contextQuery},
     {"\xd4\x08\x20\x55\xbd\xe6\x70\x4b\x8d\x34\xba\x12\x3c\x66\xe1\xf2", handshake},
+    {device::kLoanTable, loans},
 };
 
 Status cuGetExportTable(const void*& out, const CUuuid& id) {

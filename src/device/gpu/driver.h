@@ -75,6 +75,7 @@ class Driver {
 #undef REWARP_DECLARE
 
   Info info;
+  std::string hipPath;  ///< Empty unless this is HIP.
   const codegen::gpu::Target* target = nullptr;
   uint32_t tickKilohertz = 100000;  ///< Of the clock that kernels read.
   bool launchesCooperatively = true;

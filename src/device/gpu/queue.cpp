@@ -123,6 +123,11 @@ class GpuQueue : public Queue {
     return number != 0 ? shared_->traps.explain(number).status() : Status::Ok;
   }
 
+  Loan lend() override {
+    if (driver_.hipPath.empty() || trapNumber() != 0) return {};
+    return {stream_, &driver_.current(), driver_.info.architecture.c_str(), driver_.hipPath.c_str()};
+  }
+
  private:
   uint32_t trapNumber() const { return std::atomic_ref(*reinterpret_cast<uint32_t*>(fault_.onHost)).load(); }
 

@@ -61,6 +61,7 @@ class HipDriver : public gpu::Driver {
             .pciDomain = attribute(Attribute::PciDomain),
             .pciBus = attribute(Attribute::PciBus),
             .pciDevice = attribute(Attribute::PciDevice)};
+    hipPath = library.path();
     target = codegen::gpu::findTarget(info.architecture);
     launchesCooperatively = attribute(Attribute::CooperativeLaunch) != 0;
     if (const uint32_t rate = attribute(Attribute::WallClockRate)) tickKilohertz = rate;

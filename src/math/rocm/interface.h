@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "math/portable/element.h"
+
+namespace rewarp::math::rocm {
+
+/// The name of one of ROCm's functions, with its type.
+template <class Signature>
+struct Function {
+  using Pointer = Signature*;
+  const char *head, *letter = "", *tail = "";
+
+  /// The member of a family for F32, F64, C32 or C64.
+  Function operator[](Type type) const {
+    static constexpr const char* kLetters[] = {"s", "d", "c", "z"};
+    return {head, kLetters[static_cast<int>(type)], tail};
+  }
+};
+
+#define ROCM_HANDLE(name) using name = struct name##_object*;
+#define ROCM_ENUM(name) enum class name : int {};
+#define ROCM_VALUE(type, name, value) inline constexpr type name{value};
+#define ROCM_STRUCT(name, fields) \
+  struct name {                   \
+    fields                        \
+  };
+#define ROCM_FIELD(type, name)
+#define ROCM_FUNCTION(result, name, ...) inline constexpr Function<result(__VA_ARGS__)> name{#name};
+#define ROCM_TYPED(result, head, tail, ...) inline constexpr Function<result(__VA_ARGS__)> head##tail{#head, "", #tail};
+#define ROCM_REAL ROCM_TYPED
+#define ROCM_COMPLEX ROCM_TYPED
+#include "math/rocm/interface.def"
+
+}  // namespace rewarp::math::rocm
