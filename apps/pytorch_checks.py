@@ -148,7 +148,9 @@ def restoration(device: str) -> list[Any]:
     frames = functional.interpolate(torch.rand(3, 3, 9, 12).to(device, kind), (72, 96), mode="bicubic")
     with torch.no_grad():
         region = torch.eye(2, 3, device=device, dtype=kind) / 2 + detector(frames).view(3, 2, 3) / 4
-        crops = functional.grid_sample(frames, functional.affine_grid(region, [3, 3, 32, 32], False), align_corners=False)
+        crops = functional.grid_sample(
+            frames, functional.affine_grid(region, [3, 3, 32, 32], False), align_corners=False
+        )
         restored = functional.pixel_shuffle(cleaner(crops), 2) + functional.interpolate(crops, scale_factor=2)
         frames[:, :, 8:56, 8:56] = functional.interpolate(restored, (48, 48), mode="bilinear").clamp(0, 1)
     return [frames.float()]

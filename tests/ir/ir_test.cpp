@@ -115,6 +115,8 @@ TEST(Shapes, WideningMayWrapUnlessAligned) {
   const std::string widen = "add.u32 %r0, %r1, %x; mul.wide.s32 %d0, %r0, 4;";
   const std::string load = "ld.global.u32 %r1, [%out];";
   EXPECT_EQ(shapeOf(load + widen, {64}, "u64 [%out], %d0").wrapFactor, 4);
+  const std::string field = "and.b32 %r2, %x, 3; mad.wide.u32 %d0, %r2, 2, %d0;";
+  EXPECT_EQ(shapeOf(load + widen + field, {64}, "u64 [%out], %d0").wrapDistances()[7], 7U);
   EXPECT_EQ(shapeOf(load + "shl.b32 %r1, %r1, 5;" + widen, {64}, "u64 [%out], %d0").wrapFactor, 0);
 }
 

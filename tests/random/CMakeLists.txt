@@ -10,6 +10,9 @@ set(program $<TARGET_FILE:random_programs>)
 add_test(NAME random_interpret COMMAND rewarp run --device cpu -- ${program} 0 400)
 add_test(NAME random_compile COMMAND rewarp run --device cpu -- ${program} 0 30)
 add_test(NAME random_compile_baseline COMMAND rewarp run --device cpu -- ${program} 30 34)
+add_test(NAME random_compile_avx2 COMMAND rewarp run --device cpu -- ${program} 34 46)
+set_tests_properties(random_compile_avx2 PROPERTIES TIMEOUT 600
+                     ENVIRONMENT "REWARP_TIER=compile;REWARP_CPU_LEVEL=3;${cache}")
 set_tests_properties(random_interpret PROPERTIES TIMEOUT 600 ENVIRONMENT "REWARP_TIER=interpret")
 set_tests_properties(random_compile PROPERTIES TIMEOUT 600 ENVIRONMENT "REWARP_TIER=compile;${cache}")
 set_tests_properties(random_compile_baseline PROPERTIES TIMEOUT 600

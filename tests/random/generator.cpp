@@ -103,7 +103,8 @@ class Generator {
       return Operand{format("setp.{} %p, {}, {};", form, a.text, b.text),
                      [=](const Thread& t) -> u32 { return holds(a.value(t), b.value(t)); }};
     };
-    switch (pick(6)) {
+    switch (pick(7)) {
+      case 5: return test("ne.u32", [](u32 x, u32 y) { return x != y; });
       case 0: return test("lt.s32", [](u32 x, u32 y) { return int32_t(x) < int32_t(y); });
       case 1: return test("gt.s32", [](u32 x, u32 y) { return int32_t(x) > int32_t(y); });
       case 2: return test("le.u32", [](u32 x, u32 y) { return x <= y; });
@@ -166,14 +167,16 @@ class Generator {
         {"u32 %t", 4}, {"u32 %t", 4},          {"u8 %t", 1},
         {"u16 %t", 2}, {"v2.u32 {%u, %t}", 8}, {"v4.u32 {%u, %v, %x, %t}", 16}};
     const auto [form, bytes] = kForms[pick(std::size(kForms))];
-    const unsigned w = pick(kWide), to = target(), stride = bytes * (pick(3) == 0 ? 1 + pick(6) : 1),
+    const unsigned w = pick(kWide), to = target(), stride = bytes * (pick(3) == 0 ? 1 + pick(9) : 1),
                    skip = bytes * pick(3);
     if (pick(3) != 0) widen(w);
-    const u64 limit = (kInputBytes - 64) / stride, step = pick(3) * 16;
+    const u64 limit = (kInputBytes - 128) / stride, step = pick(3) * 16, fields = pick(2) * 3;
     emit(format("setp.lt.u64 %p, %w{0}, {1}; mul.lo.u64 %a, %w{0}, {2}; add.u64 %a, %a, %in; mov.u32 %t, 0;"
+                " and.b32 %u, %r0, {7}; mad.wide.u32 %a, %u, {8}, %a;"
                 " @%p ld.global.{3}, [%a+{4}]; add.u32 %r{5}, %r{5}, %t; add.u64 %w{0}, %w{0}, {6};",
-                w, limit, stride, form, skip, to, step),
-         [=, this, size = std::min(bytes, 4U), end = skip + bytes](Thread& t) {
+                w, limit, stride, form, skip, to, step, fields, bytes),
+         [=, this, size = std::min(bytes, 4U), field = bytes](Thread& t) {
+           const u64 end = skip + (1 + (t.index & fields)) * field;
            u32 value = 0;
            if (t.w[w] < limit) std::memcpy(&value, &program_.input[t.w[w] * stride + end - size], size);
            t.r[to] += value;

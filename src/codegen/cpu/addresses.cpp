@@ -125,10 +125,11 @@ ShapedAccess AddressedAccess::passShape() const {
   }
   // Eight lanes can move at once if they ascend evenly; a store may leave no gaps.
   const uint64_t step = shape_.offsets[1];
-  bool even =
-      !strong && shape_.wrapFactor >= 0 && step % bytes == 0 && step <= 64 && (inst.op == Op::Load || step == bytes);
-  for (unsigned lane = 0; lane < kWarpSize; ++lane)
-    even &= shape_.offsets[lane] - shape_.offsets[lane & ~7U] == lane % 8 * step;
+  bool even = !strong && step % bytes == 0 && step <= 64 && (inst.op == Op::Load || step == bytes);
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    even &= shape_.offsets[lane] - shape_.offsets[lane & ~7U] == lane % 8 * step &&
+            shaped.wrapDistances[lane] <= shaped.wrapDistances[lane | 7U];
+  }
   if (even) shaped.octetBytes = static_cast<uint32_t>(7 * step + bytes);
   return shaped;
 }

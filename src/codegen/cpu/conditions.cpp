@@ -1,6 +1,8 @@
 // Turns a condition into a mask of lanes. The tests that guard a kernel's edges mostly need no vectors for that.
 
+#include <algorithm>
 #include <bit>
+#include <optional>
 
 #include "codegen/cpu/emitter.h"
 #include "support/bits.h"
@@ -23,30 +25,37 @@ Value lanesOfGroups(Emitter& e, ir::Value condition, unsigned groups) {
   return lanes;
 }
 
-/// The length of the runs in which the lanes count up from one aligned base, or 0 if they do not.
-unsigned periodOf(const Shape& index) {
-  const auto period = static_cast<unsigned>(index.highestOffset() + 1);
-  bool counts = index.groups == 1 && std::has_single_bit(period) && period <= kWarpSize &&
-                index.alignment >= static_cast<unsigned>(std::countr_zero(period));
-  for (unsigned lane = 0; counts && lane < kWarpSize; ++lane) counts = index.offsets[lane] == lane % period;
-  return counts ? period : 0;
+/// The lanes count up from one aligned base: `steps` numbers, each held by `repeats` lanes, and then again.
+struct Counting {
+  unsigned steps, repeats;
+};
+
+std::optional<Counting> countingOf(const Shape& index) {
+  const uint64_t steps = index.highestOffset() + 1;
+  const auto repeats = static_cast<unsigned>(std::ranges::find(index.offsets, 1) - index.offsets.begin());
+  bool counts = index.groups == 1 && std::has_single_bit(steps) && std::has_single_bit(repeats) &&
+                steps <= kWarpSize / repeats && index.alignment >= static_cast<unsigned>(std::countr_zero(steps));
+  for (unsigned lane = 0; counts && lane < kWarpSize; ++lane) counts = index.offsets[lane] == lane / repeats % steps;
+  return counts ? std::optional(Counting{static_cast<unsigned>(steps), repeats}) : std::nullopt;
 }
 
 /// For a comparison of consecutive indices with one bound. No value for any other.
 Value countLanes(Emitter& e, const ir::Inst& test) {
   llvm::Builder& b = e.b;
   const size_t side = e.shape(test.args[0]).isUniform() ? 1 : 0;
-  const unsigned period = periodOf(e.shape(test.args[side]));
-  if (period == 0 || !e.shape(test.args[1 - side]).isUniform() || e.typeOf(test.args[0]) != kI32) return {};
+  const std::optional<Counting> counting = countingOf(e.shape(test.args[side]));
+  if (!counting || !e.shape(test.args[1 - side]).isUniform() || e.typeOf(test.args[0]) != kI32) return {};
+  const unsigned period = counting->steps * counting->repeats;
   const bool isSigned = test.op == Op::LessS || test.op == Op::LessEqualS;
   const auto widened = [&](size_t arg) { return b.resize(e.parts(test.args[arg])[0], 64, isSigned); };
-  const auto bitAt = [&](const Value& lane) {
-    return b.binary("shl", i64(1), b.intrinsic("umin", {lane, i64(period)}));
+  const auto bitAt = [&](const Value& step) {
+    return b.binary("shl", i64(1),
+                    b.binary("mul", b.intrinsic("umin", {step, i64(counting->steps)}), counting->repeats));
   };
   const Value bound = widened(1 - side);
   Value edge = b.binary("sub", bound, widened(side)), run;
   if (test.op <= Op::NotEqual) {
-    run = b.binary("and", bitAt(edge), lowBits(period));
+    run = b.binary("and", b.binary("mul", bitAt(edge), lowBits(counting->repeats)), lowBits(period));
   } else {
     if ((test.op >= Op::LessEqualS) == (side == 0)) edge = b.binary("add", edge, 1);
     run = b.binary("sub", bitAt(b.intrinsic("smax", {edge, i64(0)})), 1);

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <bit>
 #include <optional>
+#include <set>
 
 #include "codegen/cpu/addresses.h"
 #include "support/bits.h"
@@ -187,17 +188,61 @@ class AccessEmitter {
     std::vector<Parts> results(a_.access.count);
     for (size_t i = 0; i < runs_.size(); ++i) {
       const Run& run = runs_[i];
-      const Value span = flat_ ? Value{} : loadSpan(run, starts[i]);
+      const bool inPieces = !flat_ && !usesMasks() && run.elements > registerElements();
+      const Value span = flat_ || inPieces ? Value{} : loadSpan(run, starts[i]);
       for (unsigned element = 0; element < results.size(); ++element) {
         std::vector<int> picks;
         for (unsigned lane = 0; lane < run.lanes; ++lane)
           picks.push_back(elementOf(run, run.firstLane + lane) + element);
-        results[element].push_back(
-            flat_ ? b_.load(a_.element, b_.offset(starts[i], element * a_.access.elementBytes), mode())
-                  : b_.shuffle(span, picks));
+        if (flat_) {
+          results[element].push_back(
+              b_.load(a_.element, b_.offset(starts[i], element * a_.access.elementBytes), mode()));
+        } else {
+          results[element].push_back(inPieces ? pickFromPieces(run, starts[i], picks) : b_.shuffle(span, picks));
+        }
       }
     }
     return results;
+  }
+
+  /// Of the widest register within which the processor can move such elements freely.
+  unsigned registerElements() const {
+    const unsigned bytes = a_.access.elementBytes;
+    return (bytes == 1 ? 16 : hasAvx512() ? 64 : bytes >= 4 && hostProcessor().levelNumber == 3 ? 32 : 16) / bytes;
+  }
+
+  /// Loads a long span a register at a time, since LLVM would take one wide shuffle apart element by element.
+  Value pickFromPieces(const Run& run, const Value& start, const std::vector<int>& picks) {
+    const auto size = static_cast<int>(registerElements());
+    if (picks.back() - picks.front() + 1 == std::ssize(picks) && std::ranges::is_sorted(picks) &&
+        std::ranges::adjacent_find(picks) == picks.end()) {
+      return b_.load(a_.element.vector(picks.size()), b_.offset(start, picks[0] * a_.access.elementBytes), mode());
+    }
+    const auto firstOf = [&](int piece) { return std::min(piece * size, static_cast<int>(run.elements) - size); };
+    const auto load = [&](int piece) {
+      return b_.load(a_.element.vector(size), b_.offset(start, firstOf(piece) * a_.access.elementBytes), mode());
+    };
+    Parts outputs;
+    for (size_t first = 0; first < picks.size(); first += size) {
+      const auto wanted = std::span(picks).subspan(first, std::min<size_t>(size, picks.size()));
+      std::set<int> pieces;
+      for (int pick : wanted) pieces.insert(pick / size);
+      Value output = load(*pieces.begin());
+      std::vector<int> lanes(size, -1);
+      const auto place = [&](int piece, int from) {
+        for (size_t i = 0; i < wanted.size(); ++i) {
+          if (wanted[i] / size == piece) lanes[i] = from + wanted[i] - firstOf(piece);
+        }
+      };
+      place(pieces.extract(pieces.begin()).value(), 0);
+      for (int piece : pieces) {
+        place(piece, size);
+        output = b_.shuffle(output, load(piece), lanes);
+        for (int i = 0; i < size; ++i) lanes[i] = lanes[i] < 0 ? -1 : i;
+      }
+      outputs.push_back(b_.shuffle(output, std::span(lanes).first(wanted.size())));
+    }
+    return e_.concatenate(outputs);
   }
 
   Value loadSpan(const Run& run, const Value& start) {

@@ -57,7 +57,8 @@ void compute(const LaneOperation& operation, Scratch& scratch, uint32_t mask) {
     default:
       const ir::Attributes attributes{operation.imm, operation.rounding, operation.flush};
       ir::evaluate({attributes, operation.op, operation.operand, operation.result},
-               {operands[0].data(), operands[1].data(), operands[2].data()}, result.data(), 32 - __builtin_clz(mask));
+                   {operands[0].data(), operands[1].data(), operands[2].data()}, result.data(),
+                   32 - __builtin_clz(mask));
   }
 }
 

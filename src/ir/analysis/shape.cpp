@@ -56,12 +56,12 @@ class BaseRule {
   Shape blank() const { return {std::max(a_.groups, b_.groups)}; }
 
   std::optional<Shape> sum() const {
-    // The offsets of a value that may wrap must stay those of its B32, so only a flat value can be added to it.
-    if ((a_.wrapFactor != 0 && b_.hasOffsets()) || (b_.wrapFactor != 0 && a_.hasOffsets())) return std::nullopt;
+    if (a_.wrapFactor != 0 && b_.wrapFactor != 0) return std::nullopt;
     Shape shape = blank();
     evaluate(operation_, {a_.offsets.data(), b_.offsets.data()}, shape.offsets.data(), kWarpSize);
     shape.wrapFactor = a_.wrapFactor + (operation_.op == Op::Add ? b_.wrapFactor : -b_.wrapFactor);
-    return shape;
+    shape.distances = (a_.wrapFactor != 0 ? a_ : b_).distances;
+    return shape.wrapFactor == 0 || shape.hasOffsets() ? std::optional(shape) : std::nullopt;
   }
 
   static std::optional<Shape> scaled(const Shape& value, uint64_t factor) {
@@ -70,6 +70,8 @@ class BaseRule {
     if (value.wrapFactor == 0) return shape;
     if (!isSmall(static_cast<int64_t>(factor))) return std::nullopt;
     shape.wrapFactor = value.wrapFactor * static_cast<int64_t>(factor);
+    shape.distances = value.distances;
+    if (!shape.hasOffsets()) return std::nullopt;
     return isSmall(shape.wrapFactor) ? std::optional(shape) : std::nullopt;
   }
 
@@ -168,7 +170,6 @@ void boundBase(Shape& result, const Operation& operation, const Shape& a, const 
 /// Brings the offsets into range, and notices a base that can only be zero.
 ShapedResult finish(Shape shape, Rule rule, Type type) {
   for (uint64_t& offset : shape.offsets) offset = signExtend(offset, bitsOf(type));
-  if (!shape.hasOffsets()) shape.wrapFactor = 0;
   if (shape.wrapFactor != 0 || shape.highest > lowBits(shape.alignment)) return {shape, rule};
   return {Shape::known(shape.offsets, type), Rule::Known};
 }
@@ -215,12 +216,9 @@ int64_t Shape::highestOffset() const {
 }
 
 LaneValues Shape::wrapDistances() const {
-  const int64_t origin = wrapFactor > 0 ? lowestOffset() : highestOffset();
-  LaneValues distances{};
-  for (unsigned lane = 0; wrapFactor != 0 && lane < kWarpSize; ++lane) {
-    distances[lane] = (static_cast<int64_t>(offsets[lane]) - origin) / wrapFactor;
-  }
-  return distances;
+  LaneValues result{};
+  if (wrapFactor != 0) std::ranges::copy(distances, result.begin());
+  return result;
 }
 
 LaneValues Shape::values(Type type) const {
@@ -231,13 +229,16 @@ LaneValues Shape::values(Type type) const {
 
 Shape merge(const Shape& a, const Shape& b) {
   if (a.isVarying() || b.isVarying()) return Shape::varying();
-  if (a.offsets == b.offsets && (a.wrapFactor == b.wrapFactor || a.wrapFactor == 0 || b.wrapFactor == 0)) {
+  const bool wrapAlike = a.wrapFactor == b.wrapFactor && a.distances == b.distances;
+  if (a.offsets == b.offsets && (wrapAlike || a.wrapFactor == 0 || b.wrapFactor == 0)) {
+    const Shape& wrapping = a.wrapFactor != 0 ? a : b;
     return {std::max(a.groups, b.groups),
             a.offsets,
             a.base == b.base ? a.base : std::nullopt,
             std::min(a.alignment, b.alignment),
             std::max(a.highest, b.highest),
-            a.wrapFactor != 0 ? a.wrapFactor : b.wrapFactor};
+            wrapping.wrapFactor,
+            wrapping.distances};
   }
   return Shape::flat(std::max(a.flatGroups(), b.flatGroups()));
 }
@@ -272,8 +273,10 @@ ShapedResult shapeOfPure(const Function& function, const Inst& inst, const std::
   }
   const bool widens = (inst.op == Op::ExtendS || inst.op == Op::ExtendU) && operation.operand == Type::B32;
   if (widens && isSmall(a.lowestOffset()) && isSmall(a.highestOffset())) {
-    return {{.groups = a.groups, .offsets = a.offsets, .alignment = std::min(a.alignment, 32U), .wrapFactor = 1},
-            Rule::WrapExtend};
+    Shape shape{.groups = a.groups, .offsets = a.offsets, .alignment = std::min(a.alignment, 32U), .wrapFactor = 1};
+    std::ranges::transform(a.offsets, shape.distances.begin(),
+                           [lowest = a.lowestOffset()](uint64_t offset) { return offset - lowest; });
+    return {shape, Rule::WrapExtend};
   }
   return {};
 }

@@ -27,9 +27,11 @@ struct Shape {
   /// Every base is a multiple of 2^alignment and at most `highest`.
   unsigned alignment = 0;
   uint64_t highest = ~uint64_t{0};
-  /// Not zero for a B64 that holds a widened B32, times this factor, when the B32 may have wrapped between two lanes of
-  /// a group. Each base then comes with its "room". A lane whose `wrapDistance` exceeds that is short by factor * 2^32.
+  /// Not zero for a B64 that includes a widened B32, times this factor, when the B32 may have wrapped between two lanes
+  /// of a group. Each base then comes with its "room". A lane whose distance exceeds that is short by factor * 2^32.
   int64_t wrapFactor = 0;
+  /// How far each lane's B32 lies above the lowest one.
+  std::array<uint32_t, kWarpSize> distances{};
 
   static Shape varying() { return {}; }
   static Shape flat(unsigned groups) { return groups > kMaxGroups ? varying() : Shape{groups}; }
@@ -44,7 +46,6 @@ struct Shape {
   bool hasOffsets() const { return offsets != LaneValues{}; }
   int64_t lowestOffset() const;
   int64_t highestOffset() const;
-  /// How far each lane's B32 lies above the lowest one.
   LaneValues wrapDistances() const;
   /// Needs `base`.
   LaneValues values(Type type) const;
