@@ -11,6 +11,7 @@ Ported portSource(const Source& source, const Facts& facts) {
   portNames(job);
   portNamespaces(job);
   portOverloads(job);
+  portVariables(job);
   portAssembly(job);
   portLaunches(job);
   portSpinLocks(job);

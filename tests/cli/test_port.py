@@ -170,3 +170,21 @@ def test_whatever_code_includes_is_code(folder):
         write(folder / name, "auto status = cudaSuccess;\n")
     files = json_of(rewarp("port", folder, "--in-place", "--json"), "port")["files"]
     assert files == ["config.h.in", "parts/b.txt", "z.cu"]
+
+
+@pytest.mark.parametrize("name", ["kernel.cu", "kernel.cuh", "kernel.h"])
+def test_a_file_that_is_compiled_at_run_time_stands_alone(folder, name):
+    write(folder / "main.cpp", f'void f() {{ nvrtcCreateProgram(&p, read("{name}"), 0, 0, 0, 0); }}\n')
+    write(folder / name, WARP)
+    json_of(rewarp("port", folder, "--in-place", "--json"), "port")
+    assert "rewarp_warpSize" in (folder / name).read_text()
+    assert "rewarp_hip.h" not in (folder / name).read_text()
+
+
+@pytest.mark.parametrize(
+    ("program", "rules"),
+    [("programs/lock_step.cu", {"inline-ptx", "lockstep"}), ("features/children.cu", {"device-launch"})],
+)
+def test_the_suites_programs_that_hip_cannot_express_are_reported(folder, program, rules):
+    report = json_of(rewarp("port", ROOT / "tests" / program, "-o", folder, "--json"), "port", 1)
+    assert rules <= {finding["rule"] for finding in report["left"]}

@@ -84,7 +84,8 @@ std::optional<Header> Facts::headerAt(const Source& source, Index token) const {
 
 void Facts::readString(const Source& source, Index token) {
   const std::string_view literal = source[token];
-  if (literal.ends_with(".cu\"")) filesInStrings_.insert(fileNameOf(literal.substr(1, literal.size() - 2)));
+  const std::string_view name = fileNameOf(literal.substr(1, literal.size() - 2));
+  if (isAmong(extensionOf(name), ".cu .cuh .h .hpp")) filesInStrings_.insert(name);
   if (contains(literal, ".entry")) words_["#ptx-text"] = true;
 }
 
@@ -97,6 +98,9 @@ void Facts::readWords(const Source& source) {
       words_["#half"] |= header->library == "half";
     }
     if (!source.isIdentifier(i) || source.tokens[i].forAmd) continue;
+    if (source[i].starts_with("cuda") && contains(source[i], "Symbol")) {
+      for (const Range argument : source.arguments(i + 1)) symbols_.insert(source[argument.end - 1]);
+    }
     auto& words = source.isMember(i) ? memberWords_ : words_;
     if (const auto found = words.find(source[i]); found != words.end()) found->second = true;
     if (const std::string_view feature = featureOf(source[i]); !feature.empty()) words_[feature] = true;

@@ -32,6 +32,8 @@ class Facts {
   /// What an #include of a CUDA header names. Nothing for the project's own files and for other directives.
   std::optional<Header> headerAt(const Source& source, Index token) const;
   bool isNamedInString(std::string_view fileName) const { return filesInStrings_.contains(fileName); }
+  /// Whether the name is an argument of cudaMemcpyToSymbol or its like.
+  bool isSymbol(std::string_view name) const { return symbols_.contains(name); }
 
   unsigned placeOf(const Source& source, const Scope& function) const;
   /// Whether the token is in a function that can run on the device, or in a macro that one uses.
@@ -54,7 +56,7 @@ class Facts {
 
   std::vector<const Source*> sources_;
   std::unordered_map<std::string_view, bool> words_, memberWords_;
-  std::set<std::string_view> libraries_, fileNames_, filesInStrings_, deviceMacros_, launchers_;
+  std::set<std::string_view> libraries_, fileNames_, filesInStrings_, symbols_, deviceMacros_, launchers_;
   std::unordered_map<std::string_view, unsigned> qualifiers_;
   std::unordered_map<std::string_view, bool> kernels_;
 };

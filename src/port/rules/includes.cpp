@@ -18,6 +18,8 @@ void portHeaderName(Job& job, Index i, const Header& header) {
     job.draft.insertBefore(directive.offset, "#define HIPBLAS_V2\n");
   }
   if (header.library == "curand") job.hint(i, "random", "for the same seed, hipRAND gives other numbers than cuRAND");
+  if (contains(source[i], "nvtx3/"))
+    job.hint(i, "build", "NVTX 3 needs no library, but ROCTX does: link with -lroctx64");
   if (header.library == "cudnn")
     job.hint(i, "cudnn", "most of MIOpen's functions accept only alpha = 1, beta = 0 and NCHW tensors");
 }

@@ -51,6 +51,7 @@ void portPastedNames(Job& job);
 void portNames(Job& job);
 void portNamespaces(Job& job);
 void portOverloads(Job& job);
+void portVariables(Job& job);
 void portAssembly(Job& job);
 void portLaunches(Job& job);
 void portCodeInStrings(Job& job);

@@ -6,6 +6,8 @@ __global__ void total(T* counts) {
   counts[3] = counts[0] + counts[1] + counts[2];
 }
 
+static __constant__ int deepest;
+
 __global__ void branch(int* counts, int depth);
 
 __device__ void descend(int* counts, int depth) {
@@ -18,12 +20,14 @@ __device__ void descend(int* counts, int depth) {
 __global__ void branch(int* counts, int depth) {
   atomicAdd(&counts[depth], 1);
   if (depth == 0 && threadIdx.x == 0) total<<<1, 1, 0, cudaStreamTailLaunch>>>(counts);
-  if (depth < 2) descend(counts, depth);
+  if (depth < deepest) descend(counts, depth);
 }
 
 __global__ void copy(int* counts) { cudaMemcpyAsync(counts + 7, counts + 3, sizeof(int), cudaMemcpyDeviceToDevice); }
 
 void grow(int* counts) {
+  const int two = 2;
+  cudaMemcpyToSymbol(deepest, &two, sizeof two);
   LAUNCH(branch, 0, counts, 0);
   copy<<<1, 1>>>(counts);
 }
