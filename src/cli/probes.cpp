@@ -15,7 +15,7 @@
 namespace rewarp::cli {
 namespace {
 
-constexpr std::string_view kFullSuffix = "-full";
+constexpr std::string_view kFullSuffix = "-full", kServedBy = "rewarp: served by ";
 constexpr double kFullSeconds = 3600;
 
 std::string lastLine(std::string_view text) {
@@ -24,12 +24,24 @@ std::string lastLine(std::string_view text) {
   return std::string(text.starts_with("rewarp: ") ? text.substr(8) : text);
 }
 
+/// The device that a probe names, and what the maths libraries said had done their work.
+std::string providerOf(const Outcome& outcome) {
+  std::string providers;
+  for (size_t at = 0; (at = outcome.errors.find(kServedBy, at)) != std::string::npos;) {
+    at += kServedBy.size();
+    providers += providers.empty() ? ": " : ", ";
+    providers += outcome.errors.substr(at, outcome.errors.find_first_of("\r\n", at) - at);
+  }
+  return lastLine(outcome.output) + providers;
+}
+
 std::string complaintOf(const Outcome& outcome) {
   std::string line = lastLine(outcome.errors.empty() ? outcome.output : outcome.errors);
   // A probe knows only the code of a failed call. The library has given the reason just before.
   if (const size_t start = outcome.errors.rfind("rewarp: "); start != std::string::npos) {
     const std::string reason = lastLine(outcome.errors.substr(start, outcome.errors.find('\n', start) - start));
-    if (reason != line && !reason.starts_with("running on")) line += format(" ({})", reason);
+    if (reason != line && !reason.starts_with("running on") && !reason.starts_with("served by"))
+      line += format(" ({})", reason);
   }
   return line.empty() ? outcome.describe() : format("{}: {}", outcome.describe(), line);
 }
@@ -82,11 +94,12 @@ ProbeResult runProbe(const std::string& name, const Variables& variables, double
   Supervision supervision{.variables = variables, .seconds = seconds};
   // The interpreter would hide a compiler that does not work.
   supervision.variables.emplace("REWARP_TIER", "compile");
+  supervision.variables.emplace("REWARP_MATH_VERBOSE", "1");
+  if (environment("REWARP_LOG") == "quiet") supervision.variables["REWARP_LOG"] = "warn";
   try {
     const Outcome outcome = supervise({libraryFolder() + "/probes/" + name}, supervision);
-    const std::string provider = lastLine(outcome.output);
-    const bool passed = outcome.good() && !provider.empty();
-    return {name, passed, passed ? provider : complaintOf(outcome), outcome.seconds};
+    const bool passed = outcome.good() && !lastLine(outcome.output).empty();
+    return {name, passed, passed ? providerOf(outcome) : complaintOf(outcome), outcome.seconds};
   } catch (const Error& error) {
     return {name, false, error.what()};
   }

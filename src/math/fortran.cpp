@@ -1,5 +1,6 @@
 #include "math/fortran.h"
 
+#include "math/provider.h"
 #include "support/error.h"
 #include "support/library.h"
 #include "support/log.h"
@@ -32,6 +33,7 @@ Fortran::Fortran(Type type, const char* name) {
   const std::string symbol = format("{}{}_", "sdcz"[static_cast<int>(type)], name);
   function_ = library()->find(symbol.c_str());
   if (function_ == nullptr) fail(Status::NotSupported, "{} lacks {}", library()->path(), symbol);
+  servedBy(library()->path());
 }
 
 }  // namespace rewarp::math

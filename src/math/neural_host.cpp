@@ -16,6 +16,7 @@ bool rewarp::math::convolveOnHost(Stream, const Convolution&) { return false; }
 #include <memory>
 #include <optional>
 
+#include "math/provider.h"
 #include "support/error.h"
 #include "support/library.h"
 #include "support/log.h"
@@ -230,6 +231,7 @@ bool convolveOnHost(Stream stream, const Convolution& work) {
     debug(error.what());
     return false;
   }
+  servedBy("oneDNN");
   enqueue(stream, [api, plan] { Run(*api).convolve(*plan); });
   return true;
 }

@@ -7,6 +7,7 @@
 #include <memory>
 #include <mutex>
 
+#include "math/provider.h"
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/log.h"
@@ -40,6 +41,7 @@ CUkernel findKernel(Code code, const std::string& name) {
   const std::lock_guard lock(loaded.mutex);
   CUkernel& kernel = loaded.kernels[name];
   if (kernel != nullptr) return kernel;
+  servedBy("Rewarp's kernels");
   CUlibrary& library = loaded.libraries[code];
   if (library == nullptr) {
     // With this many registers, two blocks of the matrix product share a multiprocessor.

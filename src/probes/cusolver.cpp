@@ -5,7 +5,7 @@
 
 int main() {
   using namespace rewarp::probe;
-  openDevice();
+  const std::string device = openDevice();
   auto* const a = reinterpret_cast<float*>(upload<float>({2, 1, 1, 2}));
   const CUdeviceptr values = upload<float>({0, 0});
   cusolverDnHandle_t handle = nullptr;
@@ -17,5 +17,5 @@ int main() {
           reinterpret_cast<float*>(values), reinterpret_cast<float*>(upload(std::vector<float>(size))), size,
           reinterpret_cast<int*>(upload<int>({0})));
   expectAt(values, {1, 3}, 1e-5f);
-  std::puts("LAPACK on the host");
+  std::puts(device.c_str());
 }

@@ -73,6 +73,16 @@ def test_check_names_each_provider():
     probes = json_of(rewarp("check", "--device=cpu", "--json"), "check")["probes"]
     assert probes[0]["name"] == "driver"
     assert all(probe["passed"] and probe["provider"] for probe in probes)
+    providers = {probe["name"]: probe["provider"] for probe in probes}
+    assert "libopenblas" in providers["cublas"]
+    assert "libopenblas" in providers["cusolver"]
+    assert providers["cufft"].endswith(": Rewarp's kernels")
+
+
+def test_check_shows_a_change_of_provider():
+    result = rewarp("check", "--device=cpu", "--json", env={"REWARP_MATH": "portable", "REWARP_LOG": "quiet"})
+    providers = {probe["name"]: probe["provider"] for probe in json_of(result, "check")["probes"]}
+    assert providers["cublas"] == providers["cudnn"] == f"{providers['driver']}: Rewarp's kernels"
 
 
 def test_a_probe_that_misbehaves_fails_whatever_it_printed(installation):
@@ -90,6 +100,10 @@ def test_a_probe_that_misbehaves_fails_whatever_it_printed(installation):
         assert words in problems[name]
     time.sleep(0.2)
     assert execute("cat", f"/proc/{(installation / 'hung').read_text().strip()}/cmdline").stdout == ""
+
+    (probes / "hang").unlink()
+    full = json_of(execute(installation / "bin/rewarp", "check", "--json", "--full"), "check", 1)["probes"]
+    assert [probe["name"] for probe in full if probe["passed"]] == ["a-full"]
 
 
 def test_planted_secrets_stay_out_of_the_report(folder):
