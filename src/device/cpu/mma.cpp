@@ -6,6 +6,8 @@
 
 #include <immintrin.h>
 
+#include <utility>
+
 #include "device/cpu/routines.h"
 #include "ir/floats.h"
 #include "support/processor.h"
@@ -22,7 +24,7 @@ constexpr size_t lineOfA(size_t row, size_t half) { return 16 * half + row; }
 constexpr size_t lineOfB(size_t column, size_t half) { return kLinesOfB + 8 * half + column; }
 constexpr size_t lineOfC(size_t row, size_t odd) { return kLinesOfC + row / 8 * 16 + 8 * odd + row % 8; }
 
-bool isSigned(MatrixKind kind, size_t line) {
+constexpr bool isSigned(MatrixKind kind, size_t line) {
   return kind == MatrixKind::S8S8 || kind == (line < kLinesOfB ? MatrixKind::S8U8 : MatrixKind::U8S8);
 }
 
@@ -45,9 +47,10 @@ void multiplyAdd(Scratch& scratch, Widen widen) {
   }
 }
 
-/// A line becomes eight floats, or eight pairs of 16-bit integers.
+/// A line becomes eight floats (four from tf32), or eight pairs of 16-bit integers.
 [[gnu::target("avx2,fma,f16c")]] inline __m256 widenLine(MatrixKind kind, Scratch& scratch, size_t line) {
   const __m128i bits = dataAs<__m128i>(scratch)[line];
+  if (kind == MatrixKind::Tf32) return _mm256_zextps128_ps256(_mm_castsi128_ps(bits & _mm_set1_epi32(~0x1fff)));
   if (kind == MatrixKind::F16) return _mm256_cvtph_ps(bits);
   if (kind == MatrixKind::Bf16) return _mm256_castsi256_ps(_mm256_slli_epi32(_mm256_cvtepu16_epi32(bits), 16));
   return _mm256_castsi256_ps(isSigned(kind, line) ? _mm256_cvtepi8_epi16(bits) : _mm256_cvtepu8_epi16(bits));
@@ -80,10 +83,12 @@ template <bool kIntegers>
   return _mm256_castsi256_ps(_mm256_add_epi32(products, _mm256_castps_si256(sum)));
 }
 
-template <bool kIntegers>
-[[gnu::target("avx2,fma,f16c")]] void multiplyAddWithAvx2(MatrixKind kind, Scratch& scratch) {
+template <MatrixKind kKind>
+[[gnu::target("avx2,fma,f16c")]] void multiplyAddWithAvx2(Scratch& scratch) {
+  constexpr bool kIntegers = kKind >= MatrixKind::S8S8;
   __m256 lines[kLinesOfC], byK[16];
-  for (size_t line = 0; line < kLinesOfC; ++line) lines[line] = widenLine(kind, scratch, line);
+#pragma GCC unroll 48
+  for (size_t line = 0; line < kLinesOfC; ++line) lines[line] = widenLine(kKind, scratch, line);
   for (size_t half = 0; half < 2; ++half) transposeLines(lines + lineOfB(0, half), byK + 8 * half);
   for (size_t first = 0; first < 16; first += 8) {
     __m256 sums[8];
@@ -92,7 +97,7 @@ template <bool kIntegers>
       sums[row] = _mm256_set_m128(dataAs<__m128>(scratch)[lineOfC(first + row, 1)],
                                   dataAs<__m128>(scratch)[lineOfC(first + row, 0)]);
     }
-    for (size_t k = 0; k < 16; ++k) {
+    for (size_t k = 0; k < 16; k += kKind == MatrixKind::Tf32 && k % 8 == 3 ? 5 : 1) {
       const float* a = reinterpret_cast<const float*>(lines + lineOfA(first, k / 8)) + k % 8;
 #pragma GCC unroll 8
       for (size_t row = 0; row < 8; ++row)
@@ -106,17 +111,69 @@ template <bool kIntegers>
   }
 }
 
+/// The low or the high part of each word: a float, or its even or odd bytes as two 16-bit integers.
+template <MatrixKind kKind>
+[[gnu::target("avx512bw")]] inline __m512 partOfWords(Scratch& scratch, size_t line, size_t part) {
+  using Words = uint32_t __attribute__((vector_size(64)));
+  using Halves = uint16_t __attribute__((vector_size(32)));
+  const Words words = dataAs<Words>(scratch)[line / 4];
+  if constexpr (kKind == MatrixKind::Tf32) return __m512(words & ~0x1fffU);
+  if constexpr (kKind == MatrixKind::Bf16) return __m512(words >> 16 * part << 16);
+  if constexpr (kKind == MatrixKind::F16)
+    return _mm512_maskz_cvtph_ps(0xffff, __m256i(__builtin_convertvector(words >> 16 * part, Halves)));
+  const auto high = __m512i(words << 8 * part);
+  return __m512(isSigned(kKind, line) ? _mm512_srai_epi16(high, 8) : _mm512_srli_epi16(high, 8));
+}
+
+/// A vector holds four rows as C's registers do, so only A and B have to be spread.
+template <MatrixKind kKind>
+[[gnu::target("avx512bw")]] void multiplyAddWithAvx512(Scratch& scratch) {
+  using Places = int32_t __attribute__((vector_size(64)));
+  constexpr Places kRows{0, 0, 0, 0, 4, 4, 4, 4, 8, 8, 8, 8, 12, 12, 12, 12};
+  constexpr Places kEvenColumns{0, 8, 16, 24, 0, 8, 16, 24, 0, 8, 16, 24, 0, 8, 16, 24};
+  __m512 sums[8];
+#pragma GCC unroll 8
+  for (size_t i = 0; i < 8; ++i) sums[i] = dataAs<__m512>(scratch)[lineOfC(i / 2 * 4, i % 2) / 4];
+#pragma GCC unroll 4
+  for (size_t step = 0; step < 4; step += kKind == MatrixKind::Tf32 ? 2 : 1) {
+    __m512 a[4], b[2];
+#pragma GCC unroll 4
+    for (size_t i = 0; i < 4; ++i) a[i] = partOfWords<kKind>(scratch, lineOfA(4 * i, step / 2), step % 2);
+#pragma GCC unroll 2
+    for (size_t i = 0; i < 2; ++i) b[i] = partOfWords<kKind>(scratch, lineOfB(4 * i, step / 2), step % 2);
+#pragma GCC unroll 32
+    for (int n = 0; n < 32; ++n) {
+      const int word = n / 8, i = n % 8;
+      const __m512 left = _mm512_maskz_permutexvar_ps(0xffff, __m512i(kRows + word), a[i / 2]);
+      const __m512 right = _mm512_permutex2var_ps(b[0], __m512i(kEvenColumns + i % 2 * 4 + word), b[1]);
+      sums[i] = kKind < MatrixKind::S8S8
+                    ? _mm512_fmadd_ps(left, right, sums[i])
+                    : __m512(_mm512_add_epi32(_mm512_madd_epi16(__m512i(left), __m512i(right)), __m512i(sums[i])));
+    }
+  }
+#pragma GCC unroll 8
+  for (size_t i = 0; i < 8; ++i) dataAs<__m512>(scratch)[lineOfC(i / 2 * 4, i % 2) / 4] = sums[i];
+}
+
+template <size_t... kKinds>
+void multiplyAddWithVectors(size_t kind, Scratch& scratch, std::index_sequence<kKinds...> /*kinds*/) {
+  static constexpr void (*kRoutines[2][sizeof...(kKinds)])(Scratch&) = {
+      {multiplyAddWithAvx2<static_cast<MatrixKind>(kKinds)>...},
+      {multiplyAddWithAvx512<static_cast<MatrixKind>(kKinds)>...}};
+  kRoutines[hostProcessor().levelNumber - 3][kind](scratch);
+}
+
 }  // namespace
 
 void mma(const LaneOperation& operation, Scratch& scratch, uint32_t /*mask*/) {
   const auto kind = static_cast<MatrixKind>(operation.imm);
+  constexpr size_t kKinds = static_cast<size_t>(MatrixKind::U8U8) + 1;
+  if (hostProcessor().levelNumber >= 3)
+    return multiplyAddWithVectors(operation.imm, scratch, std::make_index_sequence<kKinds>());
   if (kind == MatrixKind::Tf32) {
     return multiplyAdd<uint32_t>(scratch, [](uint32_t bits, size_t) { return ir::floatFromBits(bits & ~0x1fffU); });
   }
-  const bool integers = kind >= MatrixKind::S8S8;
-  if (hostProcessor().levelNumber >= 3)
-    return (integers ? multiplyAddWithAvx2<true> : multiplyAddWithAvx2<false>)(kind, scratch);
-  if (integers) {
+  if (kind >= MatrixKind::S8S8) {
     return multiplyAdd<uint8_t>(scratch, [kind](uint8_t bits, size_t line) -> uint32_t {
       return isSigned(kind, line) ? static_cast<int8_t>(bits) : bits;
     });
