@@ -19,10 +19,11 @@ struct Layout {
 
 struct Matmul {
   static constexpr uint32_t kTag = 0x52574c32;
-  static constexpr auto kUnset = static_cast<cudaDataType>(-1);
+  static constexpr int32_t kUnset = -1;
   uint32_t tag = kTag;
   cublasComputeType_t compute;
-  cudaDataType scale, biasType = kUnset, auxiliaryType = kUnset;
+  cudaDataType scale;
+  int32_t biasType = kUnset, auxiliaryType = kUnset;
   int32_t pointerMode = 0, opA = 0, opB = 0, opC = 0, fillMode = CUBLAS_FILL_MODE_FULL, processorTarget = 0;
   uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
   const void *bias = nullptr, *auxiliary = nullptr;

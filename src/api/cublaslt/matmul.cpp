@@ -47,8 +47,8 @@ void addEpilogue(math::Product& product, const Matmul& matmul, Type scale) {
   }
   if (isComplex(scale) && activation > CUBLASLT_EPILOGUE_DEFAULT)
     fail(Status::NotSupported, "complex numbers have no activation");
-  const auto typeOr = [](cudaDataType given, Type otherwise) {
-    return given == Matmul::kUnset ? otherwise : typeOf(given);
+  const auto typeOr = [](int32_t given, Type otherwise) {
+    return given == Matmul::kUnset ? otherwise : typeOf(static_cast<cudaDataType>(given));
   };
   if (matmul.epilogue & CUBLASLT_EPILOGUE_BIAS) {
     const Type type = typeOr(matmul.biasType, product.d.type == Type::I8 ? scale : product.d.type);

@@ -106,7 +106,7 @@ struct Pool {
       const int32_t offset = source.in(work.x, image, channel);
       const T value = work.x.get<T>(offset);
       sum += value;
-      if (value != value ? work.keepsNaN : value > peak || best < 0) peak = value, best = offset;
+      if (__builtin_isnan(value) ? work.keepsNaN : value > peak || best < 0) peak = value, best = offset;
     });
     return work.kind == Pooling::Kind::Maximum ? peak : sum / count;
   }

@@ -119,7 +119,7 @@ REWARP_INLINE float fromBfloat(uint16_t bits) { return floatOf(uint32_t{bits} <<
 
 REWARP_INLINE uint16_t toBfloat(float value) {
   const uint32_t bits = bitsOf(value);
-  return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  return __builtin_isnan(value) ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
 }
 
 #ifdef __NVPTX__
@@ -137,7 +137,7 @@ inline float fromHalf(uint16_t half) {
 
 inline uint16_t toHalf(float value) {
   const uint32_t sign = bitsOf(value) >> 16 & 0x8000, bits = bitsOf(value) & 0x7fffffff;
-  if (bits >= bitsOf(65536.f)) return sign | (value != value ? 0x7fff : 0x7c00);
+  if (bits >= bitsOf(65536.f)) return sign | (__builtin_isnan(value) ? 0x7fff : 0x7c00);
   // The last bit of 0.5 is worth the smallest half, so this addition rounds a subnormal.
   if (bits < bitsOf(0x1p-14f)) return sign | (bitsOf(floatOf(bits) + 0.5f) - bitsOf(0.5f));
   return sign | (bits - (112u << 23) + 0xfff + (bits >> 13 & 1)) >> 13;

@@ -28,7 +28,7 @@ REWARP_INLINE R smallExponential(R x) {
 template <class R>
 REWARP_INLINE R exponential(R x) {
   constexpr R kLimit = sizeof(R) == 4 ? 110 : 750;
-  if (x != x) return x;
+  if (__builtin_isnan(x)) return x;
   x = x < -kLimit ? -kLimit : x > kLimit ? kLimit : x;
   const auto n = static_cast<int32_t>(x * R(1.4426950408889634) + (x < 0 ? R(-0.5) : R(0.5)));
   // ln 2 in two parts, of which the first times n is exact.
