@@ -9,7 +9,7 @@ endif()
 project(Rewarp VERSION 0.1.0 LANGUAGES C CXX)
 
 option(REWARP_TESTS "Build the tests" ON)
-option(REWARP_WERROR "Treat warnings in src/ as errors" ON)
+option(REWARP_WERROR "Treat warnings in src/ as errors" ${UNIX})
 set(REWARP_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address or thread")
 
 # The build folder is installed as it is, so it must hold no absolute search paths.
@@ -21,9 +21,16 @@ include(Toolkits)
 include(CudaPrograms)
 
 rewarp_add_subdirectories(src)
+include(Install)
+if(WIN32)
+  if(REWARP_TESTS)
+    add_subdirectory(tests/windows)
+  endif()
+  return()
+endif()
+
 add_subdirectory(examples)
 add_subdirectory(bench)
-include(Install)
 if(REWARP_TESTS)
   enable_testing()
   find_package(GTest REQUIRED)

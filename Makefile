@@ -7,7 +7,7 @@ JOBS ?= $(shell nproc)
 configure = test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja -DREWARP_TESTS=OFF $(CMAKE_FLAGS)
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: all apps demo port-demo test test-amd bench-amd build-tests sanitize lint bench install package clean
+.PHONY: windows test-windows all apps demo port-demo test test-amd bench-amd build-tests sanitize lint bench install package clean
 .NOTPARALLEL:
 
 all:
@@ -60,6 +60,18 @@ bench: all
 
 apps: all
 	python3 apps/run.py --build $(BUILD) $(APPS_FLAGS)
+
+# ccache needs this in order to work with precompiled headers.
+windows test-windows: export CCACHE_SLOPPINESS = pch_defines,time_macros
+windows:
+	scripts/bootstrap.sh windows
+	test -f $(BUILD)-windows/build.ninja || cmake -S . -B $(BUILD)-windows -G Ninja --toolchain cmake/MinGW.cmake $(CMAKE_FLAGS)
+	cmake --build $(BUILD)-windows --parallel $(JOBS) --target package
+
+test-windows: windows
+	scripts/bootstrap.sh wine
+	cmake --build $(BUILD)-windows --parallel $(JOBS) --target windows_tests $(if $(REWARP_TEST_FULL),conformance)
+	REWARP_TEST_BUILD=$(BUILD)-windows .deps/venv/bin/pytest -q -p no:cacheprovider tests/windows $(PYTEST_FLAGS)
 
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)

@@ -24,7 +24,11 @@ if(REWARP_SANITIZE)
   add_link_options(-fsanitize=${REWARP_SANITIZE})
 endif()
 
-find_package(Threads REQUIRED)
+if(WIN32)
+  include(Windows)
+else()
+  find_package(Threads REQUIRED)
+endif()
 
 # Adds every folder directly under `parent` that has a CMakeLists.txt.
 function(rewarp_add_subdirectories parent)
@@ -44,6 +48,9 @@ function(rewarp_source_target target)
   endif()
   # GCC 12 raises these two falsely inside std::string and std::vector (GCC bugs 105329 and 107852).
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-array-bounds>)
+  if(WIN32)
+    rewarp_windows_target(${target})
+  endif()
 endfunction()
 
 # rewarp_library(NAME [SOURCES files...] [LINK targets...])
@@ -60,6 +67,9 @@ endfunction()
 
 # Makes a shared library safe to load into any process: it carries its own C++ runtime and exports none of it.
 function(rewarp_injected target)
+  if(WIN32)
+    return()
+  endif()
   target_link_options(${target} PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic LINKER:-z,nodelete)
   if(NOT REWARP_SANITIZE)
     target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc LINKER:--no-undefined)

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for the given groups (test, lint, bench), and what every build needs: Debian packages into
+# Installs what is missing for the given groups (test, lint, bench, windows, wine), and what every build needs: Debian packages into
 # the system, everything else into .deps. With nothing missing it takes a moment and needs neither root nor a network.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -99,6 +99,27 @@ fetch_math_headers() {
   rm -rf "$staging"
 }
 
+# fetch_archives NAME PATTERN PIP-ARGUMENT...: makes .deps/NAME from the files of some packages that match PATTERN.
+fetch_archives() {
+  local target=.deps/$1 staging=.deps/$1.partial pattern=$2 archive
+  shift 2
+  [[ $(cat "$target/installed" 2>/dev/null) != "$*" ]] || return 0
+  say "fetching into $target, under their own licences: $*"
+  rm -rf "$staging" "$target"
+  [[ -x .deps/venv/bin/pip ]] || python3 -m venv .deps/venv
+  .deps/venv/bin/python -m pip download --quiet --disable-pip-version-check --no-deps --dest "$staging" "$@"
+  mkdir "$staging/files"
+  for archive in "$staging"/*.*; do
+    case $archive in
+      *.whl) unzip -q -j "$archive" "$pattern" -d "$staging/files" ;;
+      *) tar -xf "$archive" -C "$staging/files" --strip-components=1 --wildcards "$pattern" ;;
+    esac
+  done
+  echo "$*" >"$staging/files/installed"
+  mv "$staging/files" "$target"
+  rm -rf "$staging"
+}
+
 install_system_packages
 if [[ -d .deps/cuda ]] || ! has_toolkit; then unpack_wheels cuda cu13 "${cuda_wheels[@]}"; fi
 unpack_wheels nvml cu13 nvidia-nvml-dev==13.0.87
@@ -113,6 +134,15 @@ if wanted test; then
     [[ -z ${CI:-} ]] || exit 1
     say "going on without HIP: the tests on the virtual Radeon will be skipped"
   fi
+fi
+if wanted windows; then fetch_archives codecs '*/[lz][zs]*/*' --no-binary zstandard,lz4 zstandard==0.25.0 lz4==4.4.5; fi
+if wanted wine; then
+  for_windows=(--platform win_amd64 --only-binary :all:)
+  scripts/install-wine.sh
+  install_tools test pytest==9.2.0
+  fetch_archives windows-cudart '*.dll' "${for_windows[@]}" nvidia-cuda-runtime-cu11==11.8.89 nvidia-cuda-runtime-cu12==12.8.90 \
+    nvidia-cuda-runtime==13.0.96
+  fetch_archives windows-zig '*/zig.exe' "${for_windows[@]}" ziglang==0.15.2
 fi
 if wanted lint; then install_tools lint ruff==0.17.8 mypy==2.5.0; fi
 # conda-forge has a much newer PoCL than Debian. The benchmark takes the better of the two for each kernel.

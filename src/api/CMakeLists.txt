@@ -1,6 +1,6 @@
 rewarp_library(api SOURCES boundary.cpp trace.cpp LINK rewarp_support)
 rewarp_library(api_maths SOURCES maths.cpp LINK rewarp_api rewarp_math math_headers)
-target_link_options(rewarp_api_maths INTERFACE "LINKER:-rpath,$ORIGIN")
+target_link_options(rewarp_api_maths INTERFACE "$<$<PLATFORM_ID:Linux>:LINKER:-rpath,$ORIGIN>")
 
 set(REWARP_API_GENERATOR ${CMAKE_CURRENT_SOURCE_DIR}/generator CACHE INTERNAL "")
 
@@ -26,7 +26,7 @@ function(rewarp_api_library name)
   list(TRANSFORM sources REPLACE "^.*/([^/]*)\\.cpp$" "${out}/\\1.exports" OUTPUT_VARIABLE glue)
   add_custom_command(
     OUTPUT ${out}/stamp
-    BYPRODUCTS ${glue} ${out}/stubs.cpp ${out}/exports.json
+    BYPRODUCTS ${glue} ${out}/stubs.cpp ${out}/exports.json ${out}/exports.def
     COMMAND Python3::Interpreter -B ${REWARP_API_GENERATOR}/exports.py --compiler ${CMAKE_CXX_COMPILER}
             --include ${CMAKE_CURRENT_SOURCE_DIR} ${REWARP_CUDA_ROOT}/include ${REWARP_MATH_HEADERS} ${language}
             --headers ${ARG_HEADERS}
@@ -57,12 +57,23 @@ function(rewarp_api_library name)
     string(REGEX REPLACE ".*\\." "" major ${soname})
     file(CONFIGURE OUTPUT ${target}.cpp CONTENT "namespace rewarp::api { int majorVersion() { return ${major}; } }\n")
     add_library(${target} SHARED ${CMAKE_CURRENT_BINARY_DIR}/${target}.cpp)
-    set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME ${soname})
     target_link_libraries(${target} PRIVATE ${name}_objects)
+    add_dependencies(${name} ${target})
+    if(WIN32)
+      string(REGEX REPLACE "^lib(.*)\\.so\\." "\\164_" dll ${soname})
+      string(REPLACE cuda64_1 nvcuda dll ${dll})
+      string(REPLACE nvidia-ml64_1 nvml dll ${dll})
+      rewarp_windows_file(${target} ${dll}.dll)
+      target_sources(${target} PRIVATE ${out}/exports.def)
+      continue()
+    endif()
+    set_target_properties(${target} PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME ${soname})
     target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${soname}.map)
     rewarp_injected(${target})
-    add_dependencies(${name} ${target})
   endforeach()
+  if(WIN32)
+    return()
+  endif()
 
   list(GET ARG_SONAMES 0 newest)
   string(REGEX REPLACE "\\.so\\..*" ".so" unversioned ${newest})

@@ -4,7 +4,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(rewarp ${sources})
 rewarp_source_target(rewarp)
 target_include_directories(rewarp SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
-target_link_libraries(rewarp PRIVATE rewarp_port rewarp_runtime rewarp_sim_launch)
+target_link_libraries(rewarp PRIVATE rewarp_port rewarp_runtime $<TARGET_NAME_IF_EXISTS:rewarp_sim_launch>)
 add_dependencies(rewarp rewarp_audit)
 if(NOT REWARP_SANITIZE)
   # LD_LIBRARY_PATH may offer an older C++ library for the application's sake.

@@ -1,5 +1,6 @@
 #include "cli/call_log.h"
 
+#include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
@@ -125,7 +126,7 @@ class Decoder {
 
 void readCalls(const std::string& path, const std::function<void(const TracedCall&)>& visit) {
   Decoder decoder(visit);
-  std::ifstream file(path);
+  std::ifstream file{std::filesystem::path(path)};
   for (std::string line; std::getline(file, line);) {
     const Record record = Record::parse(line, nullptr, false);
     if (record.is_object()) decoder.take(record);

@@ -12,6 +12,7 @@
 #include "support/error.h"
 #include "support/file.h"
 #include "support/folder.h"
+#include "support/platform.h"
 #include "support/radeons.h"
 
 namespace rewarp::cli {
@@ -37,8 +38,11 @@ class Doctor {
   Json diagnose() {
     const bool physical = selection_ == "auto" || selection_.starts_with("amd");
     examine("installation", &Doctor::installation, "Install Rewarp again, or what the message names.");
-    examine("compiler", &Doctor::compiler,
-            "Install clang and lld, version 19 or later (Debian: apt install clang-22 lld-22), or set REWARP_CLANG.");
+    examine(
+        "compiler", &Doctor::compiler,
+        kOnWindows
+            ? "Install AMD's HIP SDK, or set REWARP_CLANG to a clang.exe or zig.exe."
+            : "Install clang and lld, version 19 or later (Debian: apt install clang-22 lld-22), or set REWARP_CLANG.");
     examine("cache", &Doctor::cache);
     if (physical) examine("amd-driver", &Doctor::amdDriver);
     if (!radeons_.computing.empty()) examine("permissions", &Doctor::permissions);
@@ -67,8 +71,8 @@ class Doctor {
   Finding installation() {
     variables_ = launchVariables(settings_);
     const std::vector<std::string> names = servedLibraries();
-    if (std::count(names.begin(), names.end(), "libcuda.so.1") == 0)
-      fail(Status::FileNotFound, "{} lacks libcuda.so.1", libraryFolder());
+    if (std::count(names.begin(), names.end(), kDriverFile) == 0)
+      fail(Status::FileNotFound, "{} lacks {}", libraryFolder(), kDriverFile);
     return {kOk,
             format("Rewarp {}, with {} in {}", version(), countText(names.size(), "library file"), libraryFolder())};
   }
@@ -99,7 +103,8 @@ class Doctor {
     if (!radeons_.computing.empty())
       return {kOk, format("amdgpu{} serves {}", radeons_.driverVersion.empty() ? "" : " " + radeons_.driverVersion,
                           countText(radeons_.computing.size(), "GPU"))};
-    if (radeons_.throughWindows) return {kOk, "GPUs are reached through Windows (/dev/dxg)"};
+    if (radeons_.throughWindows)
+      return {kOk, kOnWindows ? "GPUs are reached through HIP" : "GPUs are reached through Windows (/dev/dxg)"};
     if (radeons_.onBus == 0)
       return {selection_ == "auto" ? kAbsent : kBroken, "no AMD GPU is on the PCI bus",
               selection_ == "auto" ? "" : "Use --device cpu."};
@@ -135,13 +140,14 @@ class Doctor {
   }
 
   Finding rocmLibraries() {
-    const std::filesystem::path beside = std::filesystem::path(hipPath_).parent_path();
+    const std::string beside = std::filesystem::path(hipPath_).parent_path().string();
     const std::vector<FileFacts> files = listFolder(beside.empty() ? "/usr/lib/x86_64-linux-gnu" : beside);
     std::string detail;
     bool any = false;
     for (const std::string name : {"rocblas", "hipblaslt", "MIOpen", "rocfft", "rocsparse", "rocsolver"}) {
-      const bool found = std::any_of(files.begin(), files.end(),
-                                     [&](auto& file) { return file.name.starts_with("lib" + name + ".so"); });
+      const bool found = std::any_of(files.begin(), files.end(), [&](auto& file) {
+        return file.name.starts_with(kOnWindows ? name + ".dll" : "lib" + name + ".so");
+      });
       detail += format("{}{} {}", detail.empty() ? "" : ", ", name, found ? "detected" : "absent");
       any |= found;
     }

@@ -4,6 +4,7 @@
 
 #include "support/file.h"
 #include "support/folder.h"
+#include "support/platform.h"
 
 namespace rewarp::cli {
 namespace {
@@ -24,7 +25,8 @@ std::string shareFolder() { return prefix() + "/share/rewarp"; }
 std::vector<std::string> servedLibraries() {
   std::vector<std::string> names;
   for (const FileFacts& file : listFolder(libraryFolder())) {
-    if (file.name.find(".so.") != std::string::npos && !file.name.starts_with("librewarp")) names.push_back(file.name);
+    const bool isLibrary = kOnWindows ? file.name.ends_with(".dll") : file.name.find(".so.") != std::string::npos;
+    if (isLibrary && file.name.find("rewarp") == std::string::npos) names.push_back(file.name);
   }
   std::sort(names.begin(), names.end());
   return names;

@@ -7,6 +7,7 @@
 #include "sim/launch.h"
 #include "support/environment.h"
 #include "support/error.h"
+#include "support/platform.h"
 #include "support/self.h"
 
 namespace rewarp::cli {
@@ -75,10 +76,20 @@ void prepend(Variables& variables, const char* name, const std::string& entry) {
 std::string installedLibrary(const std::string& name) {
   const std::string path = libraryFolder() + "/" + name;
   if (!std::filesystem::exists(path)) fail(Status::FileNotFound, "{} is missing: install Rewarp again", path);
-  if (path.find(':') != std::string::npos) {
+  if (!kOnWindows && path.find(':') != std::string::npos) {
     fail(Status::InvalidValue, "the loader cannot use {}: move Rewarp to a path without a colon", path);
   }
   return path;
+}
+
+Variables windowsLaunchVariables(Variables settings) {
+  const std::string device = settings.contains("REWARP_DEVICE") ? settings["REWARP_DEVICE"] : "";
+  if (device.starts_with("sim") || device.starts_with("nvidia") || device == "native") {
+    fail(Status::NoDevice, "the device {} exists on Linux only: use auto, cpu or amd[:N]", device);
+  }
+  installedLibrary("rewarp-redirect.dll");
+  settings[kRedirectVariable] = libraryFolder();
+  return settings;
 }
 
 }  // namespace
@@ -110,12 +121,14 @@ Variables settingsFrom(const Arguments& arguments) {
       throw UsageError("the device native is NVIDIA's own driver, so it goes only with run and compare");
     }
     // The program may change its working folder.
-    variables[setting.variable] = setting.accepts == isPath ? std::filesystem::absolute(*value).string() : *value;
+    variables[setting.variable] =
+        setting.accepts == isPath ? std::filesystem::absolute(*value).generic_string() : *value;
   }
   return variables;
 }
 
 Variables launchVariables(Variables settings) {
+  if (kOnWindows) return windowsLaunchVariables(std::move(settings));
   const bool native = settings.contains("REWARP_DEVICE") && settings["REWARP_DEVICE"] == "native";
   if (native) settings.erase("REWARP_DEVICE");
   if (native && !settings.contains("REWARP_TRACE")) return {};
@@ -126,12 +139,17 @@ Variables launchVariables(Variables settings) {
   if (const auto device = settings.find("REWARP_DEVICE");
       device != settings.end() && device->second.starts_with("sim")) {
     const std::string gpus = device->second == "sim" ? "" : device->second.substr(4);
-    for (auto& [name, value] : sim::launchEnvironment(gpus, libraryFolder())) settings[name] = value;
+    if constexpr (!kOnWindows) {
+      for (auto& [name, value] : sim::launchEnvironment(gpus, libraryFolder())) settings[name] = value;
+    }
   }
   return settings;
 }
 
-bool insideLauncher() { return environment("LD_AUDIT").value_or("").find(kAuditLibrary) != std::string::npos; }
+bool insideLauncher() {
+  if (kOnWindows) return environment(kRedirectVariable).has_value();
+  return environment("LD_AUDIT").value_or("").find(kAuditLibrary) != std::string::npos;
+}
 
 void adopt(const Variables& variables) {
   for (const auto& [name, value] : variables) setEnvironment(name, value);

@@ -66,9 +66,9 @@ VendorLibrary split(const std::string& name) {
 
 bool VendorLibrary::served() const {
   static const std::vector<std::string> names = servedLibraries();
-  const std::string start = "lib" + stem + ".so.";
   return std::any_of(names.begin(), names.end(), [&](const std::string& name) {
-    return major.empty() ? name.starts_with(start) : name == start + major;
+    const VendorLibrary ours = split(name);
+    return ours.stem == stem && (major.empty() || major == ours.major);
   });
 }
 

@@ -1,4 +1,5 @@
 #include "cli/commands.h"
+#include "support/self.h"
 
 int main(int count, char** words) {
   using namespace rewarp::cli;
@@ -8,5 +9,5 @@ int main(int count, char** words) {
       compareCommand(), reportCommand(),     inspectCommand(),
   };
   commands.push_back(completionCommand(commands));
-  return dispatch(commands, {words + 1, words + count});
+  return dispatch(commands, rewarp::commandWords(count, words));
 }

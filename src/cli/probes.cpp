@@ -10,6 +10,7 @@
 #include "support/environment.h"
 #include "support/file.h"
 #include "support/folder.h"
+#include "support/platform.h"
 #include "support/supervise.h"
 
 namespace rewarp::cli {
@@ -19,7 +20,7 @@ constexpr std::string_view kFullSuffix = "-full", kServedBy = "rewarp: served by
 constexpr double kFullSeconds = 3600;
 
 std::string lastLine(std::string_view text) {
-  text = text.substr(0, text.find_last_not_of('\n') + 1);
+  text = text.substr(0, text.find_last_not_of("\r\n") + 1);
   text.remove_prefix(text.rfind('\n') + 1);
   return std::string(text.starts_with("rewarp: ") ? text.substr(8) : text);
 }
@@ -84,7 +85,8 @@ int printInspection(const Arguments& arguments) {
 std::vector<std::string> probeNames(bool full) {
   std::vector<std::string> names = {"driver"};
   for (const FileFacts& file : listFolder(libraryFolder() + "/probes")) {
-    if (file.name != names[0] && (full || !file.name.ends_with(kFullSuffix))) names.push_back(file.name);
+    const std::string name = file.name.substr(0, file.name.size() - std::string_view(kProgramSuffix).size());
+    if (name != names[0] && (full || !name.ends_with(kFullSuffix))) names.push_back(name);
   }
   std::sort(names.begin() + 1, names.end());
   return names;

@@ -11,12 +11,14 @@
 #include "support/file.h"
 #include "support/folder.h"
 #include "support/format.h"
+#include "support/platform.h"
 #include "support/self.h"
 
 namespace rewarp::cli {
 namespace {
 
 std::string systemName() {
+  if (kOnWindows) return "Windows";
   const std::string key = "PRETTY_NAME=\"", text = factsOf("/etc/os-release") ? readFile("/etc/os-release") : "";
   const size_t start = text.find(key);
   if (start == std::string::npos) return "unknown";

@@ -14,6 +14,7 @@
 #include "codegen/gpu/target.h"
 #include "device/precompile.h"
 #include "ir/prepare.h"
+#include "support/platform.h"
 
 namespace rewarp::cli {
 namespace {
@@ -69,7 +70,7 @@ struct CodeFindings {
 struct ImportFindings {
   std::map<std::string, std::string> libraries;  ///< From file name to product.
   std::map<std::string, std::string> functions;  ///< From name to reason.
-  bool usesCuda = false, windows = false;
+  bool usesCuda = false, foreign = false;
 
   explicit ImportFindings(const Survey& found) {
     const std::vector<Interface> interfaces = loadInterfaces();
@@ -84,11 +85,11 @@ struct ImportFindings {
             addMissing(file, interface, interfaces);
         }
       }
-      windows |= file.windows && file.ptxModules > 0;
+      foreign |= file.ptxModules > 0 && (kOnWindows ? !file.windows && !file.imports.libraries.empty() : file.windows);
     }
     // One that is shipped and not imported is loaded at run time.
     for (const std::string& path : found.vendorFiles) {
-      const std::string name = std::filesystem::path(path).filename();
+      const std::string name = std::filesystem::path(path).filename().string();
       const VendorLibrary library = *vendorLibraryNamed(name);
       if (!library.worksAsItIs && !isServedProduct(library.product) && !hasProduct(library.product))
         libraries[name] = library.product;
@@ -146,7 +147,9 @@ Verdict judge(const CodeFindings& code, const ImportFindings& imports) {
   }
   if (code.kernels > 0 && code.failedKernels == code.kernels)
     return {"will-not-run", "It will not run: none of its kernels translates."};
-  if (imports.windows)
+  if (imports.foreign && kOnWindows)
+    return {"will-not-run", "It will not run here: it is a Linux program, and this is Rewarp for Windows."};
+  if (imports.foreign)
     return {"will-not-run", "It will not run here: it is a Windows program, and this is Rewarp for Linux."};
   if (code.machineCodeModules + code.failedKernels + code.doubts + imports.libraries.size() + imports.functions.size() >
       0) {

@@ -11,6 +11,7 @@
 #include "support/error.h"
 #include "support/file.h"
 #include "support/hash.h"
+#include "support/platform.h"
 #include "support/storage.h"
 
 namespace rewarp::cli {
@@ -30,7 +31,7 @@ std::string fingerprintOf(const fs::path& path) {
   const fs::file_status status = fs::symlink_status(path);
   if (!fs::exists(status)) return kAbsent;
   if (fs::is_symlink(status)) return "link:" + hashOf(fs::read_symlink(path).string());
-  return fs::is_regular_file(status) ? "file:" + hashOf(MappedFile(path).bytes()) : "other";
+  return fs::is_regular_file(status) ? "file:" + hashOf(MappedFile(path.string()).bytes()) : "other";
 }
 
 class Stage {
@@ -44,7 +45,8 @@ class Stage {
     }
     const std::vector<Change> changes = plan();
     fs::create_directory(state_);
-    writeFileAtomically(manifest_, jsonText(versioned("stage-manifest", {{"files", nlohmann::json(changes)}})));
+    writeFileAtomically(manifest_.string(),
+                        jsonText(versioned("stage-manifest", {{"files", nlohmann::json(changes)}})));
     for (size_t i = 0; i < changes.size(); ++i) fs::copy_file(sourceOf(changes[i].path), kept("new", i));
     lock_.flush();
     for (size_t i = 0; i < changes.size(); ++i) {
@@ -86,7 +88,7 @@ class Stage {
         fail(Status::IllegalState, "{} is already staged: unstage it first", entry->path().parent_path().string());
       }
       const bool served = std::count(names.begin(), names.end(), entry->path().filename()) != 0;
-      if (served && entry.depth() > 0) paths.push_back(entry->path().lexically_relative(folder_));
+      if (served && entry.depth() > 0) paths.push_back(entry->path().lexically_relative(folder_).generic_string());
     }
     std::vector<Change> changes;
     for (const std::string& path : paths) {
@@ -108,7 +110,7 @@ class Stage {
       return {};
     }
     try {
-      const auto changes = nlohmann::json(readJson(manifest_)).at("files").get<std::vector<Change>>();
+      const auto changes = nlohmann::json(readJson(manifest_.string())).at("files").get<std::vector<Change>>();
       for (const Change& change : changes) requireInside(change.path);
       return changes;
     } catch (const Json::exception& error) {
@@ -120,13 +122,14 @@ class Stage {
   void requireInside(const fs::path& path) const {
     const fs::path parent =
         fs::weakly_canonical((folder_ / path).parent_path()).lexically_relative(fs::canonical(folder_));
-    if (parent.empty() || *parent.begin() == ".." || !path.filename().string().starts_with("lib")) {
+    const bool isLibrary = kOnWindows ? path.extension() == ".dll" : path.filename().string().starts_with("lib");
+    if (parent.empty() || *parent.begin() == ".." || !isLibrary) {
       fail(Status::InvalidValue, "{} names {}, which is no library of that folder", manifest_.string(), path.string());
     }
   }
 
   void requireRestorable(const Change& change, const fs::path& backup) const {
-    const std::string path = folder_ / change.path, now = fingerprintOf(path);
+    const std::string path = (folder_ / change.path).string(), now = fingerprintOf(path);
     if (now == change.original) return;
     if (now != change.staged && now != kAbsent) {
       fail(Status::IllegalState,

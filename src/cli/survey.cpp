@@ -34,22 +34,22 @@ class Finder {
  public:
   void add(const fs::path& path) {
     if (!fs::exists(path)) fail(Status::FileNotFound, "{} does not exist", path.string());
-    if (!fs::is_directory(path)) return addFile(path, true);
+    if (!fs::is_directory(path)) return addFile(path.generic_string(), true);
     std::set<fs::path> sorted;
     for (const auto& entry : fs::recursive_directory_iterator(path, fs::directory_options::skip_permission_denied)) {
       sorted.insert(entry.path());
     }
-    for (const fs::path& file : sorted) addFile(file, false);
+    for (const fs::path& file : sorted) addFile(file.generic_string(), false);
   }
 
   Survey found;
   std::deque<Unit> units;
 
  private:
-  void addFile(const fs::path& path, bool withLibraries) {
+  void addFile(const std::string& path, bool withLibraries) {
     std::error_code ignored;
     if (!fs::is_regular_file(path, ignored) || !seen_.insert(realPath(path)).second) return;
-    if (vendorLibraryNamed(path.filename())) return found.vendorFiles.push_back(path);
+    if (vendorLibraryNamed(fs::path(path).filename().string())) return found.vendorFiles.push_back(path);
     SurveyedFile file{.path = path};
     try {
       if (!read(file)) return;
@@ -87,7 +87,7 @@ class Finder {
   }
 
   void addLibrariesOf(const SurveyedFile& file) {
-    const std::string origin = fs::path(realPath(file.path)).parent_path();
+    const std::string origin = fs::path(realPath(file.path)).parent_path().string();
     std::vector<std::string> folders = file.imports.searchPaths;
     folders.push_back(origin);
     for (std::string& folder : folders) {
@@ -98,7 +98,7 @@ class Finder {
     for (const std::string& library : file.imports.libraries) {
       const auto folder = std::find_if(folders.begin(), folders.end(),
                                        [&](auto& each) { return factsOf(each + "/" + library).has_value(); });
-      if (folder != folders.end()) addFile(fs::path(*folder + "/" + library).lexically_normal(), true);
+      if (folder != folders.end()) addFile(fs::path(*folder + "/" + library).lexically_normal().generic_string(), true);
     }
   }
 
@@ -174,7 +174,7 @@ class Workload {
   }
 
   void load(const Unit& unit, SurveyedFile& file) {
-    const std::string name = fs::path(file.path).filename();
+    const std::string name = fs::path(file.path).filename().string();
     std::vector<ptx::Source> sources;
     for (const std::string_view bytes : unit.images) {
       if (!image::isFatBinary(bytes)) {

@@ -195,7 +195,8 @@ std::vector<std::string> tracedProgram(const std::string& folder) {
 
 Json digestTrace(const std::string& folder) {
   if (!isTrace(folder)) fail(Status::FileNotFound, "{} is not a trace: make one with 'rewarp run --trace'", folder);
-  std::ofstream log(folder + "/calls.txt"), timeline(folder + "/timeline.json");
+  const std::filesystem::path place = folder;
+  std::ofstream log(place / "calls.txt"), timeline(place / "timeline.json");
   Summary totals;
   const char* separator = "";
   timeline << "{\"traceEvents\":[\n";

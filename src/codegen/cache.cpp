@@ -9,6 +9,7 @@
 #include "support/folder.h"
 #include "support/hash.h"
 #include "support/log.h"
+#include "support/platform.h"
 
 // An entry is the file KEY.kernel: the hash of the rest, the hash of the compiler's identity, the key, and the code.
 namespace rewarp::codegen {
@@ -95,6 +96,7 @@ void store(const std::string& key, const Entry& entry) {
 
 std::string cacheFolder() {
   if (auto folder = environment("REWARP_CACHE_DIR")) return *folder;
+  if (auto base = environment("LOCALAPPDATA"); base && kOnWindows) return realPath(*base) + "/Rewarp/cache";
   if (auto base = environment("XDG_CACHE_HOME"); base && base->starts_with('/')) return *base + "/rewarp";
   if (auto home = environment("HOME")) return *home + "/.cache/rewarp";
   return {};

@@ -5,7 +5,9 @@
 
 #include "support/environment.h"
 #include "support/error.h"
+#include "support/file.h"
 #include "support/folder.h"
+#include "support/platform.h"
 #include "support/process.h"
 
 namespace rewarp::codegen {
@@ -15,6 +17,9 @@ constexpr unsigned kOldestVersion = 19;
 constexpr unsigned kNewestTestedVersion = 22;
 
 std::string folderOf(const std::string& path) { return path.substr(0, path.rfind('/')); }
+
+/// Zig carries a whole clang and lld, and is the smallest way to get them on Windows.
+bool isZig(const std::string& path) { return path.ends_with(format("/zig{}", kProgramSuffix)); }
 
 // Every clang keeps its own headers in ../lib/clang/VERSION.
 unsigned installedVersion(const std::string& realBinary) {
@@ -42,11 +47,14 @@ std::vector<std::string> candidateNames() {
   for (unsigned version = kNewestTestedVersion; version >= kOldestVersion; --version) {
     names.push_back(format("clang-{}", version));
   }
-  names.emplace_back("clang");
+  // On Windows the clang on PATH is often Visual Studio's, which cannot compile for AMD GPUs.
+  if (!kOnWindows) names.emplace_back("clang");
   for (const std::string& folder : rocmFolders()) {
     for (const char* place : {"/llvm/bin/clang", "/bin/clang"}) names.push_back(folder + place);
   }
+  if (kOnWindows) names.emplace_back("clang");
   for (unsigned ahead = 1; ahead <= 8; ++ahead) names.push_back(format("clang-{}", kNewestTestedVersion + ahead));
+  if (kOnWindows) names.emplace_back("zig");
   return names;
 }
 
@@ -67,10 +75,9 @@ std::string complaintIn(const ProcessResult& result) {
   return result.status.value_or(0) != 0 ? format("exit status {}", *result.status) : "it wrote nothing";
 }
 
-// The environment is empty so that the tool neither loads our audit library nor follows the user's settings for clang.
 // The exit status may be lost to the host, so the output has to speak for itself.
 std::string runTool(const std::vector<std::string>& command, std::string_view input, const std::string& kernel) {
-  ProcessResult result = runProcess(command, {input, std::vector<std::string>{"LC_ALL=C", "PATH=/usr/bin:/bin"}});
+  ProcessResult result = runProcess(command, {input, plainEnvironment()});
   const bool complained =
       result.errors.find("error:") != std::string::npos || result.errors.find("Stack dump") != std::string::npos;
   if (result.status.value_or(0) != 0 || complained || result.output.empty()) {
@@ -79,16 +86,26 @@ std::string runTool(const std::vector<std::string>& command, std::string_view in
   return std::move(result.output);
 }
 
+std::string linkShared(const Compiler& compiler, std::string_view object, const std::string& kernel) {
+  std::vector<std::string> command{compiler.path, "ld.lld"};
+  if (!isZig(compiler.path)) command = {requireLinker(compiler)};
+  // Windows has no name for standard input.
+  std::optional<TemporaryFolder> folder;
+  const std::string input = kOnWindows ? folder.emplace().path() + "/kernel.o" : "/dev/stdin";
+  if (folder) writeFileAtomically(input, object);
+  command.insert(command.end(), {"-shared", "--no-undefined", "--threads=1", input, "-o", "-"});
+  return runTool(command, object, kernel);
+}
+
 }  // namespace
 
 std::string Compiler::run(const Job& job) const {
   std::vector<std::string> command{path, "--no-default-config", "-w", "-fno-crash-diagnostics"};
+  if (isZig(path)) command.insert(command.begin() + 1, "clang");
   command.insert(command.end(), job.flags.begin(), job.flags.end());
   command.insert(command.end(), {"-x", "ir", "-", "-o", "-"});
   const std::string output = runTool(command, job.text, job.name);
-  if (!job.link) return output;
-  return runTool({requireLinker(*this), "-shared", "--no-undefined", "--threads=1", "/dev/stdin", "-o", "-"}, output,
-                 job.name);
+  return job.link ? linkShared(*this, output, job.name) : output;
 }
 
 std::optional<Compiler> findCompiler() {
@@ -116,10 +133,11 @@ std::vector<std::string> rocmFolders() {
   for (const char* variable : {"HIP_PATH", "ROCM_PATH"}) {
     if (auto folder = environment(variable)) folders.push_back(*folder);
   }
-  folders.emplace_back("/opt/rocm");
+  if (!kOnWindows) folders.emplace_back("/opt/rocm");
+  const std::string parent = kOnWindows ? environment("ProgramFiles").value_or("C:") + "/AMD/ROCm/" : "/opt/";
   std::vector<std::string> versioned;
-  for (const FileFacts& entry : listFolder("/opt")) {
-    if (entry.name.starts_with("rocm-")) versioned.push_back("/opt/" + entry.name);
+  for (const FileFacts& entry : listFolder(parent)) {
+    if (kOnWindows || entry.name.starts_with("rocm-")) versioned.push_back(parent + entry.name);
   }
   std::sort(versioned.begin(), versioned.end());
   folders.insert(folders.end(), versioned.rbegin(), versioned.rend());

@@ -2,6 +2,7 @@
 
 #include "device/cpu/cpu.h"
 #include "device/hip/hip.h"
+#include "device/narrow.h"
 #include "device/nvidia/nvidia.h"
 #include "device/precompile.h"
 #include "support/environment.h"
@@ -58,6 +59,9 @@ Devices openSelected(const std::string& selection) {
 
 Devices openDevices(const std::string& selection) {
   Devices devices = openSelected(selection);
+  // Set by the process that serves a 32-bit program.
+  if (const auto bytes = environmentNumber("REWARP_NARROW_BYTES"))
+    devices = only(narrowed(std::move(devices[0]), *bytes));
   if (const auto architectures = environment("REWARP_COMPILE_FOR")) {
     for (auto& device : devices) device = alsoCompilingFor(std::move(device), *architectures);
   }

@@ -1,3 +1,7 @@
+if(WIN32)
+  return()
+endif()
+
 # Stands between a program and its own copies of NVIDIA's compilers. The audit library loads it when one is used.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(rewarp_jit MODULE ${sources})

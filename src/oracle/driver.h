@@ -4,13 +4,14 @@
 
 #include "oracle/kernel.h"
 #include "support/library.h"
+#include "support/platform.h"
 
 namespace rewarp::oracle {
 
 /// The first device of a CUDA driver, NVIDIA's or ours, through nothing but its public functions.
 class Driver {
  public:
-  explicit Driver(const std::string& library = "libcuda.so.1");
+  explicit Driver(const std::string& library = kDriverFile);
 
   /// The device's name and the driver's version.
   std::string describe() const;

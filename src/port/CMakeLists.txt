@@ -14,6 +14,10 @@ rewarp_library(port SOURCES ${sources} ${CMAKE_CURRENT_BINARY_DIR}/resources.cpp
 file(GLOB cold project/*.cpp ptx/*.cpp hipify/*.cpp)
 set_source_files_properties(${cold} sections.cpp rules/assembly.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+if(WIN32)
+  return()
+endif()
+
 add_executable(hipify-perl hipify/main.cpp)
 rewarp_source_target(hipify-perl)
 target_link_libraries(hipify-perl PRIVATE rewarp_port)

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <unordered_set>
 
+#include "ptx/legacy.h"
 #include "support/error.h"
 #include "support/hash.h"
 
@@ -73,7 +74,8 @@ uint64_t Symbol::pointer() const {
 }
 
 Linker::Linker(std::vector<Source> sources) : sources_(std::move(sources)) {
-  for (const Source& source : sources_) {
+  for (Source& source : sources_) {
+    modernize(source);
     const Module& module = modules_.emplace_back(indexModule(source));
     namesOf_[&module].reserve(module.functions.size() + module.variables.size());
     for (const ModuleVariable& variable : module.variables) {

@@ -43,7 +43,9 @@ class Indexer {
     if (lexer_.acceptSuffix("alias")) return parseAlias();
     if (lexer_.acceptSuffix("address_size")) {
       const Position position = lexer_.position();
-      if (parseCount(lexer_, 64) != 64) position.reject("only .address_size 64 is supported");
+      const uint64_t bits = parseCount(lexer_, 64);
+      if (bits != 32 && bits != 64) position.reject(".address_size must be 32 or 64");
+      module_.mayBeNarrow = bits == 32;
       return;
     }
     const Linkage linkage = parseLinkage();

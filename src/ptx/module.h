@@ -37,6 +37,7 @@ struct Alias {
 struct Module {
   const Source* source = nullptr;
   uint32_t architecture = 0;
+  bool mayBeNarrow = true;  ///< Without .address_size, which old PTX lacks, only the registers tell.
   std::vector<FunctionHeader> functions;
   std::vector<ModuleVariable> variables;
   std::vector<Alias> aliases;

@@ -25,6 +25,8 @@ inline constexpr size_t kGridWorkspaceBytes = 64;
 inline constexpr std::string_view kChildrenVariable = "__rewarp_children";
 /// Its "address" is the number of the launch within the context.
 inline constexpr std::string_view kGridIdVariable = "__rewarp_grid_id";
+/// What 32-bit addresses count from.
+inline constexpr std::string_view kNarrowBaseVariable = "__rewarp_narrow_base";
 
 /// The size of a record buffer with room for `printBytes` of printf's records.
 size_t recordBufferBytes(size_t printBytes);

@@ -1,3 +1,8 @@
+if(WIN32)
+  add_subdirectory(windows)
+  return()
+endif()
+
 add_library(rewarp_audit MODULE audit.c compilers.c)
 rewarp_source_target(rewarp_audit)
 set_target_properties(rewarp_audit PROPERTIES OUTPUT_NAME rewarp-audit)

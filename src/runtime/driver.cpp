@@ -90,10 +90,12 @@ void initialize() {
 
 void requireInitialized() {
   switch (phase.load(std::memory_order_acquire)) {
-    case Phase::Running: return;
+    case Phase::Running:
+      if (!onlyThisThreadIsLeft()) return;
+      [[fallthrough]];
+    case Phase::Exiting: fail(Status::Deinitialized, "the process is exiting");
     case Phase::Fresh: fail(Status::NotInitialized, "cuInit has not succeeded");
     case Phase::Forked: fail(Status::NotInitialized, "CUDA cannot be used in a child forked after it was initialised");
-    case Phase::Exiting: fail(Status::Deinitialized, "the process is exiting");
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "device/narrow.h"
 #include "ptx/services.h"
 #include "runtime/memory.h"
 #include "runtime/stream.h"
@@ -113,6 +114,7 @@ bool isServiceVariable(std::string_view name) { return name.starts_with(ptx::kSe
 
 std::optional<Address> serviceAddress(Context& context, std::string_view name) {
   if (name == ptx::kHeapVariable) return context.extension<Services>()->heap();
+  if (name == ptx::kNarrowBaseVariable) return device::narrowBase();
   if (name == ptx::kRecordsVariable || name == ptx::kGridWorkspaceVariable || name == ptx::kGridIdVariable) {
     return std::nullopt;
   }

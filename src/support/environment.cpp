@@ -2,19 +2,12 @@
 
 #include <cctype>
 #include <charconv>
-#include <cstdlib>
 #include <string_view>
 
 #include "support/format.h"
 #include "support/log.h"
 
 namespace rewarp {
-
-std::optional<std::string> environment(const char* name) {
-  const char* value = std::getenv(name);
-  if (value == nullptr || *value == '\0') return std::nullopt;
-  return value;
-}
 
 std::optional<uint64_t> parseSize(const std::string& text) {
   uint64_t number = 0;

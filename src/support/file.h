@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-// Paths are UTF-8 strings, which keeps <filesystem> out of most headers.
+// Paths are UTF-8 strings, which keeps <filesystem> out of most headers. Those that we give out have forward slashes.
 namespace rewarp {
 
 /// Throws FileNotFound or OperatingSystem, naming the path.

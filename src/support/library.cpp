@@ -1,16 +1,8 @@
 #include "support/library.h"
 
-#include <dlfcn.h>
-
 #include "support/error.h"
 
 namespace rewarp {
-
-Library::Library(const std::string& path) : path_(path), handle_(dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
-  if (handle_ == nullptr) fail(Status::FileNotFound, "{}", static_cast<const char*>(dlerror()));
-}
-
-void* Library::find(const char* symbol) const { return dlsym(handle_, symbol); }
 
 void* Library::requireAddress(const char* symbol) const {
   void* address = find(symbol);

@@ -8,6 +8,11 @@ namespace rewarp {
 
 uint32_t processId();
 uint64_t threadId();
+/// The number by which debuggers and profilers know this thread.
+uint32_t systemThreadId();
+
+/// Whether the system has already stopped all other threads, as Windows does before it unloads libraries at exit.
+bool onlyThisThreadIsLeft();
 
 /// Runs `handler` in the child of every later fork.
 void afterFork(void (*handler)());
@@ -23,6 +28,7 @@ class ThreadCleanup {
 
  private:
   unsigned key_ = 0;
+  void (*cleanUp_)(void*);
 };
 
 /// Whether the whole range is part of the process's address space. It touches none of it.

@@ -24,6 +24,9 @@ struct ProcessOptions {
 /// standard streams alone. Throws OperatingSystem if the program cannot be started.
 ProcessResult runProcess(const std::vector<std::string>& command, const ProcessOptions& options = {});
 
+/// For a tool that must neither be redirected to our libraries nor follow the user's settings.
+std::vector<std::string> plainEnvironment();
+
 /// The executable that a shell would run for `name`.
 std::optional<std::string> findProgram(const std::string& name);
 

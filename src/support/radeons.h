@@ -15,7 +15,7 @@ struct Radeons {
   unsigned onBus = 0;
   std::vector<Radeon> computing;  ///< Those that the kernel's driver offers for computing.
   std::string driverVersion;      ///< Empty for the driver that comes with the kernel.
-  bool throughWindows = false;    ///< Under WSL, where neither the bus nor the driver shows.
+  bool throughWindows = false;    ///< On Windows and under WSL, where neither the bus nor the driver shows.
 };
 
 /// `root` goes before /sys and /dev.

@@ -7,6 +7,9 @@
 // This process as a whole. These are for Rewarp's own programs: a library inside an application must not use them.
 namespace rewarp {
 
+/// The words after the program's name, as UTF-8, from the arguments of `main`.
+std::vector<std::string> commandWords(int count, char** words);
+
 void setEnvironment(const std::string& name, const std::string& value);
 
 /// Becomes `command`, which is looked for as a shell would. Throws FileNotFound or OperatingSystem.

@@ -43,6 +43,7 @@ class Doorbell {
   static constexpr uint64_t kPollNanoseconds = 40000;
   static constexpr uint32_t kSleeping = 1;
 
+  void wakeAll();
   void sleepWhile(uint32_t seen);
 
   std::atomic<uint32_t> rings_{0};

@@ -1,9 +1,5 @@
 #include "support/trace.h"
 
-#include <fcntl.h>
-#include <sys/uio.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <atomic>
 #include <bit>
@@ -16,6 +12,7 @@
 #include "support/file.h"
 #include "support/folder.h"
 #include "support/hash.h"
+#include "support/lifetime.h"
 #include "support/log.h"
 
 namespace rewarp {
@@ -55,10 +52,10 @@ bool tracing() { return !folder().empty(); }
 
 void traceEvent(std::string_view kind, std::string_view fields) {
   const std::chrono::nanoseconds now = std::chrono::steady_clock::now().time_since_epoch();
-  const std::string line =
-      format("{{\"event\":\"{}\",\"ns\":{},\"pid\":{},\"tid\":{}{}}}\n", kind, now.count(), getpid(), gettid(), fields);
+  const std::string line = format("{{\"event\":\"{}\",\"ns\":{},\"pid\":{},\"tid\":{}{}}}\n", kind, now.count(),
+                                  processId(), systemThreadId(), fields);
   // Opened each time: the host may close a descriptor that we kept, and then reuse its number for a file of its own.
-  const Descriptor file(open((folder() + "/calls.jsonl").c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600));
+  const Descriptor file = Descriptor::forAppending(folder() + "/calls.jsonl");
   if (!file || !file.writeAll(line)) complainOnce(lastSystemError());
 }
 
@@ -82,11 +79,6 @@ std::string jsonString(std::string_view text) {
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   return json + '"';
-}
-
-size_t peek(const void* source, void* destination, size_t bytes) {
-  const iovec to = {destination, bytes}, from = {const_cast<void*>(source), bytes};
-  return std::max<ssize_t>(0, process_vm_readv(getpid(), &to, 1, &from, 1, 0));
 }
 
 }  // namespace rewarp

@@ -18,3 +18,6 @@ add_custom_command(
   COMMENT "Generating the driver's look-up table"
   VERBATIM)
 target_sources(cuda_objects PRIVATE ${generated}/tables.cpp)
+if(WIN32)
+  target_sources(cuda_objects PRIVATE windows/exports.cpp)
+endif()

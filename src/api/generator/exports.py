@@ -151,6 +151,7 @@ def main() -> None:
         write_if_changed(options.out / f"{source.stem}.exports", NOTICE + "".join(exports))
     stubs = [stub_text(functions[name], reason, options.code) for name, reason in reasons.items()]
     write_if_changed(options.out / "stubs.cpp", NOTICE + '#include "api/boundary.h"\n' + "".join(stubs))
+    write_if_changed(options.out / "exports.def", "EXPORTS\n" + "".join(f"{name}\n" for name in functions))
     write_if_changed(options.description, description_text(text, functions, reasons, options.prefix, options.code))
     # For the tools that build on this one: each export, with the reason if it is a stub.
     write_if_changed(

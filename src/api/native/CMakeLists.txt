@@ -1,3 +1,7 @@
+if(WIN32)
+  return()
+endif()
+
 # What `rewarp run --device native --trace` puts between a program and NVIDIA's driver. It has a folder and an audit
 # library to itself, so that the program keeps all of NVIDIA's other libraries.
 set(out ${CMAKE_CURRENT_BINARY_DIR}/generated)

@@ -53,8 +53,8 @@ struct Round {
 };
 
 /// Returns when no warp is pending, or with the stop of the lowest pending one if that needs the scheduler. `frames`
-/// keeps each warp's values while it does not run.
-using Entry = Stop (*)(Round* round, const BlockState* block, std::byte* frames);
+/// keeps each warp's values while it does not run. Generated code has System V's conventions on any system.
+using Entry = Stop(__attribute__((sysv_abi)) *)(Round* round, const BlockState* block, std::byte* frames);
 
 /// A value in the frame. A varying one is 32 elements, or one bit a lane for B1. Any other is a 64-bit base for each
 /// group and, if it may wrap, then a 64-bit room for each. One that its shape gives in full takes no space.

@@ -6,6 +6,7 @@
 #include "codegen/cpu/emitter.h"
 #include "ir/passes/edit.h"
 #include "support/format.h"
+#include "support/platform.h"
 #include "support/processor.h"
 
 namespace rewarp::codegen::cpu {
@@ -307,14 +308,16 @@ Vectorized vectorize(const ir::Function& function, ir::Dim3 block) {
   const auto pointerTo = [](size_t bytes) {
     return llvm::Parameter{llvm::kPointer, format("noalias dereferenceable({})", bytes)};
   };
+  // Windows grows a stack one page at a time, and keeps nothing below its pointer.
+  const char* stack = kOnWindows ? R"( noredzone "probe-stack"="inline-asm")" : "";
   llvm::Builder builder(
       module,
-      module.define(
-          {kEntryName,
-           kI32,
-           {pointerTo(sizeof(Round)), pointerTo(sizeof(BlockState)), pointerTo(plan.frame().bytes + 1)},
-           "",
-           format(R"(nounwind null_pointer_is_valid "no-jump-tables"="true" "tune-cpu"="{}")", processor.tuning)}));
+      module.define({kEntryName,
+                     kI32,
+                     {pointerTo(sizeof(Round)), pointerTo(sizeof(BlockState)), pointerTo(plan.frame().bytes + 1)},
+                     "",
+                     format(R"(nounwind null_pointer_is_valid "no-jump-tables"="true" "tune-cpu"="{}"{})",
+                            processor.tuning, stack)}));
   Vectorizer(plan, builder).run();
   // The code is in vectors already, and NVIDIA's compiler has unrolled what it should.
   return {{function.name,

@@ -81,7 +81,7 @@ Value real(Type type, double number) {
 
 Value poison(Type type) { return {type, "poison"}; }
 
-Value metadataString(const std::string& text) { return {{Type::Kind::Metadata}, "!" + quoted(text)}; }
+Value metadataString(const std::string& text) { return {{Type::Kind::Metadata}, "!" + llvm::quoted(text)}; }
 
 std::string quoted(std::string_view bytes) {
   std::string text = "\"";

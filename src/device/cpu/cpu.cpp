@@ -4,6 +4,7 @@
 #include "device/cpu/queue.h"
 #include "device/virtual_memory.h"
 #include "support/environment.h"
+#include "support/platform.h"
 #include "support/processor.h"
 
 namespace rewarp::device {
@@ -29,7 +30,7 @@ class CpuDevice : public Device {
   void unpin(void* /*memory*/) override {}
   std::unique_ptr<Queue> createQueue() override { return makeQueue(workers_, tier_); }
   std::unique_ptr<Kernel> load(ir::Kernel kernel) override { return std::make_unique<CpuKernel>(std::move(kernel)); }
-  VirtualMemory* virtualMemory() override { return &hostVirtualMemory(); }
+  VirtualMemory* virtualMemory() override { return kOnWindows ? nullptr : &hostVirtualMemory(); }
 
  private:
   const Info info_{.name = hostProcessor().name,

@@ -1,5 +1,6 @@
 #include "device/cpu/variant.h"
 
+#include <array>
 #include <cmath>
 #include <cstring>
 
@@ -12,6 +13,7 @@
 #include "support/error.h"
 #include "support/file.h"
 #include "support/log.h"
+#include "support/platform.h"
 
 namespace rewarp::device::cpu {
 namespace {
@@ -21,19 +23,32 @@ constexpr double kInterpretedStep = 25, kCompilerStart = 60e6, kCompiledStep = 0
 /// From this many warps on, a loop is taken to be long.
 constexpr double kBusyWarps = 32;
 
+template <auto function, class Result, class... Parameters>
+__attribute__((sysv_abi)) Result callFromSystemV(Parameters... arguments) {
+  return function(arguments...);
+}
+
+/// The address at which generated code can call `function`. The argument gives its type.
+template <auto function, class Result, class... Parameters>
+void* addressOf(Result (*)(Parameters...)) {
+  if constexpr (kOnWindows) return reinterpret_cast<void*>(callFromSystemV<function, Result, Parameters...>);
+  return reinterpret_cast<void*>(function);
+}
+
+template <auto... functions>
+std::array<void*, sizeof...(functions)> addressesOf() {
+  return {addressOf<functions>(functions)...};
+}
+
 void* findRoutine(std::string_view name) {
-  void* const routines[] = {reinterpret_cast<void*>(load),    reinterpret_cast<void*>(store),
-                            reinterpret_cast<void*>(atomic),  reinterpret_cast<void*>(compute),
-                            reinterpret_cast<void*>(shuffle), reinterpret_cast<void*>(mma),
-                            reinterpret_cast<void*>(park)};
+  const auto routines = addressesOf<load, store, atomic, compute, shuffle, mma, park>();
   static_assert(std::size(routines) == std::size(kRoutineNames));
   for (size_t i = 0; i < std::size(routines); ++i) {
     if (name == kRoutineNames[i]) return routines[i];
   }
   // LLVM turns some loops and vector copies into these.
-  if (name == "memcpy") return reinterpret_cast<void*>(std::memcpy);
-  if (name == "memmove") return reinterpret_cast<void*>(std::memmove);
-  return name == "memset" ? reinterpret_cast<void*>(std::memset) : nullptr;
+  const auto [copy, move, fill] = addressesOf<std::memcpy, std::memmove, std::memset>();
+  return name == "memcpy" ? copy : name == "memmove" ? move : name == "memset" ? fill : nullptr;
 }
 
 }  // namespace

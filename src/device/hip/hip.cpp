@@ -9,6 +9,7 @@
 #include "support/folder.h"
 #include "support/library.h"
 #include "support/log.h"
+#include "support/platform.h"
 #include "support/self.h"
 
 // HIP's interface is declared here, from hip_runtime_api.h of version 6, so that Rewarp builds without it.
@@ -109,11 +110,11 @@ class HipDriver : public gpu::Driver {
 std::vector<std::string> candidatePaths() {
   std::vector<std::string> names;
   for (int major = kNewestKnownMajor; major >= kOldestMajor; --major)
-    names.push_back(format("libamdhip64.so.{}", major));
-  names.emplace_back("libamdhip64.so");
+    names.push_back(kOnWindows ? format("amdhip64_{}.dll", major) : format("libamdhip64.so.{}", major));
+  names.emplace_back(kOnWindows ? "amdhip64.dll" : "libamdhip64.so");
   std::vector<std::string> paths;
   for (const std::string& folder : codegen::rocmFolders()) {
-    for (const char* place : {"/lib/", "/lib64/"}) {
+    for (const char* place : {kOnWindows ? "/bin/" : "/lib/", "/lib64/"}) {
       for (const std::string& name : names) {
         if (factsOf(folder + place + name)) paths.push_back(folder + place + name);
       }
@@ -166,7 +167,10 @@ HipInstallation findHip() {
 std::vector<std::unique_ptr<Device>> openHip() {
   const Library library = loadHip();
   const int count = startHip(library);
-  if (count == 0) fail(Status::NoDevice, "HIP finds no AMD GPU (it needs the amdgpu driver, and access to /dev/kfd)");
+  if (count == 0) {
+    fail(Status::NoDevice, "HIP finds no AMD GPU (it needs {})",
+         kOnWindows ? "AMD's Adrenalin driver" : "the amdgpu driver, and access to /dev/kfd");
+  }
   std::vector<std::shared_ptr<HipDriver>> drivers;
   std::string unsupported;
   for (int ordinal = 0; ordinal < count; ++ordinal) {

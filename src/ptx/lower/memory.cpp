@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "ptx/lower/kernel.h"
+#include "ptx/lower/narrow.h"
 #include "ptx/lower/numeric.h"
 
 namespace rewarp::ptx {
@@ -178,6 +179,7 @@ void lowerStore(Emitter& e) {
 }
 
 void lowerConvertAddress(Emitter& e) {
+  if (e.type().bits == 32) return convertNarrowAddress(e);
   const Space space = e.space();
   if (e.has("to")) {
     const Value generic = e.in(1);
@@ -189,7 +191,8 @@ void lowerConvertAddress(Emitter& e) {
 }
 
 void lowerInSpace(Emitter& e) {
-  const Value address = e.in(1);
+  const Value address =
+      isNarrowAddress(e, e.operand(1)) ? widenAddress(e, e.getRegister(e.operand(1)), Space::Generic) : e.in(1);
   const auto isIn = [&](Space space) { return e.emit(Op::InSpace, {address}, {.space = space}); };
   if (e.space() != Space::Global) return e.out(isIn(e.space()));
   const Value constant = isInConstantVariable(e, address);

@@ -5,6 +5,7 @@
 #include "ptx/bounds.h"
 #include "ptx/lower/emitter.h"
 #include "ptx/lower/kernel.h"
+#include "ptx/lower/narrow.h"
 #include "ptx/services.h"
 #include "support/bits.h"
 
@@ -61,9 +62,10 @@ Value Emitter::get(const Operand& source, const DataType& type) {
 Value Emitter::getName(const Operand& source, const DataType& type) {
   std::optional<Value> value;
   if (const std::optional<Pointer> place = locate(source)) {
-    if (place->space == Space::Global && type.bits != 64)
+    const bool narrows = place->space == Space::Global && type.bits != 64;
+    if (narrows && (type.bits != 32 || !symbol_.module->mayBeNarrow))
       reject(format("the address of '{}' needs 64 bits", source.name));
-    value = place->address;
+    value = narrows ? narrowGlobalAddress(*this, place->address) : place->address;
   } else if (const Symbol* named = kernel_.linker().find(symbol_, source.name)) {
     value = constant(Type::B64, named->pointer());
   } else if (!(value = readSpecialRegister(*this, source))) {
@@ -146,6 +148,7 @@ Pointer Emitter::pointer(const Operand& address, Space space) {
     return *place;
   }
   const bool wide = ir::addressTypeOf(space) == Type::B64;
+  if (wide && isNarrowAddress(*this, base)) return {space, widenAddress(*this, get(base, typeNamed("u32")), space)};
   return {space, get(base, typeNamed(wide ? "u64" : "u32"))};
 }
 

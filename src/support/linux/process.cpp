@@ -11,7 +11,7 @@
 #include "support/descriptor.h"
 #include "support/environment.h"
 #include "support/error.h"
-#include "support/spawn.h"
+#include "support/linux/spawn.h"
 
 namespace rewarp {
 namespace {
@@ -67,6 +67,8 @@ ProcessResult runProcess(const std::vector<std::string>& command, const ProcessO
   const std::optional<int> status = waitFor(child);
   return {status, contentOf(output), contentOf(errors)};
 }
+
+std::vector<std::string> plainEnvironment() { return {"LC_ALL=C", "PATH=/usr/bin:/bin"}; }
 
 std::optional<std::string> findProgram(const std::string& name) {
   if (name.find('/') != std::string::npos) return isExecutableFile(name) ? std::optional(name) : std::nullopt;

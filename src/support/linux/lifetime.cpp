@@ -14,10 +14,14 @@ uint32_t processId() { return static_cast<uint32_t>(getpid()); }
 
 uint64_t threadId() { return pthread_self(); }
 
+uint32_t systemThreadId() { return static_cast<uint32_t>(gettid()); }
+
+bool onlyThisThreadIsLeft() { return false; }
+
 void afterFork(void (*handler)()) { pthread_atfork(nullptr, nullptr, handler); }
 
-ThreadCleanup::ThreadCleanup(void (*cleanUp)(void*)) {
-  if (pthread_key_create(&key_, cleanUp) != 0) fail(Status::OperatingSystem, "the process is out of thread keys");
+ThreadCleanup::ThreadCleanup(void (*cleanUp)(void*)) : cleanUp_(cleanUp) {
+  if (pthread_key_create(&key_, cleanUp_) != 0) fail(Status::OperatingSystem, "the process is out of thread keys");
 }
 
 void ThreadCleanup::arm(void* value) const { pthread_setspecific(key_, value); }

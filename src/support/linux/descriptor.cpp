@@ -1,5 +1,6 @@
 #include "support/descriptor.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -7,6 +8,10 @@
 #include <utility>
 
 namespace rewarp {
+
+Descriptor Descriptor::forAppending(const std::string& path) {
+  return Descriptor(open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600));
+}
 
 bool Descriptor::close() { return number_ < 0 || ::close(std::exchange(number_, -1)) == 0; }
 

@@ -13,8 +13,8 @@
 #include <cstring>
 
 #include "support/error.h"
+#include "support/linux/spawn.h"
 #include "support/self.h"
-#include "support/spawn.h"
 
 namespace rewarp {
 namespace {

@@ -1,4 +1,4 @@
-#include "support/spawn.h"
+#include "support/linux/spawn.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

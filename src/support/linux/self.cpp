@@ -12,9 +12,11 @@
 
 #include "support/descriptor.h"
 #include "support/error.h"
-#include "support/spawn.h"
+#include "support/linux/spawn.h"
 
 namespace rewarp {
+
+std::vector<std::string> commandWords(int count, char** words) { return {words + 1, words + count}; }
 
 void setEnvironment(const std::string& name, const std::string& value) {
   if (setenv(name.c_str(), value.c_str(), 1) != 0) {

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <windows.h>
+
+#include <string>
+#include <string_view>
+
+#include "support/descriptor.h"
+#include "support/status.h"
+
+// Between Windows' types and ours. For use inside `support` and by Windows-only programs.
+namespace rewarp::windows {
+
+std::wstring widen(std::string_view text);
+std::string narrow(std::wstring_view text);
+
+/// Absolute, and free of the limit of 260 characters.
+std::wstring nativePath(const std::string& path);
+/// With forward slashes, and without the prefix that lifts that limit.
+std::string portablePath(std::wstring_view path);
+
+/// The result of a function that fills a buffer, or says how large it has to be.
+template <class Fill>
+std::wstring filledBy(Fill fill) {
+  for (std::wstring text(MAX_PATH, L'\0');;) {
+    const DWORD length = fill(text.data(), static_cast<DWORD>(text.size()));
+    if (length < text.size()) return text.substr(0, length);
+    text.resize(2 * size_t{length});
+  }
+}
+
+inline HANDLE handleOf(const Descriptor& descriptor) { return LongToHandle(descriptor.number()); }
+inline Descriptor own(HANDLE handle) { return Descriptor(handle == nullptr ? -1 : HandleToLong(handle)); }
+
+/// Opens a file or folder, which others may still read, write, rename and delete.
+Descriptor openFile(const std::string& path, DWORD access, DWORD disposition = OPEN_EXISTING,
+                    DWORD flags = FILE_FLAG_BACKUP_SEMANTICS);
+
+/// FileNotFound or OperatingSystem, for the last error.
+Status lastStatus();
+
+/// Different in each call and each process.
+std::string uniqueName();
+std::string temporaryFolder();
+
+/// A function of ntdll.dll, which no header declares. Null if it is missing.
+template <class Function>
+Function* nativeFunction(const char* name) {
+  return reinterpret_cast<Function*>(reinterpret_cast<void*>(GetProcAddress(GetModuleHandleW(L"ntdll.dll"), name)));
+}
+
+}  // namespace rewarp::windows
