@@ -23,7 +23,7 @@ PACKAGES = {
     "torch-cu118": (["pytorch=2.3.1=cuda118*", "python=3.11", "numpy<2"], []),
     "torch-pypi": (["python=3.12", "pip"], ["torch==2.11.0", "numpy"]),
     "tensorflow": (["tensorflow=2.14.0=cuda118*", "python=3.11", "numpy<2"], []),
-    "jit": (["python=3.12", "pip"], ["cupy-cuda13x[ctk]", "numba-cuda[cu13]"]),
+    "jit": (["python=3.12", "pip"], ["cupy-cuda13x[ctk]", "numba-cuda[cu13]", "numpy<2.4"]),
 }
 
 

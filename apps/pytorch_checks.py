@@ -16,6 +16,14 @@ Check = Callable[[str], list[Any]]
 CHECKS: dict[str, Callable[[], None]] = {}
 
 
+def compare(function: Check, tolerance: float) -> None:
+    results = []
+    for device in ["cpu", "cuda"]:
+        torch.manual_seed(1)
+        results.append([tensor.cpu() for tensor in function(device)])
+    torch.testing.assert_close(results[1], results[0], rtol=tolerance, atol=tolerance)
+
+
 def check(tolerance: float) -> Callable[[Check], Check]:
     def register(function: Check) -> Check:
         CHECKS[function.__name__] = partial(compare, function, tolerance)
@@ -183,14 +191,6 @@ def triton_kernel(device: str) -> list[Any]:
     result = torch.empty(96, 32, device=device)
     softmax_of_product[(3,)](a, b, result)
     return [result]
-
-
-def compare(function: Check, tolerance: float) -> None:
-    results = []
-    for device in ["cpu", "cuda"]:
-        torch.manual_seed(1)
-        results.append([tensor.cpu() for tensor in function(device)])
-    torch.testing.assert_close(results[1], results[0], rtol=tolerance, atol=tolerance)
 
 
 if __name__ == "__main__":

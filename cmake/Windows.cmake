@@ -73,6 +73,9 @@ function(rewarp_windows_file target name)
                         RUNTIME_OUTPUT_DIRECTORY ${folder} LIBRARY_OUTPUT_DIRECTORY ${folder})
 endfunction()
 
+file(COPY ${PROJECT_SOURCE_DIR}/.deps/windows-openblas/ DESTINATION ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/openblas
+     PATTERN installed EXCLUDE)
+
 set(CPACK_GENERATOR ZIP)
 set(CPACK_PACKAGE_FILE_NAME rewarp-${PROJECT_VERSION}-windows)
 include(CPack)

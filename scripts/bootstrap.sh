@@ -135,9 +135,12 @@ if wanted test; then
     say "going on without HIP: the tests on the virtual Radeon will be skipped"
   fi
 fi
-if wanted windows; then fetch_archives codecs '*/[lz][zs]*/*' --no-binary zstandard,lz4 zstandard==0.25.0 lz4==4.4.5; fi
+for_windows=(--platform win_amd64 --only-binary :all:)
+if wanted windows; then
+  fetch_archives codecs '*/[lz][zs]*/*' --no-binary zstandard,lz4 zstandard==0.25.0 lz4==4.4.5
+  fetch_archives windows-openblas '*[sE].[dt][lx][lt]' "${for_windows[@]}" scipy-openblas32==0.3.34.481.6
+fi
 if wanted wine; then
-  for_windows=(--platform win_amd64 --only-binary :all:)
   scripts/install-wine.sh
   install_tools test pytest==9.2.0
   fetch_archives windows-cudart '*.dll' "${for_windows[@]}" nvidia-cuda-runtime-cu11==11.8.89 nvidia-cuda-runtime-cu12==12.8.90 \

@@ -25,7 +25,8 @@ for package in *.deb; do dpkg-deb -x "$package" root; done
 cd root/usr
 for pair in x86_64:x86_64 i686:i386; do
   folder=lib/${pair#*:}-linux-gnu/wine/${pair#*:}-windows
-  [ -e "$folder/zlib1.dll" ] || cp "${pair%:*}-w64-mingw32/lib/zlib1.dll" "$folder"
+  cp "${pair%:*}-w64-mingw32/lib/zlib1.dll" "$folder"
+  printf 'Wine builtin DLL' | dd of="$folder/zlib1.dll" bs=32 seek=2 conv=notrunc,sync status=none
 done
 cd ..
 echo "$packages" >installed

@@ -1,6 +1,7 @@
 // Launches. The old interface builds one from many calls, so those stay in this process until the launch itself.
 #include <array>
 #include <cstring>
+#include <functional>
 #include <map>
 #include <mutex>
 
@@ -19,8 +20,7 @@ struct Function {
 };
 
 /// Calls `use` with what we keep of a function, under a lock.
-template <class Use>
-Word withFunction(Word handle, Use use) {
+Word withFunction(Word handle, const std::function<void(Function&)>& use) {
   static auto& mutex = *new std::mutex;
   static auto& functions = *new std::map<Word, Function>;
   const std::lock_guard lock(mutex);

@@ -70,7 +70,7 @@ struct CodeFindings {
 struct ImportFindings {
   std::map<std::string, std::string> libraries;  ///< From file name to product.
   std::map<std::string, std::string> functions;  ///< From name to reason.
-  bool usesCuda = false, foreign = false;
+  bool usesCuda = false, foreign = false, hybrid = false;
 
   explicit ImportFindings(const Survey& found) {
     const std::vector<Interface> interfaces = loadInterfaces();
@@ -85,6 +85,7 @@ struct ImportFindings {
             addMissing(file, interface, interfaces);
         }
       }
+      hybrid |= file.needsHybridRuntime;
       foreign |= file.ptxModules > 0 && (kOnWindows ? !file.windows && !file.imports.libraries.empty() : file.windows);
     }
     // One that is shipped and not imported is loaded at run time.
@@ -147,6 +148,11 @@ Verdict judge(const CodeFindings& code, const ImportFindings& imports) {
   }
   if (code.kernels > 0 && code.failedKernels == code.kernels)
     return {"will-not-run", "It will not run: none of its kernels translates."};
+  if (imports.hybrid) {
+    return {"will-not-run", format("It will not run: it was built with CUDA 13 for Windows, and needs {} from NVIDIA's "
+                                   "driver. Get a build for CUDA 12 or 11.",
+                                   kHybridRuntime)};
+  }
   if (imports.foreign && kOnWindows)
     return {"will-not-run", "It will not run here: it is a Linux program, and this is Rewarp for Windows."};
   if (imports.foreign)

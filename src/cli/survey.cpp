@@ -30,6 +30,12 @@ struct Unit {
   bool countsWithoutPtx = true;
 };
 
+/// Linked statically, the runtime names the file.
+bool needsHybridRuntime(const image::Imports& imports, std::string_view bytes) {
+  return std::ranges::count(imports.libraries, "cudart64_13.dll") != 0 ||
+         (!image::fatBinariesIn(bytes).empty() && bytes.find(kHybridRuntime) != std::string_view::npos);
+}
+
 class Finder {
  public:
   void add(const fs::path& path) {
@@ -71,6 +77,7 @@ class Finder {
     file.windows = image::isPe(bytes);
     if (!file.windows && !image::isElf(bytes) && !image::isArchive(bytes) && !image::isFatBinary(bytes)) return false;
     file.imports = image::importsOf(bytes);
+    file.needsHybridRuntime = file.windows && needsHybridRuntime(file.imports, bytes);
     Unit linked{index, mapping};
     for (const auto& [name, content] : image::sectionsOf(bytes)) {
       if (name.starts_with("__nv_rel") && !content.empty()) linked.images = image::fatBinariesIn(content);

@@ -13,6 +13,9 @@
 /// Finds the GPU code of an application, without running any of it.
 namespace rewarp::cli {
 
+/// The runtime of CUDA 13 for Windows only passes calls to this file, which comes with NVIDIA's driver.
+inline constexpr std::string_view kHybridRuntime = "nvcudart_hybrid64.dll";
+
 /// Kernels that have a problem in common.
 struct Trouble {
   uint64_t kernels = 0;
@@ -22,7 +25,7 @@ struct Trouble {
 struct SurveyedFile {
   std::string path;
   std::string problem;  ///< Why it, or a part of it, could not be read.
-  bool windows = false;
+  bool windows = false, needsHybridRuntime = false;
   image::Imports imports;
   uint64_t ptxModules = 0, machineCodeModules = 0;  ///< The second counts only those that have kernels but no PTX.
   std::set<uint32_t> machineArchitectures;

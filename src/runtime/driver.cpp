@@ -66,10 +66,11 @@ std::shared_ptr<Context> Device::retainPrimary() {
   return primary_;
 }
 
-void Device::releasePrimary() {
+bool Device::releasePrimary() {
   const std::lock_guard lock(mutex_);
-  if (retains_ == 0) fail(Status::InvalidContext, "the primary context is not retained");
+  if (retains_ == 0) return false;
   if (--retains_ == 0) resetPrimary();
+  return true;
 }
 
 void Device::resetPrimary() {

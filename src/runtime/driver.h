@@ -34,7 +34,8 @@ class Device {
   /// The primary context keeps one handle for ever, and is dormant while nobody retains it.
   std::shared_ptr<Context> primary();
   std::shared_ptr<Context> retainPrimary();
-  void releasePrimary();
+  /// False if it is not retained.
+  bool releasePrimary();
   void resetPrimary();
 
  private:

@@ -133,7 +133,8 @@ void Executable::setOperation(const Node& original, Operation operation) {
     validate(*launch);
   }
   if (compare(node.operation, operation).kind != Kind::None) {
-    fail(Status::InvalidValue, "the new parameters change the node's context or shape");
+    fail(std::holds_alternative<ChildOperation>(operation) ? Status::GraphUpdateFailure : Status::InvalidValue,
+         "the new parameters change the node's context or shape");
   }
   assign(node, operation);
 }

@@ -115,7 +115,7 @@ void mapRange(Address address, size_t bytes, Physical& physical, size_t offset) 
   requireSize(bytes);
   requireGranular(address | offset);
   const size_t available = physical.backing().bytes();
-  if (offset > available || bytes > available - offset) fail(Status::InvalidValue, "the allocation is too small");
+  if (offset > available || bytes > available - offset) fail(Status::NotSupported, "the allocation is too small");
   const std::lock_guard lock(mutex);
   if (!reserved(address, bytes) || findAllocation(address, bytes)) {
     fail(Status::InvalidValue, "the {} bytes at {:#x} are not reserved and unmapped", bytes, address);

@@ -113,7 +113,10 @@ TEST_F(Captures, RefuseWhatCannotBeReplayed) {
   ANSWER(during([&] { return cuStreamSynchronize(stream); }));
   ANSWER(during([&] { return cuStreamQuery(stream); }));
   ANSWER(during([&] { return cuStreamSynchronize(side); }));
+  ANSWER(during([&] { return cuStreamQuery(side); }));
   ANSWER(during([&] { return cuEventQuery(outside); }));
+  ANSWER(during([&] { return cuEventSynchronize(outside); }));
+  ANSWER(during([&] { return cuEventQuery(outside); }, CU_STREAM_CAPTURE_MODE_RELAXED));
   ANSWER(during([&] { return cuCtxSynchronize(); }, CU_STREAM_CAPTURE_MODE_RELAXED));
   ANSWER(during([&] { return cuMemAlloc(&memory, 4); }));
   ANSWER(during([&] { return cuMemAlloc(&memory, 4); }, CU_STREAM_CAPTURE_MODE_RELAXED));

@@ -38,12 +38,14 @@ TEST_F(Streams, TheLegacyStreamOrdersBlockingOnes) {
   OK(append(CU_STREAM_LEGACY, 4));
   OK(append(CU_STREAM_PER_THREAD, 5));
   OK(launch("append", stream, data + 4, 9));
-  OK(cuStreamSynchronize(stream));
+  // NVIDIA's driver may hold up any stream while a host function runs.
+  if (!recording()) OK(cuStreamSynchronize(stream));
   gate.open();
   EXPECT_EQ(read(data, 2), (std::vector{12345, 9}));
 }
 
 TEST_F(Streams, EachThreadHasItsOwnDefaultStream) {
+  ONLY_ON_REWARP();
   const auto query = reinterpret_cast<PFN_cuStreamQuery_v7000_ptsz>(findFunction("cuStreamQuery", 13000, 2));
   const auto copy = reinterpret_cast<PFN_cuMemcpyDtoH_v7000_ptds>(findFunction("cuMemcpyDtoH", 13000, 2));
   Gate gate(CU_STREAM_PER_THREAD);
@@ -80,6 +82,7 @@ TEST_F(Streams, EventsMeasureTime) {
 }
 
 TEST_F(Streams, CallbacksSeeEarlierWorkAndMayNotAddMore) {
+  ONLY_ON_REWARP();  // NVIDIA's driver hangs.
   struct State {
     int* number;
     int seen;
@@ -94,7 +97,7 @@ TEST_F(Streams, CallbacksSeeEarlierWorkAndMayNotAddMore) {
   OK(cuStreamAddCallback(stream, callback, &state, 0));
   OK(cuStreamSynchronize(stream));
   EXPECT_EQ(state.seen, 6);
-  ANSWER(state.reentry);
+  EXPECT_EQ(state.reentry, CUDA_ERROR_NOT_PERMITTED);
 }
 
 TEST_F(Streams, KeepTheirProperties) {
@@ -133,6 +136,7 @@ TEST_F(Streams, KeepTheirProperties) {
 }
 
 TEST_F(Streams, WaitForWordsAndWriteThem) {
+  ONLY_ON_REWARP();  // With NVIDIA's driver, a stream that waits for a word can hold up the one that writes it.
   CUstream writer = newStream();
   OK(cuMemsetD32(data + 8, 0xfffffff0, 1));
   OK(cuCtxSynchronize());
@@ -151,8 +155,8 @@ TEST_F(Streams, WaitForWordsAndWriteThem) {
   batch[2].writeValue = {CU_STREAM_MEM_OP_WRITE_VALUE_32, data + 4, {7}};
   OK(cuStreamBatchMemOp(stream, 3, batch, 0));
   EXPECT_EQ(read(data, 6), (std::vector{12, 7, 6, 0, 0, 3 << 8}));
-  ANSWER(cuStreamWriteValue32(stream, data + 1, 0, 0));
-  ANSWER(cuStreamWaitValue32(stream, 4096, 0, 0));
+  EXPECT_EQ(cuStreamWriteValue32(stream, data + 1, 0, 0), CUDA_ERROR_INVALID_VALUE);
+  EXPECT_EQ(cuStreamWaitValue32(stream, 4096, 0, 0), CUDA_ERROR_INVALID_VALUE);
 }
 
 TEST_F(Streams, AWholeContextCanRecordAndWait) {

@@ -143,8 +143,8 @@ TEST_F(Sparse, ProductsWithDenseOperands) {
 }
 
 TEST_F(Sparse, BatchesOfProducts) {
-  // [1 2; 0 3] and [0 4; 5 6], times a column each.
-  const Array offsets(kInt, {0, 2, 3, 0, 1, 3}), columns(kInt, {0, 1, 1, 1, 0, 1}), values(kS, {1, 2, 3, 4, 5, 6});
+  // [1 2; 0 3] and [4 5; 6 0], times a column each. NVIDIA's library reads only the first matrix's offsets.
+  const Array offsets(kInt, {0, 2, 3, 0, 2, 3}), columns(kInt, {0, 1, 1, 0, 1, 0}), values(kS, {1, 2, 3, 4, 5, 6});
   const Array b(kS, {1, 2, 3, 4}), c(kS, Numbers(4));
   const float one = 1, zero = 0;
   const auto right = matrix(b, 2, 1), result = matrix(c, 2, 1);
@@ -158,7 +158,7 @@ TEST_F(Sparse, BatchesOfProducts) {
   OK(cusparseSpMM_bufferSize(h, kPlain, kPlain, &one, a, right, &zero, result, CUDA_R_32F, CUSPARSE_SPMM_CSR_ALG2,
                              &bytes));
   OK(cusparseSpMM(h, kPlain, kPlain, &one, a, right, &zero, result, CUDA_R_32F, CUSPARSE_SPMM_CSR_ALG2, buffer()));
-  EXPECT_TRUE(holds(c, {5, 6, 16, 39}));
+  EXPECT_TRUE(holds(c, {5, 6, 32, 18}));
   OK(cusparseDestroySpMat(a));
 }
 

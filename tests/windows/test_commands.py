@@ -11,11 +11,13 @@ def test_doctor_and_check(wine):
     assert "HIP SDK" in wine.rewarp("doctor", status=1, REWARP_CLANG="missing").stdout
     assert "not installed" in wine.rewarp("doctor", "--device", "amd", status=1).stdout
     probes = json.loads(wine.rewarp("check", "--json").stdout)["probes"]
-    assert {"driver", "cublas", "cudnn", "cufft"} <= {probe["name"] for probe in probes if probe["passed"]}
+    assert {"driver", "cublas", "cudnn", "cufft", "cusolver", "cusparse"} <= {
+        probe["name"] for probe in probes if probe["passed"]
+    }
 
 
 def test_scan_and_precompile(wine, tmp_path):
-    folder = tmp_path / "日本語"
+    folder = tmp_path / "日本語 𠮷"
     folder.mkdir()
     shutil.copy(PROGRAMS / "kernels.fatbin", folder)
     shutil.copy(wine.root / "lib/rewarp/probes/cublas.exe", folder)

@@ -38,6 +38,15 @@ def test_nvidias_runtime_runs_kernels_also_after_a_fault(wine, version, tier):
     assert result.stdout == RIGHT and "illegal address 0x1" in result.stderr
 
 
+def test_cuda_13_is_refused_by_name(wine, tmp_path):
+    assert "nvcudart_hybrid64.dll" in wine.rewarp("run", "--", *runtime("13"), status=1).stderr
+    # A program that links the runtime statically has its code, and kernels.
+    program = tmp_path / "program.exe"
+    parts = [path.read_bytes() for path in runtime("13")[1:]]
+    program.write_bytes(b"".join(part + bytes(-len(part) % 8) for part in parts))
+    assert "nvcudart_hybrid64.dll" in wine.rewarp("scan", program, status=1).stdout
+
+
 def test_the_hip_device(wine, radeon):
     assert wine.rewarp("run", "--", *runtime("12"), **radeon).stdout == RIGHT
     report = wine.rewarp("doctor", **radeon).stdout

@@ -40,7 +40,11 @@ unsigned checkedFlags(unsigned flags) {
 
 void cuDevicePrimaryCtxRetain(CUcontext& out, Device& device) { out = handleOf(*device.retainPrimary()); }
 
-void cuDevicePrimaryCtxRelease_v2(Device& device) { device.releasePrimary(); }
+void cuDevicePrimaryCtxRelease_v2(Device& device) {
+  if (!device.releasePrimary()) fail(Status::InvalidContext, "the primary context is not retained");
+}
+
+void cuDevicePrimaryCtxRelease(Device& device) { device.releasePrimary(); }
 
 void cuDevicePrimaryCtxReset_v2(Device& device) { device.resetPrimary(); }
 

@@ -4,6 +4,7 @@
 
 #include "api/cuda/library.h"
 #include "runtime/limits.h"
+#include "support/platform.h"
 
 namespace rewarp::api {
 namespace {
@@ -168,6 +169,14 @@ void cuDeviceGetName(char& name, int capacity, Device& device) {
 }
 
 void cuDeviceGetUuid_v2(CUuuid& uuid, Device& device) { std::memcpy(&uuid, device.uuid().data(), sizeof uuid); }
+
+// NVIDIA's runtime for Windows does not start without one. Ours matches no Direct3D adapter, which no call could use.
+void cuDeviceGetLuid(char& luid, unsigned& nodeMask, Device& device) {
+  constexpr size_t kLuidBytes = 8;
+  if (!kOnWindows) fail(Status::NotSupported, "only Windows has such identifiers");
+  std::memcpy(&luid, device.uuid().data() + device.uuid().size() - kLuidBytes, kLuidBytes);
+  nodeMask = 1;
+}
 
 void cuDeviceTotalMem_v2(size_t& bytes, Device& device) { bytes = device.info().memoryBytes; }
 

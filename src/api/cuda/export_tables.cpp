@@ -6,6 +6,7 @@
 #include "runtime/limits.h"
 #include "runtime/module.h"
 #include "support/lifetime.h"
+#include "support/log.h"
 
 // The undocumented tables of functions through which NVIDIA's runtime also reaches the driver. The ZLUDA project first
 // published them; the names here are our own.
@@ -147,6 +148,19 @@ const Table& handshake() {
   return table;
 }
 
+Status loadHybridRuntime(const char& name) {
+  warnOnce(
+      format("this program was built with CUDA 13 for Windows, whose runtime is {}, a part of NVIDIA's driver that "
+             "Rewarp does not replace: use a build for CUDA 12 or 11",
+             &name));
+  return Status::NotSupported;
+}
+
+const Table& hybridRuntime() {
+  static const Table& table = makeTable(3, {{1, slot<loadHybridRuntime, const char*>()}, {2, slot<doNothing>()}});
+  return table;
+}
+
 void lendQueue(Stream& stream, device::Loan& loan) {
   loan = {};
   if (!stream.capturing()) stream.enqueue([&](device::Queue& queue) { loan = queue.lend(); });
@@ -165,6 +179,7 @@ constexpr std::pair<const char*, const Table& (*)()> kTables[] = {
     {"\xc6\x93\x33\x6e\x11\x21\xdf\x11\xa8\xc3\x68\xf3\x55\xd8\x95\x93", contextStorage},
     {"\x26\x3e\x88\x60\x7c\xd2\x61\x43\x92\xf6\xbb\xd5\x00\x6d\xfa\x7e", contextQuery},
     {"\xd4\x08\x20\x55\xbd\xe6\x70\x4b\x8d\x34\xba\x12\x3c\x66\xe1\xf2", handshake},
+    {"\xdd\x9e\x98\xa4\xf4\x10\x48\x44\x99\xb0\xe2\xae\xb7\xb4\x32\xb5", hybridRuntime},
     {device::kLoanTable, loans},
 };
 

@@ -167,12 +167,16 @@ void cuGraphInstantiate_v2(CUgraphExec& out, Graph& graph, CUgraphNode* culprit,
 
 void cuGraphInstantiateWithParams(CUgraphExec& out, Graph& graph, CUDA_GRAPH_INSTANTIATE_PARAMS& parameters) {
   parameters.hErrNode_out = nullptr;
+  parameters.result_out = CUDA_GRAPH_INSTANTIATE_INVALID_STRUCTURE;
+  graph.order();  // Throws if there is a cycle.
   parameters.result_out = CUDA_GRAPH_INSTANTIATE_ERROR;
   cuGraphInstantiateWithFlags(out, graph, parameters.flags & ~uint64_t{CUDA_GRAPH_INSTANTIATE_FLAG_UPLOAD});
   parameters.result_out = CUDA_GRAPH_INSTANTIATE_SUCCESS;
 }
 
-void cuGraphExecGetFlags(Executable& executable, cuuint64_t& flags) { flags = executable.flags(); }
+void cuGraphExecGetFlags(Executable& executable, cuuint64_t& flags) {
+  flags = executable.flags() & ~uint64_t{CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY};
+}
 
 void cuGraphExecDestroy(Executable& executable) { withdraw(executable.handle()); }
 

@@ -46,6 +46,7 @@ void cuMemAllocPitch_v2(CUdeviceptr& out, size_t& pitch, size_t width, size_t he
 
 void cuMemAllocManaged(CUdeviceptr& out, size_t bytes, unsigned flags) {
   require(flags == CU_MEM_ATTACH_GLOBAL || flags == CU_MEM_ATTACH_HOST, "global or host attachment");
+  require(bytes != 0, "a size above zero");
   out = allocate(bytes, MemoryKind::Managed, flags);
 }
 
@@ -103,7 +104,7 @@ void cuMemHostGetDevicePointer_v2(CUdeviceptr& out, void* pointer, unsigned flag
 void cuMemHostGetFlags(unsigned& flags, void* pointer) {
   const auto allocation = hostAllocationAt(pointer);
   require(allocation->kind == MemoryKind::Pinned, "pinned memory");
-  flags = allocation->flags | CU_MEMHOSTALLOC_DEVICEMAP;
+  flags = (allocation->flags & ~CU_MEMHOSTALLOC_PORTABLE) | CU_MEMHOSTALLOC_DEVICEMAP;
 }
 
 void cuMemGetAddressRange_v2(CUdeviceptr* base, size_t* bytes, CUdeviceptr address) {
@@ -138,7 +139,8 @@ bool readPointerAttribute(void* out, CUpointer_attribute attribute, Address addr
     case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return put(out, known ? allocation.deviceAddress + offset : 0) && known;
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
       return put(out, onHost || !known ? allocation.hostAddress + offset : 0) && onHost;
-    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: return put<unsigned>(out, allocation.synchronousCopies) && known;
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
+      return put<unsigned>(out, allocation.synchronousCopies || allocation.kind == MemoryKind::Managed) && known;
     case CU_POINTER_ATTRIBUTE_BUFFER_ID:
     case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID: return put(out, known ? allocation.id : 0) && known;
     case CU_POINTER_ATTRIBUTE_IS_MANAGED: return put<unsigned>(out, allocation.kind == MemoryKind::Managed) && known;

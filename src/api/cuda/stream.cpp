@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "api/cuda/work.h"
+#include "runtime/capture.h"
 #include "runtime/event.h"
 #include "runtime/limits.h"
 
@@ -51,9 +52,18 @@ void cuStreamGetCtx_v2(Stream& stream, CUcontext* context, CUgreenCtx* green) {
 
 void cuStreamGetGreenCtx(Stream&, CUgreenCtx& green) { green = nullptr; }
 
-Status cuStreamQuery(Stream& stream) { return stream.query() ? Status::Ok : Status::NotReady; }
+/// A capture forbids looking at any stream or event, but the object's own errors come first.
+Status progress(bool finished) {
+  runtime::refuseUnsafeCall("querying or synchronising a stream or an event");
+  return finished ? Status::Ok : Status::NotReady;
+}
 
-void cuStreamSynchronize(Stream& stream) { stream.synchronize(); }
+Status cuStreamQuery(Stream& stream) { return progress(stream.query()); }
+
+Status cuStreamSynchronize(Stream& stream) {
+  stream.synchronize();
+  return progress(true);
+}
 
 void cuStreamWaitEvent(Stream& stream, Event& event, unsigned flags) {
   requireFlags(flags, CU_EVENT_WAIT_EXTERNAL);
@@ -112,9 +122,12 @@ void cuEventRecordWithFlags(Event& event, Stream& stream, unsigned flags) {
 
 void cuEventRecord(Event& event, Stream& stream) { event.record(stream); }
 
-Status cuEventQuery(Event& event) { return event.query() ? Status::Ok : Status::NotReady; }
+Status cuEventQuery(Event& event) { return progress(event.query()); }
 
-void cuEventSynchronize(Event& event) { event.synchronize(); }
+Status cuEventSynchronize(Event& event) {
+  event.synchronize();
+  return progress(true);
+}
 
 Status cuEventElapsedTime_v2(float& milliseconds, Event& start, Event& end) {
   const std::optional<double> elapsed = end.millisecondsSince(start);
