@@ -5,6 +5,7 @@
 #include "image/fat_binary.h"
 #include "image/host_file.h"
 #include "image/reader.h"
+#include "support/file.h"
 #include "support/lifetime.h"
 
 namespace rewarp::image {
@@ -27,7 +28,8 @@ struct Wrapper {
   for (const uint32_t number : architectures) list += format("{} sm_{}", list.empty() ? " for" : ",", number);
   const uint32_t suggestion = architectures.empty() ? 86 : *architectures.begin();
   fail(Status::NoBinaryForGpu,
-       "{} has no PTX, only NVIDIA machine code{}, which Rewarp cannot run: rebuild it with "
+       "{} has no PTX, only NVIDIA machine code{}, which Rewarp cannot run. Get a build that has PTX, as conda-forge's "
+       "builds of PyTorch, TensorFlow and llama.cpp do, or rebuild it with "
        "nvcc -gencode arch=compute_{},code=compute_{}",
        name == kUnnamed ? "the program" : name, list, suggestion, suggestion);
 }
@@ -48,8 +50,9 @@ std::vector<ptx::Source> ptxOfAll(const std::vector<std::string_view>& fatBinari
       if (!entry.sourceName.empty()) culprit = entry.sourceName;
     }
   }
-  if (sources.empty()) failWithoutPtx(culprit, architectures);
-  return sources;
+  if (!sources.empty()) return sources;
+  const std::string holder = fatBinaries.empty() ? "" : binaryHolding(fatBinaries[0].data());
+  failWithoutPtx(holder.empty() ? culprit : holder, architectures);
 }
 
 std::vector<ptx::Source> unwrapPtx(std::string_view cubin, const std::string& name) {

@@ -12,8 +12,11 @@ std::string readFile(const std::string& path);
 /// Readers see the old content or the new, never a part. The folder must exist. Throws OperatingSystem.
 void writeFileAtomically(const std::string& path, std::string_view content, int permissions = 0644);
 
-/// The file, program or shared library, that this copy of Rewarp's code was loaded from.
-std::string ownBinaryPath();
+/// The program or shared library that `address` was loaded from. Empty for other memory.
+std::string binaryHolding(const void* address);
+
+/// The one that holds this copy of Rewarp's code.
+inline std::string ownBinaryPath() { return binaryHolding(reinterpret_cast<const void*>(&binaryHolding)); }
 
 /// A private folder that is removed with all its content.
 class TemporaryFolder {

@@ -350,17 +350,24 @@ TEST_F(Dnn, FusedConvolutionByBothInterfaces) {
     return node(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR, attributes);
   };
   void* between[] = {tensorNode(y, 10, 1), tensorNode(y, 11, 1), tensorNode(y, 12, 1)};
-  execute({node(CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
-                {{CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, tensorNode(x, 1)},
-                 {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, tensorNode(w, 2)},
-                 {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, between[0]},
-                 {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_TYPE_FLOAT, std::vector{one}},
-                 {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, CUDNN_TYPE_FLOAT, std::vector{zero}},
-                 {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, convolutionNode(s)}}),
-           pointwise(CUDNN_POINTWISE_ADD, between[0], tensorNode(z, 3), 0.5, between[1]),
-           pointwise(CUDNN_POINTWISE_ADD, between[1], tensorNode(bias, 4), 1, between[2]),
-           pointwise(CUDNN_POINTWISE_RELU_FWD, between[2], nullptr, 1, tensorNode(again, 5))},
-          {x, w, z, bias, again});
+  const auto fuse = [&](float scale, void* addend) {
+    execute({node(CUDNN_BACKEND_OPERATION_CONVOLUTION_FORWARD_DESCRIPTOR,
+                  {{CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_X, tensorNode(x, 1)},
+                   {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_W, tensorNode(w, 2)},
+                   {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_Y, between[0]},
+                   {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_ALPHA, CUDNN_TYPE_FLOAT, std::vector{one}},
+                   {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_BETA, CUDNN_TYPE_FLOAT, std::vector{zero}},
+                   {CUDNN_ATTR_OPERATION_CONVOLUTION_FORWARD_CONV_DESC, convolutionNode(s)}}),
+             pointwise(CUDNN_POINTWISE_ADD, between[0], tensorNode(z, 3), scale, between[1]),
+             pointwise(CUDNN_POINTWISE_ADD, between[1], tensorNode(bias, 4), 1, between[2]),
+             pointwise(CUDNN_POINTWISE_RELU_FWD, between[2], nullptr, 1, tensorNode(again, 5))},
+            {x, w, addend, bias, again});
+  };
+  fuse(0.5, z);
+  EXPECT_TRUE(holds(again, wanted));
+  // TensorFlow passes no addend when its scale is zero.
+  fuse(0, nullptr);
+  for (size_t i = 0; i < wanted.size(); ++i) wanted[i] = std::fmax((passes[0][i] + bias.host[i % 8]).real(), 0);
   EXPECT_TRUE(holds(again, wanted));
 
   const Array dx = Array::ofNaNs(kS, x.host.size()), dw = Array::ofNaNs(kS, w.host.size());

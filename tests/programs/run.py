@@ -52,7 +52,7 @@ def all_cases(build, scratch):
     for name in output_lines(bench, "--list"):
         yield Case(f"bench/{name}", [bench, "--size", "tiny", "--runs", "1", name])
     yield Case("demo", [build / "examples/edges", scratch / "edges.png", "45"])
-    yield Case("no_ptx", [programs / "no_ptx"], [], ["no PTX", "code=compute_"], status=1)
+    yield Case("no_ptx", [programs / "no_ptx"], [], ["no_ptx has no PTX", "code=compute_"], status=1)
     yield Case("shared_cache", [build / "examples/vector_add"], ["50000 sums, 0 wrong"], cold_copies=4)
 
 

@@ -148,16 +148,18 @@ const Table& handshake() {
   return table;
 }
 
-Status loadHybridRuntime(const char& name) {
+// The runtime calls it before cuInit.
+CUresult loadHybridRuntime(const char* name) {
   warnOnce(
       format("this program was built with CUDA 13 for Windows, whose runtime is {}, a part of NVIDIA's driver that "
              "Rewarp does not replace: use a build for CUDA 12 or 11",
-             &name));
-  return Status::NotSupported;
+             name));
+  return CUDA_ERROR_NOT_SUPPORTED;
 }
 
 const Table& hybridRuntime() {
-  static const Table& table = makeTable(3, {{1, slot<loadHybridRuntime, const char*>()}, {2, slot<doNothing>()}});
+  static const Table& table =
+      makeTable(3, {{1, reinterpret_cast<const void*>(loadHybridRuntime)}, {2, slot<doNothing>()}});
   return table;
 }
 

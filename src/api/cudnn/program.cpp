@@ -142,6 +142,8 @@ Program::Step Program::pointwise(const Node& operation) {
   Pointwise work = functionOf(descriptor);
   work.scales[0] = operation.real(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, 1);
   work.scales[1] = operation.real(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, 1);
+  // An addend that is scaled by zero is not read, and may have no data.
+  if (work.kind == Pointwise::Kind::Add && work.scales[1] == 0) work.kind = Pointwise::Kind::Identity;
   work.keepsNaN =
       descriptor.value<int>(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_PROPAGATE_NAN) == CUDNN_PROPAGATE_NAN;
   Step step =

@@ -37,10 +37,10 @@ void writeFileAtomically(const std::string& path, std::string_view content, int 
   fail(Status::OperatingSystem, "cannot write {}: {}", path, cause);
 }
 
-std::string ownBinaryPath() {
+std::string binaryHolding(const void* address) {
   Dl_info info{};
   link_map* map = nullptr;
-  dladdr1(reinterpret_cast<void*>(&ownBinaryPath), &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP);
+  if (dladdr1(address, &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP) == 0) return {};
   // The loader gives the main program an empty name.
   const char* name = map != nullptr && *map->l_name != '\0' ? map->l_name : "/proc/self/exe";
   std::error_code error;

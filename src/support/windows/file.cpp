@@ -42,10 +42,11 @@ void writeFileAtomically(const std::string& path, std::string_view content, int 
   fail(Status::OperatingSystem, "cannot write {}: {}", path, cause);
 }
 
-std::string ownBinaryPath() {
+std::string binaryHolding(const void* address) {
   HMODULE module = nullptr;
   GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
-                     reinterpret_cast<LPCWSTR>(&ownBinaryPath), &module);
+                     static_cast<LPCWSTR>(address), &module);
+  if (module == nullptr) return {};
   return realPath(narrow(filledBy([&](wchar_t* out, DWORD size) { return GetModuleFileNameW(module, out, size); })));
 }
 
