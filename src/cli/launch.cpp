@@ -136,6 +136,8 @@ Variables launchVariables(Variables settings) {
   // With an audit library, glibc lays out thread-local storage before it has seen the program's libraries, and those
   // that need much of it (jemalloc, ThreadSanitizer) fail to load. A later entry wins, so the user's own still does.
   prepend(settings, "GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=65536");
+  // Some programs, such as Triton, look for the driver's file themselves, and link against it.
+  if (!native) prepend(settings, "LD_LIBRARY_PATH", libraryFolder());
   if (const auto device = settings.find("REWARP_DEVICE");
       device != settings.end() && device->second.starts_with("sim")) {
     const std::string gpus = device->second == "sim" ? "" : device->second.substr(4);

@@ -160,3 +160,9 @@ def test_incomplete_installation_is_named(folder):
     result = execute(shutil.copy(REWARP, folder / "bin"), "run", "true")
     assert result.returncode == 1
     assert "librewarp-audit.so is missing" in result.stderr
+
+
+def test_a_program_that_looks_for_the_drivers_file_finds_it():
+    script = 'IFS=:; for folder in $LD_LIBRARY_PATH; do ls "$folder/libcuda.so.1" || echo "$folder"; done'
+    found = rewarp("run", "--", "sh", "-c", script, env={"LD_LIBRARY_PATH": "/own"}).stdout.splitlines()
+    assert found == [str(BUILD / "lib/rewarp/libcuda.so.1"), "/own"]

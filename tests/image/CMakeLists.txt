@@ -6,7 +6,8 @@ target_compile_definitions(image_test PRIVATE IMAGE_FOLDER="${PROJECT_BINARY_DIR
 file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/image/*.cpp)
 list(APPEND sources ${CMAKE_CURRENT_SOURCE_DIR}/fuzz.cpp ${PROJECT_SOURCE_DIR}/src/support/format.cpp
      ${PROJECT_SOURCE_DIR}/src/support/linux/lifetime.cpp
-     ${PROJECT_SOURCE_DIR}/src/support/linux/file.cpp)
+     ${PROJECT_SOURCE_DIR}/src/support/linux/file.cpp ${PROJECT_SOURCE_DIR}/src/support/linux/descriptor.cpp
+     ${PROJECT_SOURCE_DIR}/src/support/linux/environment.cpp)
 set(fuzzer ${PROJECT_BINARY_DIR}/tests/bin/image_fuzzer)
 add_custom_command(
   OUTPUT ${fuzzer}
