@@ -145,6 +145,30 @@ def train_transformer(device: str) -> list[Any]:
     return train(model, torch.randint(50, (8, 16)), torch.randint(10, (8,)), device, True)
 
 
+@check(1e-3)
+def recurrent(device: str) -> list[Any]:
+    sizes = {"input_size": 5, "hidden_size": 12, "num_layers": 2}
+    results = []
+    for layer in [nn.LSTM(**sizes, bidirectional=True, proj_size=7), nn.GRU(**sizes, bias=False), nn.RNN(**sizes)]:
+        x = random(device, 9, 4, 5).requires_grad_()
+        for batch in [x, nn.utils.rnn.pack_padded_sequence(x, torch.tensor([9, 6, 6, 2]))]:
+            output, states = layer.to(device)(batch)
+            outputs = [output if batch is x else output.data, *states]
+            loss = torch.stack([part.sin().sum() for part in outputs]).sum()
+            results += [*outputs, *torch.autograd.grad(loss, [x, *layer.parameters()])]
+    return results
+
+
+@check(1e-3)
+def warping_and_ctc(device: str) -> list[Any]:
+    images, scores = random(device, 2, 3, 7, 9).requires_grad_(), random(device, 12, 2, 6).requires_grad_()
+    grid = random(device, 2, 5, 6, 2).requires_grad_()
+    warped = functional.grid_sample(images, grid, align_corners=True)
+    labels = torch.tensor([1, 1, 4, 2, 5], dtype=torch.int32)
+    loss = functional.ctc_loss(scores.log_softmax(2), labels, (12, 12), (3, 2))
+    return [warped, loss, *torch.autograd.grad(warped.sin().sum() + loss, [images, grid, scores])]
+
+
 @check(2e-2)
 def restoration(device: str) -> list[Any]:
     """A detector finds a region, which is cut out, enlarged, cleaned and pasted back, in half precision."""

@@ -22,5 +22,6 @@ files '*.sh' .ci/run | xargs -0 shellcheck || status=1
 .deps/venv/bin/ruff check --quiet || status=1
 .deps/venv/bin/ruff format --quiet --check || status=1
 check_types || status=1
-run-clang-tidy-22 -p "$build" -j "$(nproc)" -quiet -hide-progress -extra-arg=-w "^$PWD/(src|tests|bench)/" || status=1
+run-clang-tidy-22 -p "$build" -j "$(nproc)" -quiet -hide-progress -extra-arg=-w -removed-arg=-fvect-cost-model=cheap \
+  "^$PWD/(src|tests|bench)/" || status=1
 ((status == 0)) && echo "lint: clean"

@@ -16,7 +16,7 @@ constexpr size_t kLongestText = 2048;
 std::string textAt(const void* address) {
   std::string text(kLongestText, '\0');
   text.resize(peek(address, text.data(), text.size()));
-  return jsonString(text.c_str());
+  return jsonString(text.substr(0, text.find('\0')));
 }
 
 // A pointer to text becomes the text, and any other a number.

@@ -39,7 +39,8 @@ void enqueue(Stream stream, std::function<void()> work);
 
 /// The PTX of a file in portable/.
 using Code = std::string_view (*)();
-std::string_view productPtx(), vectorPtx(), convolutionPtx(), neuralPtx(), fourierPtx(), sparsePtx();
+std::string_view productPtx(), vectorPtx(), convolutionPtx(), neuralPtx(), fourierPtx(), sparsePtx(), recurrentPtx(),
+    samplingPtx();
 
 /// The name of a kernel's variant for `type`.
 std::string variant(const char* kernel, Type type);

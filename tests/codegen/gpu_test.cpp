@@ -108,7 +108,8 @@ TEST(LockStep, TakesTheDispatchFormOnlyWhereItMust) {
 /// Mostly numbers near the ends of their range or with few bits set, whose results are exact, tiny or huge.
 uint64_t awkwardBits(std::mt19937_64& random, Type type) {
   const unsigned width = bitsOf(type);
-  const uint64_t few = random() & random() & random() & random();
+  uint64_t few = random();
+  for (int i = 0; i < 3; ++i) few &= random();
   const uint64_t choices[] = {random(),
                               few,
                               ~few,

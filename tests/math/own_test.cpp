@@ -23,7 +23,7 @@ TEST(Own, EachSonameHasItsOwnVersionAndRefusesInItsOwnCode) {
                         {"cublasLt", "cublasLtGetProperty", "cublasLtCtxInit", 12, 15},
                         {"cublasLt", "cublasLtGetProperty", "cublasLtCtxInit", 13, 15},
                         {"cudnn", "cudnnGetProperty", "cudnnRNNForwardTraining", 8, 9},
-                        {"cudnn", "cudnnGetProperty", "cudnnCTCLoss", 9, 3000},
+                        {"cudnn", "cudnnGetProperty", "cudnnRNNSetClip_v9", 9, 3000},
                         {"cufft", "cufftGetProperty", "cufftXtSetGPUs", 10, 16},
                         {"cufft", "cufftGetProperty", "cufftXtSetGPUs", 11, 16},
                         {"cufft", "cufftGetProperty", "cufftXtSetGPUs", 12, 16},

@@ -145,15 +145,18 @@ void cudnnBackendGetAttribute(Backend& backend, int name, cudnnBackendAttributeT
                               int64_t* count, void* values) {
   require(backend.finalized, "a finalised descriptor");
   if (!backend.attributes.contains(name)) fail(Status::NotSupported, "attribute {} is not available", name);
-  const Node::Attribute attribute = backend.attribute(name);
+  const Node::Attribute& attribute = backend.attribute(name);
   require(type == attribute.type && room >= 0, "the attribute's own type");
   const int64_t given = values != nullptr ? std::min(room, attribute.count) : 0;
   storeIfWanted(count, attribute.count);
   if (type != CUDNN_TYPE_BACKEND_DESCRIPTOR)
     return static_cast<void>(
         std::copy_n(attribute.bytes.begin(), given * sizeOf(type), static_cast<std::byte*>(values)));
-  for (int64_t i = 0; i < given; ++i)
-    static_cast<Node&>(*resolve<Backend>(static_cast<void**>(values)[i])) = *attribute.nodes[i];
+  for (int64_t i = 0; i < given; ++i) {
+    const auto target = resolve<Backend>(static_cast<void**>(values)[i]);
+    require(target.get() != &backend, "other descriptors than the one that is read");
+    static_cast<Node&>(*target) = *attribute.nodes[i];
+  }
 }
 
 void cudnnBackendExecute(Session& session, Backend& plan, Backend& pack) {

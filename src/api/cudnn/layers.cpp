@@ -19,14 +19,6 @@ struct Operator : Object {
   bool keepsNaN = false;
 };
 
-struct DropoutDescriptor : Object {
-  static constexpr const char* kNoun = "dropout descriptor";
-
-  float probability = 0;
-  void* state = nullptr;
-  uint64_t seed = 0;
-};
-
 constexpr uint32_t kChannel = 2;
 
 /// The dimensions in which `small` has one element.

@@ -27,6 +27,14 @@ struct ActivationDescriptor : Object {
   double coefficient = 0, swishBeta = 1;
 };
 
+struct DropoutDescriptor : Object {
+  static constexpr const char* kNoun = "dropout descriptor";
+
+  float probability = 0;
+  void* state = nullptr;
+  uint64_t seed = 0;
+};
+
 /// One number for each spatial dimension.
 struct Geometry {
   std::vector<int64_t> before, after, strides, dilations;
@@ -56,6 +64,9 @@ Work blending(Work work, const void* alpha, const void* beta, const Tensor& resu
   work.beta = factor(beta, result);
   return work;
 }
+
+/// From the first element to the last, for work on the host.
+inline Region spanOf(const Tensor& tensor) { return {tensor.data, tensor.type, tensor.bytes() / bytesOf(tensor.type)}; }
 
 inline void requireSameSizes(const Tensor& a, const Tensor& b) {
   require(a.sizes == b.sizes, "tensors of the same sizes");

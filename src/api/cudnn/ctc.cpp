@@ -1,0 +1,171 @@
+// The loss of connectionist temporal classification, which the host computes. Label 0 is the blank.
+
+#include <cmath>
+#include <numeric>
+
+#include "api/cudnn/library.h"
+
+namespace rewarp::api {
+namespace {
+
+struct LossDescriptor : Object {
+  static constexpr const char* kNoun = "CTC loss descriptor";
+
+  bool softmax = false;
+};
+
+using Table = std::vector<std::vector<double>>;  // Of logarithms, with a row for each time step.
+
+double addLogarithms(double a, double b) {
+  return std::min(a, b) == -INFINITY ? std::max(a, b) : std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
+}
+
+/// The chance of all the ways to be at each place of `path` at each time, before that step's own symbol counts.
+Table waysInto(const Table& chances, const std::vector<int>& path) {
+  Table ways(chances.size(), std::vector<double>(path.size(), -INFINITY));
+  std::fill_n(ways[0].begin(), std::min<size_t>(2, path.size()), 0);
+  for (size_t time = 1; time < chances.size(); ++time) {
+    for (size_t place = 0; place < path.size(); ++place) {
+      // A blank may be left out between two different labels.
+      const size_t stride = std::min<size_t>(place, place >= 2 && path[place] != path[place - 2] ? 2 : 1);
+      for (size_t from = place - stride; from <= place; ++from)
+        ways[time][place] = addLogarithms(ways[time][place], ways[time - 1][from] + chances[time - 1][path[from]]);
+    }
+  }
+  return ways;
+}
+
+/// Replaces the chances with the gradient by the unnormalised scores. Labels that do not fit give zeros.
+double lossOf(Table& chances, std::span<const int> labels) {
+  std::vector<int> path{0};
+  for (const int label : labels) path.insert(path.end(), {label, 0});
+  const Table before = waysInto(chances, path);
+  const Table after = waysInto({chances.rbegin(), chances.rend()}, {path.rbegin(), path.rend()});
+  double total = -INFINITY;
+  for (size_t time = 0; time < chances.size(); ++time) {
+    std::vector<double>& row = chances[time];
+    std::vector<double> through(row.size(), -INFINITY);
+    for (size_t place = 0; place < path.size(); ++place) {
+      const double ways = before[time][place] + row[path[place]] + after.rbegin()[time].rbegin()[place];
+      through[path[place]] = addLogarithms(through[path[place]], ways);
+    }
+    total = std::accumulate(through.begin(), through.end(), -HUGE_VAL, addLogarithms);
+    for (size_t symbol = 0; symbol < row.size(); ++symbol)
+      row[symbol] = total == -INFINITY ? 0 : std::exp(row[symbol]) - std::exp(through[symbol] - total);
+  }
+  return total == -INFINITY ? 0 : -total;
+}
+
+struct Batch {
+  Tensor scores, gradients;  ///< By time, sequence and symbol.
+  std::vector<int> labels, labelCounts, lengths;
+  bool softmax;
+
+  static int64_t indexIn(const Tensor& tensor, int64_t time, int64_t sequence, int64_t symbol) {
+    return time * tensor.strides[0] + sequence * tensor.strides[1] + symbol * tensor.strides[2];
+  }
+
+  Table chancesOf(const void* data, int64_t sequence) const {
+    Table chances(lengths[sequence], std::vector<double>(scores.sizes[2]));
+    for (int64_t time = 0; std::vector<double>& row : chances) {
+      for (int64_t symbol = 0; double& value : row)
+        value = math::load<double>(data, scores.type, indexIn(scores, time, sequence, symbol++));
+      const double sum = std::accumulate(row.begin(), row.end(), -HUGE_VAL, addLogarithms);
+      for (double& value : row) value = softmax ? value - sum : std::log(value);
+      ++time;
+    }
+    return chances;
+  }
+
+  /// The regions are the scores, the losses and the gradients.
+  void operator()(const math::Regions& r) const {
+    const int* next = labels.data();
+    for (int64_t sequence = 0; sequence < scores.sizes[1]; next += labelCounts[sequence++]) {
+      Table table = chancesOf(r[0].data, sequence);
+      math::store(r[1].at(), scores.type, sequence,
+                  table.empty() ? 0 : lossOf(table, {next, next + labelCounts[sequence]}));
+      table.resize(r[2].data != nullptr ? scores.sizes[0] : 0, std::vector<double>(scores.sizes[2]));
+      for (int64_t time = 0; time < std::ssize(table); ++time) {
+        for (int64_t symbol = 0; const double value : table[time])
+          math::store(r[2].at(), gradients.type, indexIn(gradients, time, sequence, symbol++), value);
+      }
+    }
+  }
+};
+
+std::vector<int> fetch(Session& session, const int* data, int64_t count, bool fromDevice) {
+  const std::span<const int> given = arrayOf(data, count);
+  if (!fromDevice) return {given.begin(), given.end()};
+  std::vector<int> values(count);
+  math::copyBytes(session.stream, values.data(), data, given.size_bytes());
+  math::synchronize(session.stream);
+  return values;
+}
+
+void computeLoss(Session& session, const LossDescriptor& descriptor, const Tensor& scores, const int* labels,
+                 const int* labelCounts, const int* lengths, bool fromDevice, void* losses, const void* gradientHandle,
+                 void* gradients) {
+  require(scores.sizes.size() == 3 && losses != nullptr,
+          "scores by time, sequence and symbol, and a place for the losses");
+  const int64_t sequences = scores.sizes[1];
+  Batch batch{.scores = scores,
+              .labelCounts = fetch(session, labelCounts, sequences, fromDevice),
+              .lengths = fetch(session, lengths, sequences, fromDevice),
+              .softmax = descriptor.softmax};
+  if (gradients != nullptr)
+    requireSameSizes(batch.gradients = resolve<TensorDescriptor>(gradientHandle)->at(gradients), scores);
+  require(std::ranges::min(batch.labelCounts) >= 0 && std::ranges::min(batch.lengths) >= 0 &&
+              std::ranges::max(batch.lengths) <= scores.sizes[0],
+          "lengths within the scores' own");
+  batch.labels = fetch(session, labels, std::accumulate(batch.labelCounts.begin(), batch.labelCounts.end(), int64_t{0}),
+                       fromDevice);
+  for (const int label : batch.labels) require(label >= 0 && label < scores.sizes[2], "labels among the symbols");
+  math::runOnHost(session.stream,
+                  {spanOf(scores), math::written({losses, scores.type, sequences}),
+                   gradients != nullptr ? math::written(spanOf(batch.gradients)) : Region{}},
+                  batch);
+}
+
+}  // namespace
+
+constexpr auto cudnnCreateCTCLossDescriptor = create<LossDescriptor, cudnnCTCLossDescriptor_t>;
+constexpr auto cudnnDestroyCTCLossDescriptor = destroyIfAny<LossDescriptor>;
+
+void cudnnSetCTCLossDescriptor(LossDescriptor& descriptor, cudnnDataType_t) { descriptor.softmax = false; }
+
+void cudnnSetCTCLossDescriptorEx(LossDescriptor& descriptor, cudnnDataType_t, cudnnLossNormalizationMode_t mode, int) {
+  descriptor.softmax = mode == CUDNN_LOSS_NORMALIZATION_SOFTMAX;
+}
+
+void cudnnSetCTCLossDescriptor_v8(LossDescriptor& descriptor, cudnnDataType_t type, cudnnLossNormalizationMode_t mode,
+                                  int gradientMode, int) {
+  cudnnSetCTCLossDescriptorEx(descriptor, type, mode, gradientMode);
+}
+constexpr auto cudnnSetCTCLossDescriptor_v9 = cudnnSetCTCLossDescriptor_v8;
+
+void cudnnGetCTCLossWorkspaceSize(Session&, TensorDescriptor&, const void*, const int*, const int*, const int*, int,
+                                  LossDescriptor&, size_t& bytes) {
+  bytes = 0;
+}
+
+void cudnnGetCTCLossWorkspaceSize_v8(Session&, int, LossDescriptor&, TensorDescriptor&, const void*, size_t& bytes) {
+  bytes = 0;
+}
+
+void cudnnCTCLoss(Session& session, TensorDescriptor& scores, const void* data, const int* labels,
+                  const int* labelCounts, const int* lengths, void* losses, const void* gradientHandle, void* gradients,
+                  int, LossDescriptor& descriptor, void*, size_t) {
+  computeLoss(session, descriptor, scores.at(data), labels, labelCounts, lengths, false, losses, gradientHandle,
+              gradients);
+}
+
+void cudnnCTCLoss_v8(Session& session, int, LossDescriptor& descriptor, TensorDescriptor& scores, const void* data,
+                     const int* labels, const int* labelCounts, const int* lengths, void* losses,
+                     const void* gradientHandle, void* gradients, size_t, void*) {
+  computeLoss(session, descriptor, scores.at(data), labels, labelCounts, lengths, true, losses, gradientHandle,
+              gradients);
+}
+
+}  // namespace rewarp::api
+
+#include "ctc.exports"
