@@ -73,13 +73,13 @@ def compute(build: Callable[[Graph], int], backend: int) -> Any:
         return None
     graph = g("new_graph")
     ggml("build_forward_expand", graph, output)
-    buffer = g("backend_alloc_ctx_tensors", backend)
+    # It is never freed: at the same addresses, ggml would take one unary operator for another and replay its CUDA graph.
+    g("backend_alloc_ctx_tensors", backend)
     for tensor, data in g.inputs:
         ggml("backend_tensor_set", tensor, data, 0, data.nbytes)
     assert ggml("backend_graph_compute", backend, graph, result=ctypes.c_int) == 0
     values = np.zeros(ggml("nelements", output), np.float32)
     ggml("backend_tensor_get", output, values, 0, values.nbytes)
-    ggml("backend_buffer_free", buffer)
     ggml("free", g.context)
     return values
 

@@ -18,8 +18,8 @@ HEAD = """# Driver coverage
 
 Written by `python3 scripts/api_coverage.py` after `make test`. *Tested* means that a test on the CPU called the
 function, or a per-thread or older variant that runs the same code. The last column counts what CUDA 13.0's runtime
-asks for when it starts; its first look-up, of an empty name, is left out. All devices share these functions, except
-[virtual memory and the sharing of memory](driver.md#limits). A function that is not implemented returns
+asks for when it starts; its first look-up, of an empty name, is left out. All devices share these functions, within the
+[limits](driver.md#limits). A function that is not implemented returns
 `CUDA_ERROR_NOT_SUPPORTED` and says so once on stderr.
 
 | State, or why there is no implementation | Exports | Look-ups |

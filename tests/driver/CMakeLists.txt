@@ -28,3 +28,12 @@ target_compile_definitions(driver_test PRIVATE CUDA_ENABLE_DEPRECATED IMAGE_FOLD
 add_dependencies(driver_test driver_images)
 set_property(TEST driver_test APPEND PROPERTY ENVIRONMENT REWARP_DEVICE=cpu)
 set_property(TEST driver_test APPEND PROPERTY LABELS driver_api)
+
+# ROCm ends a process whose kernel touches unmapped memory, and may hold up any stream while a host function runs.
+include(Hip)
+foreach(gpu gfx1100 gfx942)
+  rewarp_hip_test(driver_${gpu} ENVIRONMENT REWARP_VIRTUAL_MEMORY=1
+                  COMMAND ${CMAKE_COMMAND} -E chdir ${CMAKE_CURRENT_SOURCE_DIR} $<TARGET_FILE:rewarp> run --device sim:${gpu} --
+                          $<TARGET_FILE:driver_test> --gtest_brief=1
+                          --gtest_filter=-*.Sixteen*:Failures.AnIllegal*:Failures.AStream*:Streams.TheLegacy*)
+endforeach()

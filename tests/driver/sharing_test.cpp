@@ -10,7 +10,7 @@ namespace {
 
 constexpr auto kDescriptor = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 constexpr CUmemAccessDesc kFullAccess{kOnDevice, CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-constexpr size_t kChunk = 2 << 20;
+constexpr size_t kChunk = 2 << 20, kRange = size_t{4} << 30;
 
 template <class Value>
 std::string toVariable(const char* name, const Value& value) {
@@ -150,7 +150,7 @@ TEST_F(Sharing, MapsMemoryPieceByPiece) {
   CUdeviceptr range = 0;
   CUmemGenericAllocationHandle first = 0, second = 0, retained = 0;
   ANSWER(cuMemCreate(&first, 4096, &properties, 0));
-  OK(cuMemAddressReserve(&range, size_t{32} << 30, 0, 0, 0));
+  OK(cuMemAddressReserve(&range, kRange, 0, 0, 0));
   OK(cuMemCreate(&first, kChunk, &properties, 0));
   OK(cuMemCreate(&second, kChunk, &properties, 0));
   OK(cuMemMap(range, kChunk, 0, first, 0));
@@ -173,13 +173,13 @@ TEST_F(Sharing, MapsMemoryPieceByPiece) {
   OK(cuMemGetAllocationPropertiesFromHandle(&reported, retained));
   EXPECT_EQ(reported.location.type, CU_MEM_LOCATION_TYPE_DEVICE);
   ANSWER(cuMemFree(range));
-  ANSWER(cuMemAddressFree(range, size_t{32} << 30));
+  ANSWER(cuMemAddressFree(range, kRange));
   OK(cuMemUnmap(range, 2 * kChunk));
   OK(cuMemUnmap(alias, kChunk));
   OK(cuMemRelease(first));
   OK(cuMemRelease(retained));
   ANSWER(cuMemAddressFree(range, kChunk));
-  OK(cuMemAddressFree(range, size_t{32} << 30));
+  OK(cuMemAddressFree(range, kRange));
 }
 
 TEST_F(Sharing, DISABLED_UseMapping) {

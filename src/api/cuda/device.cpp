@@ -4,6 +4,7 @@
 
 #include "api/cuda/library.h"
 #include "runtime/limits.h"
+#include "support/environment.h"
 #include "support/platform.h"
 
 namespace rewarp::api {
@@ -142,7 +143,9 @@ int feature(CUdevice_attribute attribute, const Device& device) {
     ATTRIBUTE(MEMORY_POOLS_SUPPORTED, true);
     ATTRIBUTE(HOST_MEMORY_POOLS_SUPPORTED, true);
     ATTRIBUTE(HOST_NUMA_MEMORY_POOLS_SUPPORTED, true);
-    ATTRIBUTE(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, virtualMemory);
+    // HIP's mapping is in beta, so programs that have a choice are not led to it.
+    ATTRIBUTE(VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED,
+              virtualMemory && (hostMemory || environment("REWARP_VIRTUAL_MEMORY") == "1"));
     ATTRIBUTE(HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED, virtualMemory);
     ATTRIBUTE(HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, virtualMemory && hostMemory);
     ATTRIBUTE(HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, virtualMemory && hostMemory);

@@ -45,6 +45,8 @@ class GpuDevice : public Device {
     if (driver_.activate() == 0) driver_.unregisterHost(memory);
   }
 
+  VirtualMemory* virtualMemory() override { return driver_.virtualMemory.get(); }
+
   std::unique_ptr<Queue> createQueue() override { return gpu::createQueue(shared_); }
 
   std::unique_ptr<Kernel> load(ir::Kernel kernel) override {

@@ -76,6 +76,7 @@ class Driver {
 
   Info info;
   std::string hipPath;  ///< Empty unless this is HIP.
+  std::shared_ptr<VirtualMemory> virtualMemory;
   const codegen::gpu::Target* target = nullptr;
   uint32_t tickKilohertz = 100000;  ///< Of the clock that kernels read.
   bool launchesCooperatively = true;

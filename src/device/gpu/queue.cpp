@@ -5,10 +5,23 @@
 #include <set>
 #include <utility>
 
+#include "device/virtual_memory.h"
 #include "support/bits.h"
 
 namespace rewarp::device::gpu {
 namespace {
+
+/// HIP refuses a copy or fill that runs from one mapping into the next, so such work is tried again in pieces.
+constexpr int kRefused = static_cast<int>(Status::InvalidValue);
+
+/// Up to a place near the middle where a mapping could end. All the bytes if there is none.
+size_t firstPiece(Address start, size_t bytes) {
+  const Address boundary = alignUp(start + bytes / 2 + 1, VirtualMemory::kGranularity);
+  for (const Address end : {boundary, boundary - VirtualMemory::kGranularity}) {
+    if (end > start && end < start + bytes) return end - start;
+  }
+  return bytes;
+}
 
 using codegen::gpu::LaunchValues;
 
@@ -59,14 +72,26 @@ class GpuQueue : public Queue {
 
   void copy(const Copy& copy) override {
     if (trapNumber() != 0 || copy.bytes == 0 || copy.rows == 0) return;
-    driver_.check(driver_.current().copy(copy, stream_), "copy memory");
+    const int code = driver_.current().copy(copy, stream_);
+    const size_t first = std::min(firstPiece(copy.destination, copy.bytes), firstPiece(copy.source, copy.bytes));
+    if (code != kRefused || (copy.rows == 1 && first == copy.bytes)) return driver_.check(code, "copy memory");
+    Copy head = copy, tail = copy;
+    if (copy.rows > 1) {
+      tail.rows -= head.rows = copy.rows / 2;
+    } else {
+      tail.bytes -= head.bytes = first;
+    }
+    tail.destination += copy.rows > 1 ? head.rows * copy.destinationPitch : first;
+    tail.source += copy.rows > 1 ? head.rows * copy.sourcePitch : first;
+    this->copy(head);
+    this->copy(tail);
   }
 
   void fill(const Fill& fill) override {
     if (trapNumber() != 0 || fill.count == 0 || fill.rows == 0) return;
     const size_t bytes = fill.count * fill.elementBytes;
     const bool contiguous = fill.rows == 1 || fill.pitch == bytes;
-    driver_.check(fillRow(fill, contiguous ? fill.count * fill.rows : fill.count), "fill memory");
+    fillPieces(fill, contiguous ? fill.count * fill.rows : fill.count);
     // HIP fills rectangles with bytes only. Copying what is done so far serves every width.
     for (size_t done = 1; !contiguous && done < fill.rows; done *= 2) {
       copy({fill.destination + done * fill.pitch, fill.destination, bytes, std::min(done, fill.rows - done), fill.pitch,
@@ -130,6 +155,15 @@ class GpuQueue : public Queue {
 
  private:
   uint32_t trapNumber() const { return std::atomic_ref(*reinterpret_cast<uint32_t*>(fault_.onHost)).load(); }
+
+  void fillPieces(Fill fill, size_t count) {
+    const int code = fillRow(fill, count);
+    const size_t first = firstPiece(fill.destination, count * fill.elementBytes) / fill.elementBytes;
+    if (code != kRefused || first == count || first == 0) return driver_.check(code, "fill memory");
+    fillPieces(fill, first);
+    fill.destination += first * fill.elementBytes;
+    fillPieces(fill, count - first);
+  }
 
   int fillRow(const Fill& fill, size_t count) {
     driver_.current();

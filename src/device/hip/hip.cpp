@@ -5,6 +5,7 @@
 
 #include "codegen/compiler.h"
 #include "device/gpu/driver.h"
+#include "device/hip/memory.h"
 #include "support/environment.h"
 #include "support/folder.h"
 #include "support/library.h"
@@ -69,6 +70,7 @@ class HipDriver : public gpu::Driver {
     // CUDA's pinned memory is coherent while kernels run.
     constexpr unsigned kCoherent = 0x40000000;
     hostFlags |= kCoherent;
+    if (!kOnWindows) virtualMemory = hipVirtualMemory(library, *this, ordinal);
   }
 
   /// Zero if HIP does not know it.

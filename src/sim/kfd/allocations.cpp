@@ -8,6 +8,7 @@
 #include "support/bits.h"
 #include "support/descriptor.h"
 #include "support/error.h"
+#include "support/pages.h"
 
 namespace rewarp::sim {
 
@@ -31,7 +32,40 @@ uint64_t Allocations::allocate(uint64_t address, uint64_t size, uint32_t videoMe
   if (host == MAP_FAILED) fail(Status::OutOfMemory, "cannot map {} bytes: {}", size, lastSystemError());
   used_[videoMemoryOf] += size;
   allocations_[nextHandle_] = {{address, size, static_cast<std::byte*>(host)}, offset, videoMemoryOf};
+  allocations_[nextHandle_].share = {static_cast<uint32_t>(getpid()), static_cast<uint32_t>(file_),
+                                     static_cast<uint32_t>(offset / kPageBytes),
+                                     static_cast<uint32_t>(divideRoundingUp(size, kPageBytes))};
   return nextHandle_++;
+}
+
+uint64_t Allocations::import(uint64_t address, Share share) {
+  const int file = open(format("/proc/{}/fd/{}", share.process, share.file).c_str(), O_RDWR | O_CLOEXEC);
+  if (file < 0)
+    fail(Status::InvalidHandle, "cannot reach the memory of process {}: {}", share.process, lastSystemError());
+  const uint64_t size = uint64_t{share.pages} * kPageBytes;
+  void* host =
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, static_cast<off_t>(share.firstPage) * kPageBytes);
+  close(file);
+  if (host == MAP_FAILED) fail(Status::OutOfMemory, "cannot map {} bytes", size);
+  allocations_[nextHandle_] = {
+      .region = {address, size, static_cast<std::byte*>(host)}, .share = share, .imported = true};
+  return nextHandle_++;
+}
+
+int Allocations::newBuffer(uint64_t handle) {
+  const Allocation& allocation = find(handle);
+  const int buffer = memfd_create("rewarp-sim-buffer", MFD_CLOEXEC);
+  if (pwrite(buffer, &allocation.share, sizeof(Share), 0) == sizeof(Share) &&
+      ftruncate(buffer, static_cast<off_t>(allocation.region.size)) == 0)
+    return buffer;
+  close(buffer);
+  fail(Status::OutOfMemory, "cannot create a file for shared memory");
+}
+
+Allocations::Share Allocations::shareIn(int buffer) {
+  Share share;
+  if (pread(buffer, &share, sizeof share, 0) != sizeof share) fail(Status::InvalidHandle, "{} is no buffer", buffer);
+  return share;
 }
 
 uint64_t Allocations::pin(uint64_t address, uint64_t size, std::byte* host) {
@@ -48,8 +82,8 @@ Allocations::Allocation& Allocations::find(uint64_t handle) {
 
 void Allocations::free(uint64_t handle) {
   const Allocation& allocation = find(handle);
+  if (allocation.fileOffset || allocation.imported) munmap(allocation.region.host, allocation.region.size);
   if (allocation.fileOffset) {
-    munmap(allocation.region.host, allocation.region.size);
     fallocate(file_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(allocation.fileOffset),
               static_cast<off_t>(allocation.region.size));
     used_[allocation.videoMemoryOf] -= allocation.region.size;

@@ -139,7 +139,8 @@ int Driver::control(unsigned long request, void* arguments) {
   // Only the number counts, because the structures have grown from one version of the driver to the next.
   const unsigned long command = _IOC_NR(request);
   try {
-    for (const auto part : {&Driver::controlEvents, &Driver::controlMemory, &Driver::controlDevice}) {
+    for (const auto part :
+         {&Driver::controlEvents, &Driver::controlMemory, &Driver::controlSharing, &Driver::controlDevice}) {
       if (const int result = (this->*part)(command, arguments); result != ENOTTY) return result;
     }
     debug(format("the virtual Radeon's driver has no request {:#x}", command));
@@ -204,7 +205,7 @@ int Driver::controlMemory(unsigned long request, void* arguments) {
 int Driver::controlDevice(unsigned long request, void* arguments) {
   const auto pause = machine_.pause();
   switch (request) {
-    case _IOC_NR(AMDKFD_IOC_GET_VERSION): as<kfd_ioctl_get_version_args>(arguments) = {1, 14}; return 0;
+    case _IOC_NR(AMDKFD_IOC_GET_VERSION): as<kfd_ioctl_get_version_args>(arguments) = {1, 15}; return 0;
     case _IOC_NR(AMDKFD_IOC_GET_PROCESS_APERTURES_NEW):
       describeApertures(as<kfd_ioctl_get_process_apertures_new_args>(arguments), gpus_.size());
       return 0;

@@ -17,6 +17,8 @@ class Driver {
   static Driver& instance();
 
   const std::vector<const Gpu*>& gpus() const { return gpus_; }
+  /// The machine must be paused.
+  Allocations& allocations() { return allocations_; }
   Machine& machine() { return machine_; }
 
   /// Null if the topology has no file at this relative path.
@@ -33,6 +35,7 @@ class Driver {
  private:
   Driver();
   int controlEvents(unsigned long request, void* arguments);
+  int controlSharing(unsigned long request, void* arguments);
   int controlMemory(unsigned long request, void* arguments);
   int controlDevice(unsigned long request, void* arguments);
 

@@ -129,7 +129,11 @@ EXPORT int amdgpu_device_initialize(int descriptor, uint32_t* major, uint32_t* m
 
 EXPORT int amdgpu_device_deinitialize(void*) { return 0; }
 
-EXPORT int amdgpu_device_get_fd(void* handle) { return Driver::instance().openNode(gpuOf(handle)); }
+// The caller does not close it, and reaches the same file through that of any GPU.
+EXPORT int amdgpu_device_get_fd(void* handle) {
+  static const int descriptor = Driver::instance().openNode(gpuOf(handle));
+  return descriptor;
+}
 
 EXPORT const char* amdgpu_get_marketing_name(void* handle) {
   static thread_local char name[64];

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "device/gpu/driver.h"
+#include "device/virtual_memory.h"
+#include "support/library.h"
+
+namespace rewarp::device {
+
+/// Mapping and sharing through HIP's own functions, for the GPU that `driver` is bound to.
+std::unique_ptr<VirtualMemory> hipVirtualMemory(const Library& library, const gpu::Driver& driver, int ordinal);
+
+}  // namespace rewarp::device
