@@ -138,7 +138,7 @@ fi
 for_windows=(--platform win_amd64 --only-binary :all:)
 if wanted windows; then
   fetch_archives codecs '*/[lz][zs]*/*' --no-binary zstandard,lz4 zstandard==0.25.0 lz4==4.4.5
-  fetch_archives windows-openblas '*[sE].[dt][lx][lt]' "${for_windows[@]}" scipy-openblas32==0.3.34.481.6
+  fetch_archives windows-openblas '*[sE].[dt][lx][lt]' "${for_windows[@]}" scipy-openblas32==0.3.30.443.1
 fi
 if wanted wine; then
   scripts/install-wine.sh

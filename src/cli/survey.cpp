@@ -33,7 +33,7 @@ struct Unit {
 /// Linked statically, the runtime names the file.
 bool needsHybridRuntime(const image::Imports& imports, std::string_view bytes) {
   return std::ranges::count(imports.libraries, "cudart64_13.dll") != 0 ||
-         (!image::fatBinariesIn(bytes).empty() && bytes.find(kHybridRuntime) != std::string_view::npos);
+         bytes.find(kHybridRuntime) != std::string_view::npos;
 }
 
 class Finder {

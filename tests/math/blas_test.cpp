@@ -95,8 +95,8 @@ TEST_F(Blas, BatchesByStrideAndByAddress) {
     const Array a = Array::random(kind, 3 * 40), b = Array::random(kind, 3 * 30), c = Array::random(kind, 3 * 50),
                 d(kind, c.host);
     const Value alpha(kind, 2), beta(kind, -1);
-    OK(call("cublas?gemmStridedBatched_64", kind, h, kN, kT, 7L, 6L, 5L, alpha, a, 8L, 40L, b, 6L, 30L, beta, c, 7L,
-            50L, 3L));
+    OK(call("cublas?gemmStridedBatched_64", kind, h, kN, kT, 7LL, 6LL, 5LL, alpha, a, 8LL, 40LL, b, 6LL, 30LL, beta, c,
+            7LL, 50LL, 3LL));
     OK(call("cublas?gemmBatched", kind, h, kN, kT, 7, 6, 5, alpha, a.addresses(3), 8, b.addresses(3), 6, beta,
             d.addresses(3), 7, 3));
     Numbers wanted = c.host;
@@ -108,7 +108,7 @@ TEST_F(Blas, BatchesByStrideAndByAddress) {
 
     const Array e(kind, c.host), f(kind, c.host);
     const Kind scale = kind.letter == 'H' ? kS : kD;
-    OK(call("cublas?gemmStridedBatched", kind, h, kN, kT, 7, 6, 5, alpha, a, 8, 40L, b, 6, 30L, beta, e, 7, 50L, 3));
+    OK(call("cublas?gemmStridedBatched", kind, h, kN, kT, 7, 6, 5, alpha, a, 8, 40LL, b, 6, 30LL, beta, e, 7, 50LL, 3));
     OK(cublasGemmStridedBatchedEx(h, kN, kT, 7, 6, 5, Value(scale, 2), a, kind.type, 8, 40, b, kind.type, 6, 30,
                                   Value(scale, -1), f, kind.type, 7, 50, 3,
                                   kind.letter == 'H' ? CUBLAS_COMPUTE_32F : CUBLAS_COMPUTE_64F, CUBLAS_GEMM_DEFAULT));
@@ -202,7 +202,7 @@ TEST_F(Blas, Reductions) {
     OK(call(toReal + "asum_v2", kind, h, n, x, 2, results[3]));
     OK(call("cublasI" + lower + "amax_v2", kind, h, n, x, 2, results[4]));
     OK(call("cublasI" + lower + "amin_v2", kind, h, n, x, 2, results[5]));
-    OK(call("cublasI" + lower + "amin_v2_64", kind, h, int64_t{n}, x, 2L, results[6]));
+    OK(call("cublasI" + lower + "amin_v2_64", kind, h, int64_t{n}, x, 2LL, results[6]));
     Numbers got;
     for (const Value& result : results) got.push_back(result.read());
     EXPECT_TRUE(isClose(got, {dot, plainDot, std::sqrt(squares), sum, 1. * largest, 1. * smallest, 1. * smallest},

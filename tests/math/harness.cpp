@@ -35,7 +35,9 @@ void withPart(cudaDataType type, const Use& use) {
 // A bfloat16 is the upper half of a float.
 void encode(Kind kind, Number number, char* out) {
   withPart(kind.real, [&]<class T>(T) {
-    const T parts[] = {static_cast<T>(number.real()), static_cast<T>(number.imag())};
+    using Step = std::conditional_t<sizeof(T) == 2, float, double>;
+    const T parts[] = {static_cast<T>(static_cast<Step>(number.real())),
+                       static_cast<T>(static_cast<Step>(number.imag()))};
     std::memcpy(out, reinterpret_cast<const char*>(parts) + sizeof(T) - kind.partBytes, kind.bytes());
   });
 }

@@ -132,10 +132,10 @@ TEST_F(Solver, SingularValues) {
     OK(call("cusolverDn?gesvdj_bufferSize", kind, h, kVectors, 1, m, n, fourth, m, s, u, m, v, n, &size, jacobi));
     OK(call("cusolverDn?gesvdj", kind, h, kVectors, 1, m, n, fourth, m, s, u, m, v, n, work(), size, info, jacobi));
     EXPECT_TRUE(rebuilds(0, CUBLAS_OP_C));
-    OK(call("cusolverDn?gesvdaStridedBatched_bufferSize", kind, h, kVectors, n, m, n, third, m, 24L, s, 4L, u, m, 36L,
-            v, n, 16L, &size, 2));
-    OK(call("cusolverDn?gesvdaStridedBatched", kind, h, kVectors, n, m, n, third, m, 24L, s, 4L, u, m, 36L, v, n, 16L,
-            work(), size, infos, nullptr, 2));
+    OK(call("cusolverDn?gesvdaStridedBatched_bufferSize", kind, h, kVectors, n, m, n, third, m, 24LL, s, 4LL, u, m,
+            36LL, v, n, 16LL, &size, 2));
+    OK(call("cusolverDn?gesvdaStridedBatched", kind, h, kVectors, n, m, n, third, m, 24LL, s, 4LL, u, m, 36LL, v, n,
+            16LL, work(), size, infos, nullptr, 2));
     EXPECT_TRUE(rebuilds(1, CUBLAS_OP_C));
     OK(call("cusolverDn?gesvdjBatched_bufferSize", kind, h, kVectors, m, n, copy, m, s, u, m, v, n, &size, jacobi, 2));
     OK(call("cusolverDn?gesvdjBatched", kind, h, kVectors, m, n, copy, m, s, u, m, v, n, work(), size, infos, jacobi,

@@ -34,6 +34,8 @@ if(EXISTS ${googletest})
   file(GLOB sources CONFIGURE_DEPENDS ../math/*.cpp)
   list(FILTER sources EXCLUDE REGEX rocm)
   add_executable(conformance ${sources} ${googletest}/src/gtest-all.cc ${googletest}/src/gtest_main.cc)
+  # clang and MinGW's libgcc disagree on how halves are passed, so conversions must not become calls.
+  target_compile_options(conformance PRIVATE -mf16c -w)
   target_include_directories(conformance PRIVATE posix .. ${googletest} ${googletest}/include)
   target_link_libraries(conformance PRIVATE cuda_headers math_headers libcuda_so_1 libcublas_so_13 libcublasLt_so_13
                         libcudnn_so_9 libcufft_so_12 libcusolver_so_12 libcusparse_so_12)
