@@ -141,7 +141,11 @@ class Vectorizer {
       b_.moveTo(body);
     }
     for (size_t i = 0; i < arrived.size(); ++i) e_.define(insts[i].results[0], arrived[i]);
+    unsigned loads = 0;
     for (auto index = static_cast<uint32_t>(arrived.size()); index < insts.size(); ++index) {
+      // LLVM's scheduler takes time in the square of the loads that it is free to reorder.
+      constexpr unsigned kFreeLoads = 96;
+      if (insts[index].op == Op::Load && ++loads % kFreeLoads == 0) b_.assembly(llvm::kVoid, "", "~{memory}", {}, true);
       if (const uint32_t site = plan_.siteAt(block, index); site != kNone) emitSite(site, insts[index]);
       emitInstruction(insts[index]);
     }
