@@ -44,6 +44,7 @@ def measure_waiting(setup: Setup) -> bool:
 
 APPLICATIONS: dict[str, Callable[[Setup], bool]] = {
     "llama": llama.check_perplexity,
+    "llama-tiny": lambda setup: llama.check_perplexity(setup, "tiny"),
     "ggml": llama.check_operators,
     "llama-speed": llama.measure_speed,
     "pytorch-speed": lambda setup: setup.script("torch", "pytorch_speed.py"),

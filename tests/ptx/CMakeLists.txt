@@ -5,7 +5,7 @@ add_test(NAME ptx_coverage_page COMMAND Python3::Interpreter ${PROJECT_SOURCE_DI
 
 add_executable(ptx_survey EXCLUDE_FROM_ALL survey.cpp)
 set_target_properties(ptx_survey PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-target_link_libraries(ptx_survey PRIVATE rewarp_ptx rewarp_image)
+target_link_libraries(ptx_survey PRIVATE rewarp_device rewarp_ptx rewarp_image)
 
 rewarp_nvcc_program(printf SOURCES printf.cu FLAGS -arch=compute_80 ALL)
 rewarp_nvcc_program(device_library SOURCES library.cu FLAGS -arch=compute_80 -std=c++17 ALL)

@@ -1,12 +1,14 @@
-// ptx_survey [--link] [--lower-only] FILE...
+// ptx_survey [--link] [--lower-only] [--compile-some] FILE...
 // Lowers and prepares every kernel of some PTX files, programs or libraries, and reports what fails or would trap as
-// unsupported.
+// unsupported. --compile-some also compiles a seeded twentieth of them for gfx1100.
 
 #include <chrono>
 #include <cstdio>
 #include <map>
+#include <random>
 #include <utility>
 
+#include "device/precompile.h"
 #include "image/fat_binary.h"
 #include "image/host_file.h"
 #include "ir/prepare.h"
@@ -19,11 +21,12 @@ namespace {
 using namespace rewarp;
 
 struct Survey {
-  bool prepares = true, links = false;
+  bool prepares = true, links = false, compiles = false;
+  std::mt19937 random{1};
   std::vector<ptx::Source> pending;
-  size_t bytes = 0, modules = 0, kernels = 0, failures = 0;
+  size_t bytes = 0, modules = 0, kernels = 0, failures = 0, compiled = 0;
   std::map<std::string, size_t> unsupported;
-  double indexing = 0, lowering = 0, preparing = 0;
+  double indexing = 0, lowering = 0, preparing = 0, compiling = 0;
 
   /// Runs one step, adding its seconds to `total`.
   template <class Step>
@@ -66,7 +69,10 @@ struct Survey {
       for (const ir::Trap& trap : lowered.traps) {
         if (trap.status == Status::NotSupported) ++unsupported[trap.message];
       }
-      if (prepares) attempt(preparing, kernel.name, [&] { ir::prepare(std::move(lowered)); });
+      ir::Kernel prepared;
+      if (!prepares || !attempt(preparing, kernel.name, [&] { prepared = ir::prepare(std::move(lowered)); })) continue;
+      if (compiles && random() % 20 == 0)
+        compiled += attempt(compiling, kernel.name, [&] { device::precompile(prepared, "gfx1100"); });
     }
   }
 };
@@ -77,6 +83,7 @@ int main(int count, char** words) try {
   Survey survey;
   std::vector<std::string> paths(words + 1, words + count);
   survey.prepares = std::erase(paths, "--lower-only") == 0;
+  survey.compiles = std::erase(paths, "--compile-some") != 0;
   survey.links = std::erase(paths, "--link") != 0;
   for (const std::string& path : paths) survey.addFile(path);
   survey.visitPending();
@@ -85,6 +92,7 @@ int main(int count, char** words) try {
   std::printf("%zu kernels, %zu failures\n", survey.kernels, survey.failures);
   std::fprintf(stderr, "%zu MB; seconds to index %.2f, to lower %.2f, to prepare %.2f\n", survey.bytes / 1000000,
                survey.indexing, survey.lowering, survey.preparing);
+  if (survey.compiles) std::puts(format("{} compiled in {:.0f} s", survey.compiled, survey.compiling).c_str());
   return survey.failures == 0 ? 0 : 1;
 } catch (const Error& error) {
   std::fprintf(stderr, "%s\n", error.what());
