@@ -73,7 +73,7 @@ def compute(build: Callable[[Graph], int], backend: int) -> Any:
         return None
     graph = g("new_graph")
     ggml("build_forward_expand", graph, output)
-    # It is never freed: at the same addresses, ggml would take one unary operator for another and replay its CUDA graph.
+    # Never freed: at the same addresses, ggml takes one unary operator for another and replays its CUDA graph.
     g("backend_alloc_ctx_tensors", backend)
     for tensor, data in g.inputs:
         ggml("backend_tensor_set", tensor, data, 0, data.nbytes)
