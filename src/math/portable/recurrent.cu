@@ -21,7 +21,8 @@ REWARP_INLINE void resample(const Resample& work) {
   if (!work.outward) {
     inner = row >= 0 ? work.outer.get<T>(row * work.features + feature) : 0;
   } else if (row != kNoRow) {
-    work.outer.blend((row >= 0 ? row : ~row) * work.features + feature, row >= 0 ? inner : T(work.padding));
+    const T value = inner, padding = work.padding;
+    work.outer.blend((row >= 0 ? row : ~row) * work.features + feature, row >= 0 ? value : padding);
   }
 }
 
