@@ -1,5 +1,7 @@
+import os
 import shutil
 import signal
+import subprocess
 
 import pytest
 from conftest import BUILD, REWARP, compile_c, execute, rewarp
@@ -166,3 +168,17 @@ def test_a_program_that_looks_for_the_drivers_file_finds_it():
     script = 'IFS=:; for folder in $LD_LIBRARY_PATH; do ls "$folder/libcuda.so.1" || echo "$folder"; done'
     found = rewarp("run", "--", "sh", "-c", script, env={"LD_LIBRARY_PATH": "/own"}).stdout.splitlines()
     assert found == [str(BUILD / "lib/rewarp/libcuda.so.1"), "/own"]
+
+
+def test_a_long_wait_for_the_compiler_shows_on_a_terminal_only(tmp_path):
+    slow = tmp_path / "clang-22"
+    slow.write_text(f'#!/bin/sh\nsleep 2.5\nexec {shutil.which("clang-22") or shutil.which("clang")} "$@"\n')
+    slow.chmod(0o755)
+    command = [REWARP, "run", "--device=cpu", "--tier=compile", "--", BUILD / "examples/vector_add"]
+    environment = os.environ | {"REWARP_CLANG": str(slow), "REWARP_CACHE_DIR": str(tmp_path), "REWARP_CACHE_SIZE": "0"}
+    assert subprocess.run(command, env=environment, capture_output=True, check=True).stderr == b""
+    screen, terminal = os.openpty()
+    subprocess.run(command, env=environment, stderr=terminal, check=True)
+    os.close(terminal)
+    assert b"rewarp: compiling kernel 1 (" in os.read(screen, 1000)
+    os.close(screen)

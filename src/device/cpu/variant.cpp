@@ -6,6 +6,7 @@
 
 #include "codegen/cache.h"
 #include "codegen/cpu/vectorize.h"
+#include "codegen/progress.h"
 #include "device/cpu/block.h"
 #include "ir/print.h"
 #include "support/bits.h"
@@ -92,7 +93,7 @@ void Variant::obtainCode(bool mayCompile) {
   }
   std::optional<std::string> object = codegen::lookUp(vectorized.job);
   if (!object && !mayCompile) return;
-  LoadedObject loaded(object ? *object : codegen::compileAndStore(vectorized.job), findRoutine);
+  LoadedObject loaded(object ? *object : codegen::compileForLaunch(vectorized.job), findRoutine);
   const auto entry = reinterpret_cast<Entry>(loaded.find(kEntryName));
   code_ = std::make_unique<CompiledCode>(std::move(loaded), entry, std::move(vectorized.frame));
   for (uint32_t index = 0; index < code_->frame.sites.size(); ++index) {

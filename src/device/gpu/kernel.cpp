@@ -1,6 +1,7 @@
 #include "device/gpu/kernel.h"
 
 #include "codegen/cache.h"
+#include "codegen/progress.h"
 #include "device/gpu/variants.h"
 #include "support/environment.h"
 #include "support/file.h"
@@ -77,8 +78,8 @@ std::shared_ptr<const Module> GpuKernel::build(const Variant& best) {
   // `rewarp precompile` cannot know the shapes of blocks, so this is the one that it leaves.
   const codegen::Job general = generate(kernel_, *driver_->target, generalized(best));
   if (const auto code = lookUp(general)) return load(generalized(best), *code);
-  if (modules_.size() < kMostSpecialVariants) return load(best, compileAndStore(special));
-  return load(generalized(best), compileAndStore(general));
+  if (modules_.size() < kMostSpecialVariants) return load(best, compileForLaunch(special));
+  return load(generalized(best), compileForLaunch(general));
 }
 
 }  // namespace rewarp::device::gpu

@@ -1,0 +1,58 @@
+#include "codegen/progress.h"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <future>
+#include <mutex>
+
+#include "codegen/cache.h"
+#include "support/format.h"
+#include "support/log.h"
+
+namespace rewarp::codegen {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+/// Compilations that follow each other closely are one wait.
+class Wait {
+ public:
+  void begin() {
+    const std::lock_guard lock(mutex_);
+    if (Clock::now() - lastActive_ > kGap) nextLine_ = Clock::now() + kPatience;
+    lastActive_ = Clock::now();
+    ++kernels_;
+  }
+
+  // Whole lines, since the program writes to the same terminal.
+  void goOn(const std::string& kernel) {
+    const std::lock_guard lock(mutex_);
+    lastActive_ = Clock::now();
+    if (lastActive_ < nextLine_) return;
+    nextLine_ = lastActive_ + kInterval;
+    warn(format("compiling kernel {} ({:.60}); later runs will find it in the cache", kernels_, kernel));
+  }
+
+ private:
+  static constexpr auto kGap = 1s, kPatience = 2s, kInterval = 5s;
+
+  std::mutex mutex_;
+  Clock::time_point lastActive_, nextLine_;
+  unsigned kernels_ = 0;
+};
+
+}  // namespace
+
+std::string compileForLaunch(const Job& job) {
+  if (isatty(STDERR_FILENO) == 0) return compileAndStore(job);
+  static Wait& wait = *new Wait;
+  wait.begin();
+  // Without a thread to spare, this is deferred and `get` does the work.
+  std::future<std::string> code = std::async([&] { return compileAndStore(job); });
+  for (bool running = true; running; wait.goOn(job.name)) running = code.wait_for(200ms) == std::future_status::timeout;
+  return code.get();
+}
+
+}  // namespace rewarp::codegen
