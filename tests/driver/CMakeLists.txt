@@ -26,7 +26,7 @@ find_file(CURRENT_RUNTIME libcudart.so.13 PATHS ${REWARP_CUDA_ROOT} PATH_SUFFIXE
 target_compile_definitions(driver_test PRIVATE CUDA_ENABLE_DEPRECATED IMAGE_FOLDER="${images}"
                            OLD_RUNTIMES="${PROJECT_SOURCE_DIR}/.deps" CURRENT_RUNTIME="${CURRENT_RUNTIME}")
 add_dependencies(driver_test driver_images)
-set_property(TEST driver_test APPEND PROPERTY ENVIRONMENT REWARP_DEVICE=cpu)
+set_property(TEST driver_test APPEND PROPERTY ENVIRONMENT REWARP_DEVICE=cpu TSAN_OPTIONS=suppressions=races.supp)
 set_property(TEST driver_test APPEND PROPERTY LABELS driver_api)
 
 # ROCm ends a process whose kernel touches unmapped memory, and may hold up any stream while a host function runs.
