@@ -295,4 +295,29 @@ TEST_F(Sequences, CtcLossWithLabelsOnEitherSide) {
   OK(cudnnDestroyCTCLossDescriptor(d));
 }
 
+TEST(Own, CtcLossOfANaNIsNaN) {
+  const int label = 1, count = 1, length = 3, sizes[] = {3, 1, 2}, strides[] = {2, 2, 1};
+  cudnnHandle_t h = nullptr;
+  cudnnTensorDescriptor_t shape = nullptr;
+  cudnnCTCLossDescriptor_t d = nullptr;
+  OK(cudnnCreate(&h));
+  OK(cudnnCreateTensorDescriptor(&shape));
+  OK(cudnnSetTensorNdDescriptor(shape, CUDNN_DATA_FLOAT, 3, sizes, strides));
+  OK(cudnnCreateCTCLossDescriptor(&d));
+  for (const auto normalization : {CUDNN_LOSS_NORMALIZATION_SOFTMAX, CUDNN_LOSS_NORMALIZATION_NONE}) {
+    OK(cudnnSetCTCLossDescriptor_v9(d, CUDNN_DATA_FLOAT, normalization, CUDNN_CTC_ZERO_OOB_GRADIENTS, 1));
+    for (int place = 0; place < 6; ++place) {
+      Numbers values(6, 0.5);
+      values[place] = NAN;
+      const Array scores(kS, values), cost(kS, Numbers(1)), gradients(kS, Numbers(6)), room(kS, Numbers(1 << 10));
+      OK(cudnnCTCLoss(h, shape, scores, &label, &count, &length, cost, shape, gradients,
+                      CUDNN_CTC_LOSS_ALGO_DETERMINISTIC, d, room, 1 << 12));
+      EXPECT_TRUE(std::isnan(cost.read()[0].real())) << normalization << ", " << place;
+    }
+  }
+  OK(cudnnDestroyCTCLossDescriptor(d));
+  OK(cudnnDestroyTensorDescriptor(shape));
+  OK(cudnnDestroy(h));
+}
+
 }  // namespace

@@ -17,6 +17,7 @@ struct LossDescriptor : Object {
 using Table = std::vector<std::vector<double>>;  // Of logarithms, with a row for each time step.
 
 double addLogarithms(double a, double b) {
+  if (std::isunordered(a, b)) return NAN;  // std::min and std::max may drop it.
   return std::min(a, b) == -INFINITY ? std::max(a, b) : std::max(a, b) + std::log1p(std::exp(-std::abs(a - b)));
 }
 
