@@ -37,7 +37,7 @@ std::wstring hostPath() {
   // The host and the pipes outlive any FreeLibrary, so this library must too.
   GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
                      reinterpret_cast<LPCWSTR>(&hostPath), &self);
-  const std::wstring own = filledBy([&](wchar_t* out, DWORD size) { return GetModuleFileNameW(self, out, size); });
+  const std::wstring own = modulePath(self);
   return own.substr(0, own.rfind(L'\\', own.rfind(L'\\') - 1)) + L"\\rewarp-host.exe";
 }
 

@@ -73,16 +73,20 @@ class GpuQueue : public Queue {
   void copy(const Copy& copy) override {
     if (trapNumber() != 0 || copy.bytes == 0 || copy.rows == 0) return;
     const int code = driver_.current().copy(copy, stream_);
-    const size_t first = std::min(firstPiece(copy.destination, copy.bytes), firstPiece(copy.source, copy.bytes));
-    if (code != kRefused || (copy.rows == 1 && first == copy.bytes)) return driver_.check(code, "copy memory");
+    if (code != kRefused) return driver_.check(code, "copy memory");
     Copy head = copy, tail = copy;
     if (copy.rows > 1) {
-      tail.rows -= head.rows = copy.rows / 2;
+      head.rows = copy.rows / 2;
+      tail.rows -= head.rows;
+      tail.destination += head.rows * copy.destinationPitch;
+      tail.source += head.rows * copy.sourcePitch;
     } else {
-      tail.bytes -= head.bytes = first;
+      head.bytes = std::min(firstPiece(copy.destination, copy.bytes), firstPiece(copy.source, copy.bytes));
+      if (head.bytes == copy.bytes) throw driver_.explain(code, "copy memory");
+      tail.bytes -= head.bytes;
+      tail.destination += head.bytes;
+      tail.source += head.bytes;
     }
-    tail.destination += copy.rows > 1 ? head.rows * copy.destinationPitch : first;
-    tail.source += copy.rows > 1 ? head.rows * copy.sourcePitch : first;
     this->copy(head);
     this->copy(tail);
   }

@@ -4,6 +4,7 @@
 #include <cstdint>
 
 #include "math/portable/element.h"
+#include "math/rocm/types.h"
 
 namespace rewarp::math::rocm {
 
@@ -20,14 +21,6 @@ struct Function {
   }
 };
 
-#define ROCM_HANDLE(name) using name = struct name##_object*;
-#define ROCM_ENUM(name) enum class name : int {};
-#define ROCM_VALUE(type, name, value) inline constexpr type name{value};
-#define ROCM_STRUCT(name, fields) \
-  struct name {                   \
-    fields                        \
-  };
-#define ROCM_FIELD(type, name)
 #define ROCM_FUNCTION(result, name, ...) inline constexpr Function<result(__VA_ARGS__)> name{#name};
 #define ROCM_TYPED(result, head, tail, ...) inline constexpr Function<result(__VA_ARGS__)> head##tail{#head, "", #tail};
 #define ROCM_REAL ROCM_TYPED

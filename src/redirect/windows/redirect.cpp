@@ -27,7 +27,7 @@ HMODULE self;
 
 const std::wstring& ownFolder() {
   static const std::wstring& folder = *[] {
-    const std::wstring path = filledBy([](wchar_t* out, DWORD size) { return GetModuleFileNameW(self, out, size); });
+    const std::wstring path = modulePath(self);
     return new std::wstring(path.substr(0, path.rfind(L'\\')));
   }();
   return folder;

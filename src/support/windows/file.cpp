@@ -47,7 +47,7 @@ std::string binaryHolding(const void* address) {
   GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_UNCHANGED_REFCOUNT,
                      static_cast<LPCWSTR>(address), &module);
   if (module == nullptr) return {};
-  return realPath(narrow(filledBy([&](wchar_t* out, DWORD size) { return GetModuleFileNameW(module, out, size); })));
+  return realPath(narrow(modulePath(module)));
 }
 
 TemporaryFolder::TemporaryFolder() : path_(temporaryFolder() + "rewarp-" + uniqueName()) {

@@ -20,7 +20,7 @@ Library::Library(const std::string& path) : path_(path) {
   SetThreadErrorMode(mode, nullptr);
   if (module == nullptr) fail(Status::FileNotFound, "{}: cannot {}: {}", path, absent ? "open" : "load", cause);
   handle_ = module;
-  path_ = portablePath(filledBy([&](wchar_t* out, DWORD size) { return GetModuleFileNameW(module, out, size); }));
+  path_ = portablePath(modulePath(module));
 }
 
 void* Library::find(const char* symbol) const {

@@ -29,6 +29,11 @@ std::wstring filledBy(Fill fill) {
   }
 }
 
+/// The file of a loaded library, or of the program for null.
+inline std::wstring modulePath(HMODULE module) {
+  return filledBy([&](wchar_t* out, DWORD size) { return GetModuleFileNameW(module, out, size); });
+}
+
 inline HANDLE handleOf(const Descriptor& descriptor) { return LongToHandle(descriptor.number()); }
 inline Descriptor own(HANDLE handle) { return Descriptor(handle == nullptr ? -1 : HandleToLong(handle)); }
 

@@ -7,17 +7,10 @@
 #include <functional>
 
 #include "math/portable/element.h"
+#include "math/rocm/types.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 
-#define ROCM_HANDLE(name) using name = struct name##_object*;
-#define ROCM_ENUM(name) enum class name : int {};
-#define ROCM_VALUE(type, name, value) inline constexpr type name{value};
-#define ROCM_STRUCT(name, fields) \
-  struct name {                   \
-    fields                        \
-  };
-#define ROCM_FIELD(type, name)
 #define ROCM_FUNCTION(result, name, ...) EXPORT result name(__VA_ARGS__);
 #define ROCM_REAL(result, head, tail, ...) EXPORT result head##s##tail(__VA_ARGS__), head##d##tail(__VA_ARGS__);
 #define ROCM_COMPLEX(result, head, tail, ...) EXPORT result head##c##tail(__VA_ARGS__), head##z##tail(__VA_ARGS__);
