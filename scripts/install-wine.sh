@@ -3,7 +3,8 @@
 # instead would add an architecture to the system, with hundreds of packages that the tests do not use.
 set -eu
 
-packages="wine wine64 libwine wine32:i386 libwine:i386 libz-mingw-w64"
+# Without its preloader, Wine fails to start whenever Linux happens to put the heap at one of Windows' fixed addresses.
+packages="wine wine64 wine64-preloader libwine wine32:i386 wine32-preloader:i386 libwine:i386 libz-mingw-w64"
 target=$(cd "$(dirname "$0")/.." && pwd)/.deps/wine
 [ "$(cat "$target/installed" 2>/dev/null)" != "$packages" ] || exit 0
 
