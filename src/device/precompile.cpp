@@ -89,7 +89,8 @@ class CompilingDevice : public Device {
 
 void precompile(const ir::Kernel& kernel, const std::string& architecture) {
   const Target& target = codegen::gpu::requireTarget(architecture);
-  lookUpOrCompile(generate(kernel, target, gpu::generalized(variantFor(kernel, target, {}))));
+  lookUpOrCompile(
+      generate(kernel, target, gpu::generalized(variantFor(kernel, target, {}), gainsFromWholeRows(kernel, target))));
 }
 
 std::unique_ptr<Device> alsoCompilingFor(std::unique_ptr<Device> device, const std::string& architectures) {

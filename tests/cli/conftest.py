@@ -58,7 +58,7 @@ def installation(folder):
     return prefix
 
 
-def compile_ptx_loader(output):
+def compile_ptx_loader(output, width=1, height=1):
     """A program that loads the PTX file in its first argument, and launches its kernel `k`."""
     source = """
     int cuInit(int), cuDevicePrimaryCtxRetain(void**, int), cuCtxSetCurrent(void*), cuModuleLoad(void**, char*);
@@ -68,9 +68,9 @@ def compile_ptx_loader(output):
       void *context, *module, *kernel;
       return cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context) ||
              cuModuleLoad(&module, words[1]) || cuModuleGetFunction(&kernel, module, "k") ||
-             cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, 0, 0, 0) || cuCtxSynchronize();
+             cuLaunchKernel(kernel, 1, 1, 1, WIDTH, HEIGHT, 1, 0, 0, 0, 0) || cuCtxSynchronize();
     }"""
-    return compile_c(output, source, BUILD / "lib/rewarp/libcuda.so.1")
+    return compile_c(output, source, f"-DWIDTH={width}", f"-DHEIGHT={height}", BUILD / "lib/rewarp/libcuda.so.1")
 
 
 def ptx_text(**bodies):

@@ -3,7 +3,7 @@ import shutil
 import struct
 
 import pytest
-from conftest import PROGRAMS, VECTOR_ADD, compile_c, json_of, ptx_text, rewarp
+from conftest import PROGRAMS, VECTOR_ADD, compile_c, compile_ptx_loader, json_of, ptx_text, rewarp
 
 
 def scan(path, status):
@@ -121,3 +121,16 @@ def test_precompile_resumes_and_the_cache_can_be_pruned(folder):
 def test_usage(words, message):
     result = rewarp(*words)
     assert (result.returncode, message in result.stderr) == (2, True)
+
+
+def test_a_launch_finds_what_precompile_left_for_whole_rows(folder):
+    body = ".reg .b32 y; .reg .pred t; mov.u32 y, %tid.y; setp.eq.u32 t, y, 0; @t bar.sync 0; @!t bar.sync 0;"
+    (folder / "k.ptx").write_text(ptx_text(k=body))
+    settings = {"REWARP_CACHE_DIR": folder / "cache", "REWARP_LOG": "debug"}
+    result = rewarp("precompile", folder / "k.ptx", "--target", "gfx1100", env=settings)
+    assert result.returncode == 0 and "dispatch form" not in result.stderr
+    for width, entries in ((32, 1), (16, 2)):
+        program = compile_ptx_loader(folder / "load", width=width, height=2)
+        result = rewarp("run", "--device", "sim:gfx1100", "--", program, folder / "k.ptx", env=settings)
+        assert result.returncode == 0, result.stderr
+        assert json_of(rewarp("cache", "--json", env=settings), "cache")["entries"] == entries

@@ -61,6 +61,19 @@ TEST(Gpu, UsesTheHardwareForCommonWork) {
   EXPECT_EQ(textFor("gfx1100", "mul.ftz.f32 x, x, n; add.f32 x, x, n;").find("preserve-sign"), std::string::npos);
 }
 
+TEST(Gpu, CutsOnlyLongRowsOfLoops) {
+  const auto jobFor = [](int loops, const char* target) {
+    std::string body;
+    for (int i = 0; i < loops; ++i) body += format("L{0}: mad.lo.u32 x, x, x, 1; setp.lt.u32 t, x, n; @t bra L{0};", i);
+    return generate(kernelOf(kernelAround(body + "st.u32 [p], x;")), requireTarget(target), {});
+  };
+  for (const char* target : {"gfx1100", "sm_80"}) {
+    EXPECT_EQ(jobFor(8, target).text.find("asm sideeffect"), std::string::npos);
+    EXPECT_NE(jobFor(40, target).text.find("asm sideeffect"), std::string::npos);
+    EXPECT_FALSE(requireCompiler().run(jobFor(40, target)).empty());
+  }
+}
+
 TEST(Gpu, NegatesABfloatWithoutTreatingItAsAHalf) {
   const ir::Kernel kernel = kernelOf(kernelAround(".reg .b16 h; ld.b16 h, [p]; neg.bf16 h, h; st.b16 [p], h;"));
   EXPECT_EQ(requireCompiler().run(generate(kernel, requireTarget("sm_80"), {})).find("neg.f16"), std::string::npos);
@@ -100,9 +113,20 @@ TEST(LockStep, TakesTheDispatchFormOnlyWhereItMust) {
   for (const Case& each : cases) {
     ir::Function body = kernelOf(kernelAround(each.body)).body;
     structure(body);
-    EXPECT_EQ(!analyzeLockStep(body, ir::Dim3{128}, 32).hazard.empty(), each.onWave32) << each.body;
-    EXPECT_EQ(!analyzeLockStep(body, ir::Dim3{128}, 64).hazard.empty(), each.onWave64) << each.body;
+    EXPECT_EQ(!analyzeLockStep(body, {ir::Dim3{128}}, 32).hazard.empty(), each.onWave32) << each.body;
+    EXPECT_EQ(!analyzeLockStep(body, {ir::Dim3{128}}, 64).hazard.empty(), each.onWave64) << each.body;
   }
+}
+
+TEST(LockStep, WholeRowsSpareKernelsThatBranchByRow) {
+  const auto helps = [](const char* target, const std::string& index) {
+    const std::string body = "mov.u32 y, " + index + "; setp.lt.u32 t, y, n; @t bar.sync 0; @!t bar.sync 0;";
+    return gainsFromWholeRows(kernelOf(kernelAround(body)), requireTarget(target));
+  };
+  EXPECT_TRUE(helps("gfx1100", "%tid.y"));
+  EXPECT_FALSE(helps("gfx1100", "%tid.x"));
+  EXPECT_FALSE(helps("gfx1100", "%ctaid.y"));
+  EXPECT_FALSE(helps("gfx942", "%tid.y"));
 }
 
 /// Mostly numbers near the ends of their range or with few bits set, whose results are exact, tiny or huge.

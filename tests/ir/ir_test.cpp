@@ -32,7 +32,7 @@ Shape shapeOf(const std::string& body, Dim3 block, const std::string& store = "u
   specialize(function, block);
   simplify(function);
   structure(function);
-  return WarpAnalysis(function, block).shape(all(function, Op::Store).back().args[1]);
+  return WarpAnalysis(function, {block}).shape(all(function, Op::Store).back().args[1]);
 }
 
 bool polls(const std::string& body) {

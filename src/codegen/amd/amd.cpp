@@ -50,7 +50,7 @@ llvm::Signature signatureOf(const gpu::Unit& unit) {
 class AmdEmitter : public gpu::Emitter {
  public:
   explicit AmdEmitter(const gpu::Unit& unit)
-      : Emitter(unit, signatureOf(unit), kPrivateSpace), lanes_(b_, unit.target), shapes_(body_, unit.variant.block) {
+      : Emitter(unit, signatureOf(unit), kPrivateSpace), lanes_(b_, unit.target), shapes_(body_, {unit.variant.block}) {
     // The newest version that every HIP 6 loads.
     module_.annotate("llvm.module.flags",
                      {llvm::i32(1), llvm::metadataString("amdhsa_code_object_version"), llvm::i32(500)});

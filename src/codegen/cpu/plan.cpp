@@ -15,7 +15,7 @@ using namespace ir;
 Plan::Plan(const Function& body, Dim3 block)
     : function(body),
       blockSize(block),
-      warp(body, block),
+      warp(body, {block}),
       definitions(body),
       predicted(predictShapes(body, warp)),
       losses_(body.blocks.size()),

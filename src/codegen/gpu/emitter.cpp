@@ -46,6 +46,25 @@ bool flushesEverywhere(const ir::Function& body) {
   return flushes;
 }
 
+/// At each loop, LLVM reconsiders all conditions since paths last met, so a long row of loops takes quadratic time.
+/// Gives the blocks at whose ends to cut such rows.
+std::vector<bool> findCuts(const ir::Function& body) {
+  constexpr unsigned kLongestRow = 16;
+  const ir::Graph graph(body);
+  std::vector<unsigned> loopsInRow(body.blocks.size());
+  std::vector<bool> cuts(body.blocks.size());
+  for (const ir::BlockId block : graph.order()) {
+    const std::vector<ir::BlockId>& sources = graph.predecessors(block);
+    const auto entries = std::ranges::count_if(sources, [&](ir::BlockId from) { return from < block; });
+    if (entries != 1) continue;
+    loopsInRow[block] = loopsInRow[sources[0]] + (sources.size() > 1 ? 1 : 0);
+    if (loopsInRow[block] <= kLongestRow) continue;
+    cuts[sources[0]] = true;
+    loopsInRow[block] = 1;
+  }
+  return cuts;
+}
+
 }  // namespace
 
 Emitter::Emitter(const Unit& unit, llvm::Signature signature, unsigned localSpace)
@@ -72,10 +91,10 @@ std::string Emitter::run() {
   for (size_t i = 0; i < body_.blocks.size(); ++i) blocks_.push_back(b_.addBlock());
   setUpMemory();
   b_.jump(blocks_[0]);
-  for (ir::BlockId id = 0; id < body_.blocks.size(); ++id) emitBlock(id);
+  const std::vector<bool> cuts = findCuts(body_);
+  for (ir::BlockId id = 0; id < body_.blocks.size(); ++id) emitBlock(id, cuts[id]);
   for (const auto& [inst, phi] : phis_) {
-    for (size_t i = 0; i < inst->args.size(); ++i)
-      b_.addIncoming(phi, valueOf(inst->args[i]), blocks_[inst->blocks[i]]);
+    for (size_t i = 0; i < inst->args.size(); ++i) b_.addIncoming(phi, valueOf(inst->args[i]), ends_[inst->blocks[i]]);
   }
   return module_.text();
 }
@@ -91,19 +110,32 @@ std::vector<llvm::Value> Emitter::valuesOf(std::span<const ir::Value> values) co
   return list;
 }
 
-void Emitter::emitBlock(ir::BlockId id) {
+void Emitter::emitBlock(ir::BlockId id, bool forgets) {
   b_.moveTo(blocks_[id]);
   for (const ir::Inst& inst : body_.blocks[id].insts) {
     if (inst.op == Op::Phi) {
       phis_.emplace_back(&inst, b_.phi(integerType(body_.typeOf(inst.results[0]))));
       values_[inst.results[0]] = phis_.back().second.value;
     } else if (ir::has(inst.op, ir::kTerminator)) {
+      if (forgets) forgetConditions();
+      ends_.push_back(b_.block());
       emitTerminator(inst);
     } else {
       const std::vector<Value> results = emitInst(inst);
       for (size_t i = 0; i < inst.results.size(); ++i) values_[inst.results[i]] = results.at(i);
     }
   }
+}
+
+/// Two paths that do nothing and meet again, which LLVM cannot see through.
+void Emitter::forgetConditions() {
+  const llvm::Block detour = b_.addBlock(), next = b_.addBlock();
+  const Value zero = b_.assembly(llvm::kI32, "", unit_.target.isAmd() ? "=s,0" : "=r,0", {llvm::i32(0)}, true);
+  b_.branch(b_.compare("eq", zero, 0), next, detour);
+  b_.moveTo(detour);
+  b_.assembly(llvm::kVoid, "", "", {}, true);
+  b_.jump(next);
+  b_.moveTo(next);
 }
 
 void Emitter::emitTerminator(const ir::Inst& inst) {

@@ -62,7 +62,8 @@ class Emitter {
   llvm::Signature completed(llvm::Signature signature) const;
   Value valueOf(ir::Value value) const;
   std::vector<Value> valuesOf(std::span<const ir::Value> values) const;
-  void emitBlock(ir::BlockId id);
+  void emitBlock(ir::BlockId id, bool forgets);
+  void forgetConditions();
   void emitTerminator(const ir::Inst& inst);
   std::vector<Value> emitInst(const ir::Inst& inst);
   Value emitPure(ir::Inst inst, Args args);
@@ -80,7 +81,7 @@ class Emitter {
   unsigned localSpace_;
   const ir::Definitions definitions_;
   std::vector<Value> values_;
-  std::vector<llvm::Block> blocks_;
+  std::vector<llvm::Block> blocks_, ends_;
   std::vector<std::pair<const ir::Inst*, llvm::Phi>> phis_;
   Value shared_, frame_;
   /// Where shared memory would start if all of it lay in the spill buffer. This is its generic address.

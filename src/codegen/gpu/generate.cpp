@@ -91,7 +91,7 @@ void prepareForLockStep(ir::Kernel& kernel, const Target& target, const Variant&
   ir::Function& body = kernel.body;
   const uint64_t threads = variant.block ? variant.block->count() : 0;
   const bool named = anyInst(body, [&](const Inst& inst) { return isNamedBarrier(body, inst, threads); });
-  const ir::LockStep analysis = analyzeLockStep(body, variant.block, target.waveSize());
+  const ir::LockStep analysis = analyzeLockStep(body, {variant.block, variant.wholeRows}, target.waveSize());
   std::string reason = named ? "it has named barriers" : analysis.hazard;
   if (environment("REWARP_GPU_FORM") == "dispatch") reason = "REWARP_GPU_FORM asks for it";
   const bool traps = anyInst(body, [](const Inst& inst) { return inst.op == Op::Trap; });
@@ -136,6 +136,18 @@ uint32_t reservedSharedBytes(const ir::Kernel& kernel, const Target& target) {
 
 uint32_t totalSharedBytes(const ir::Interface& kernel, uint32_t dynamicBytes, uint32_t reservedBytes) {
   return alignUp(kernel.sharedBytes + dynamicBytes, ir::kBarrierStateAlignment) + reservedBytes;
+}
+
+bool gainsFromWholeRows(const ir::Kernel& kernel, const Target& target) {
+  if (!anyInst(kernel.body, [](const Inst& inst) { return has(inst.op, ir::kBarrier | ir::kCollective); }))
+    return false;
+  if (anyInst(kernel.body, [&](const Inst& inst) { return isNamedBarrier(kernel.body, inst, 0); })) return false;
+  ir::Function body = kernel.body;
+  structure(body);
+  const auto isSafe = [&](bool wholeRows) {
+    return analyzeLockStep(body, {.wholeRows = wholeRows}, target.waveSize()).hazard.empty();
+  };
+  return !isSafe(false) && isSafe(true);
 }
 
 Job generate(ir::Kernel kernel, const Target& target, const Variant& variant) {

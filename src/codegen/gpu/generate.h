@@ -20,6 +20,7 @@ struct Variant {
   bool sliced = false;
   /// Shared memory beyond the target's lies in `spill`. Needs `sliced` and `dynamicShared`.
   bool spillsShared = false;
+  bool wholeRows = false;  ///< Serves only blocks whose width is a multiple of the warp size.
 
   bool operator==(const Variant&) const = default;
 };
@@ -45,6 +46,9 @@ uint32_t argumentBytes(const ir::Interface& kernel);
 /// Shared memory that the generated code may need for its barriers. It follows the kernel's own.
 uint32_t reservedSharedBytes(const ir::Kernel& kernel, const Target& target);
 uint32_t totalSharedBytes(const ir::Interface& kernel, uint32_t dynamicBytes, uint32_t reservedBytes);
+
+/// Whether a variant for unknown blocks needs `wholeRows`, and no more, to do without the dispatch form.
+bool gainsFromWholeRows(const ir::Kernel& kernel, const Target& target);
 
 /// Throws NotSupported for an operation that the target cannot express.
 Job generate(ir::Kernel kernel, const Target& target, const Variant& variant);

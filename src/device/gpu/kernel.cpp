@@ -61,13 +61,15 @@ std::shared_ptr<const Module> GpuKernel::moduleFor(const Launch& launch) {
   for (const auto& [wanted, module] : modules_) {
     if (wanted == best) return module;
   }
+  if (!gainsFromRows_) gainsFromRows_ = gainsFromWholeRows(kernel_, *driver_->target);
+  const Variant general = generalized(best, *gainsFromRows_ && launch.block.x % ir::kWarpSize == 0);
   for (const auto& [wanted, module] : modules_) {
-    if (module->variant() == generalized(best)) return module;
+    if (module->variant() == general) return module;
   }
-  return modules_.emplace_back(best, build(best)).second;
+  return modules_.emplace_back(best, build(best, general)).second;
 }
 
-std::shared_ptr<const Module> GpuKernel::build(const Variant& best) {
+std::shared_ptr<const Module> GpuKernel::build(const Variant& best, const Variant& general) {
   const auto load = [&](const Variant& variant, const std::string& code) {
     return std::make_shared<const Module>(driver_, variant, code, codegen::gpu::symbolOf(kernel_));
   };
@@ -76,10 +78,10 @@ std::shared_ptr<const Module> GpuKernel::build(const Variant& best) {
     writeFileAtomically(format("{}/{}.{}.ll", *folder, kernel_.name.substr(0, 200), modules_.size()), special.text);
   if (const auto code = lookUp(special)) return load(best, *code);
   // `rewarp precompile` cannot know the shapes of blocks, so this is the one that it leaves.
-  const codegen::Job general = generate(kernel_, *driver_->target, generalized(best));
-  if (const auto code = lookUp(general)) return load(generalized(best), *code);
+  const codegen::Job job = generate(kernel_, *driver_->target, general);
+  if (const auto code = lookUp(job)) return load(general, *code);
   if (modules_.size() < kMostSpecialVariants) return load(best, compileForLaunch(special));
-  return load(generalized(best), compileForLaunch(general));
+  return load(general, compileForLaunch(job));
 }
 
 }  // namespace rewarp::device::gpu

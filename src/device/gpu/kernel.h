@@ -49,11 +49,12 @@ class GpuKernel : public Kernel {
   std::shared_ptr<const Module> moduleFor(const Launch& launch);
 
  private:
-  std::shared_ptr<const Module> build(const codegen::gpu::Variant& best);
+  std::shared_ptr<const Module> build(const codegen::gpu::Variant& best, const codegen::gpu::Variant& general);
 
   std::shared_ptr<const Driver> driver_;
   const ir::Kernel kernel_;
   const uint32_t firstTrap_, reservedBytes_;
+  std::optional<bool> gainsFromRows_;
   std::mutex mutex_;
   /// By the variant that was wanted, which a more general one may serve.
   std::vector<std::pair<codegen::gpu::Variant, std::shared_ptr<const Module>>> modules_;

@@ -12,6 +12,8 @@ Variant bestVariant(const codegen::gpu::Target& target, const Launch& launch, ui
   return {launch.block, launch.dynamicSharedBytes != 0 || sharedBytes > kMostStaticBytes, hugeGrid || spills, spills};
 }
 
-Variant generalized(const Variant& variant) { return {.sliced = variant.sliced, .spillsShared = variant.spillsShared}; }
+Variant generalized(const Variant& variant, bool wholeRows) {
+  return {.sliced = variant.sliced, .spillsShared = variant.spillsShared, .wholeRows = wholeRows};
+}
 
 }  // namespace rewarp::device::gpu

@@ -10,7 +10,7 @@ namespace rewarp::device::gpu {
 /// The variant that runs a launch fastest. `sharedBytes` is from `totalSharedBytes`.
 codegen::gpu::Variant bestVariant(const codegen::gpu::Target& target, const Launch& launch, uint32_t sharedBytes);
 
-/// The variant that serves the same launches and those of any other block shape.
-codegen::gpu::Variant generalized(const codegen::gpu::Variant& variant);
+/// The variant that serves the same launches and those of other block shapes: all of them, or those with whole rows.
+codegen::gpu::Variant generalized(const codegen::gpu::Variant& variant, bool wholeRows);
 
 }  // namespace rewarp::device::gpu

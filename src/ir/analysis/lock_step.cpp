@@ -4,7 +4,6 @@
 #include <set>
 
 #include "ir/analysis/polling.h"
-#include "ir/analysis/warp.h"
 
 namespace rewarp::ir {
 namespace {
@@ -20,7 +19,7 @@ bool writesWhatOthersSee(const Inst& inst) {
 
 class Analysis {
  public:
-  Analysis(const Function& function, std::optional<Dim3> block, unsigned waveSize)
+  Analysis(const Function& function, const KnownBlock& block, unsigned waveSize)
       : function_(function),
         graph_(function),
         loops_(function, graph_),
@@ -216,7 +215,7 @@ class Analysis {
 
 }  // namespace
 
-LockStep analyzeLockStep(const Function& function, std::optional<Dim3> block, unsigned waveSize) {
+LockStep analyzeLockStep(const Function& function, const KnownBlock& block, unsigned waveSize) {
   return Analysis(function, block, waveSize).run();
 }
 

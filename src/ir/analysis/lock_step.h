@@ -1,10 +1,9 @@
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "ir/ir.h"
+#include "ir/analysis/warp.h"
 
 namespace rewarp::ir {
 
@@ -17,6 +16,6 @@ struct LockStep {
 };
 
 /// Needs `structure`. A wave of 64 is two warps. Takes it that the kernel does not deadlock on NVIDIA's hardware.
-LockStep analyzeLockStep(const Function& function, std::optional<Dim3> block, unsigned waveSize);
+LockStep analyzeLockStep(const Function& function, const KnownBlock& block, unsigned waveSize);
 
 }  // namespace rewarp::ir

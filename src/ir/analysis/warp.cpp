@@ -18,16 +18,18 @@ bool insertSorted(std::vector<BlockId>& set, BlockId block) {
 }  // namespace
 
 // Starts from the hope that everything is uniform, and gives it up value by value. Phis and flows only ever widen.
-WarpAnalysis::WarpAnalysis(const Function& function, std::optional<Dim3> block, Lanes lanes)
+WarpAnalysis::WarpAnalysis(const Function& function, const KnownBlock& block, Lanes lanes)
     : function_(function),
       lanes_(lanes),
       shapes_(2),
       shapeIndex_(function.values.size(), kUnseen),
       rules_(function.values.size(), Rule::PerLane),
       flows_(function.blocks.size()) {
-  for (unsigned axis = 0; block && axis < 3; ++axis) {
-    const uint32_t threadsPerStep = axis == 0 ? 1 : axis == 1 ? block->x : block->x * block->y;
-    if (!pairsWarps() || threadsPerStep % (2 * kWarpSize) == 0) threadShapes_[axis] = shapeOfThreadIndex(*block, axis);
+  if (block.wholeRows && !pairsWarps()) threadShapes_[1] = threadShapes_[2] = Shape::flat(1);
+  for (unsigned axis = 0; block.size && axis < 3; ++axis) {
+    const uint32_t threadsPerStep = axis == 0 ? 1 : axis == 1 ? block.size->x : block.size->x * block.size->y;
+    if (!pairsWarps() || threadsPerStep % (2 * kWarpSize) == 0)
+      threadShapes_[axis] = shapeOfThreadIndex(*block.size, axis);
   }
   for (Value value = 0; value < function.values.size(); ++value) {
     if (function.isConstant(value))

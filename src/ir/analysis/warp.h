@@ -28,6 +28,12 @@ struct BlockFlow {
   BlockId skip() const { return waiting.empty() ? kNone : waiting.front(); }
 };
 
+/// What is known of a block's size: all of it, nothing, or only that its width is a multiple of the warp size.
+struct KnownBlock {
+  std::optional<Dim3> size;
+  bool wholeRows = false;
+};
+
 /// The shape of every value and the flow through every block; each depends on the other. Needs `structure`.
 /// A lane that goes to a block holding only an Exit ends on the spot, and control never visits that block.
 class WarpAnalysis {
@@ -35,8 +41,8 @@ class WarpAnalysis {
   /// With TwoWarps, a value is uniform and a block converged only if that holds across the 64 lanes of a wave.
   enum class Lanes : uint8_t { OneWarp, TwoWarps };
 
-  /// Without a block size, thread indices are varying.
-  WarpAnalysis(const Function& function, std::optional<Dim3> block, Lanes lanes = Lanes::OneWarp);
+  /// Where nothing is known of the block, thread indices are varying.
+  WarpAnalysis(const Function& function, const KnownBlock& block, Lanes lanes = Lanes::OneWarp);
 
   bool pairsWarps() const { return lanes_ == Lanes::TwoWarps; }
 
