@@ -53,6 +53,7 @@ class Generator {
     program_.input.resize(kInputBytes);
     for (uint8_t& byte : program_.input) byte = pick(256);
     exits_ = pick(2) == 0;
+    meets_ = pick(4) != 0;
     for (unsigned r = kFixed; r < kRegisters; ++r) {
       const Operand source = fixed();
       emit(format("mov.u32 %r{}, {};", r, source.text), [=](Thread& t) { t.r[r] = source.value(t); });
@@ -239,7 +240,7 @@ class Generator {
           jumpBack(label, condition());
         }
       } else {
-        kind < 18 ? branch(depth, ahead) : loop(depth, ahead);
+        kind < 18 ? branch(depth, ahead) : pick(3) == 0 ? walk() : loop(depth, ahead);
       }
     }
   }
@@ -267,6 +268,25 @@ class Generator {
     jumpBack(top, {format("setp.lt.s32 %p, %r{}, {};", counter, bound.text),
                    [=](const Thread& t) -> u32 { return int32_t(t.r[counter]) < int32_t(bound.value(t)); }});
     place(end);
+  }
+
+  /// Two loops that go on with one index, as a remainder and an unrolled loop do.
+  void walk() {
+    const unsigned index = target(), sum = target();
+    const Operand start = fixed();
+    emit(format("mov.u32 %r{}, {};", index, start.text), [=](Thread& t) { t.r[index] = start.value(t); });
+    for (const u32 bound : {32 * pick(4) + pick(2) * pick(32), 300 + pick(100)}) {
+      const size_t top = newLabel();
+      place(top);
+      emit(format("mad.wide.u32 %a, %r{0}, 4, %in; ld.global.u32 %t, [%a]; add.u32 %r{0}, %r{0}, 64;", index),
+           [=, this](Thread& t) {
+             std::memcpy(&t.sent, &program_.input[4 * t.r[index]], 4);
+             t.r[index] += 64;
+           });
+      if (sum != index) emit(format("add.u32 %r{0}, %r{0}, %t;", sum), [=](Thread& t) { t.r[sum] += t.sent; });
+      jumpBack(top, {format("setp.lt.u32 %p, %r{}, {};", index, bound),
+                     [=](const Thread& t) -> u32 { return t.r[index] < bound; }});
+    }
   }
 
   using Meeting = std::pair<std::string, std::function<void(const std::vector<Thread*>&)>>;
@@ -310,6 +330,7 @@ class Generator {
   void phase() {
     behind_.clear();
     statements(0, {});
+    if (!meets_) return;
     const Meeting meet = meeting(target());
     const auto arrive = [&] {
       const Operand value = any();
@@ -358,10 +379,14 @@ mad.lo.u32 %t, %t, %u, %r2; mad.lo.u32 %r0, %t, %v, %r1; mov.u32 %r3, %ctaid.x; 
 ld.param.u32 %r5, [scalar]; ld.param.u64 %in, [input]; ld.param.u64 %out, [output];
 mad.wide.u32 %out, %r3, {}, %out; mov.u32 %fuel, 24; mov.u32 %tile, tile; mov.u64 %frame, frame;
 mov.u64 %w0, 0; mov.u64 %w1, 0; mov.u64 %w2, 0; mov.u32 %u, %r0;
-Clear: mad.lo.u32 %t, %u, 4, %tile; st.shared.u32 [%t], 0; add.u32 %u, %u, {}; setp.lt.u32 %p, %u, 512; @%p bra Clear;
-barrier.sync 0;
 )",
-                              kSlotBytes, threads_);
+                              kSlotBytes);
+    if (meets_) {
+      text += format(
+          "Clear: mad.lo.u32 %t, %u, 4, %tile; st.shared.u32 [%t], 0; add.u32 %u, %u, {};"
+          " setp.lt.u32 %p, %u, 512; @%p bra Clear; barrier.sync 0;\n",
+          threads_);
+    }
     for (unsigned word = 0; word < kLocalWords; ++word) text += format("st.local.u32 [%frame+{}], 0;\n", 4 * word);
     return text;
   }
@@ -395,7 +420,7 @@ barrier.sync 0;
   std::vector<size_t> labels_, behind_;
   std::array<u32, 2 * kMaxThreads> shared_{};
   unsigned threads_ = 0, slots_ = 0;
-  bool exits_ = false;
+  bool exits_ = false, meets_ = true;
 };
 
 }  // namespace

@@ -49,12 +49,14 @@ struct Round {
   uint32_t unfinished = 0;
   /// Not zero if the round has all unfinished warps. While each of them only syncs or finishes, it then starts again.
   uint32_t repeats = 0;
+  /// For code that runs in strips, in place of the above: so many whole blocks along x, from the BlockState's on.
+  uint32_t strip = 0;
   WarpState* warps[32] = {};
 };
 
 /// Returns when no warp is pending, or with the stop of the lowest pending one if that needs the scheduler. `frames`
 /// keeps each warp's values while it does not run. Generated code has System V's conventions on any system.
-using Entry = Stop(__attribute__((sysv_abi)) *)(Round* round, const BlockState* block, std::byte* frames);
+using Entry = Stop(__attribute__((sysv_abi)) *)(Round* round, BlockState* block, std::byte* frames);
 
 /// A value in the frame. A varying one is 32 elements, or one bit a lane for B1. Any other is a 64-bit base for each
 /// group and, if it may wrap, then a 64-bit room for each. One that its shape gives in full takes no space.
@@ -78,6 +80,9 @@ struct FrameLayout {
   uint32_t bytes = 0;
   std::vector<Slot> slots;
   std::vector<Site> sites;
+
+  /// No warp ever waits, so the code runs whole blocks, and returns Finished or the stop that failed the launch.
+  bool runsInStrips() const { return sites.empty(); }
 };
 
 /// Operands and results of the routines below.

@@ -57,6 +57,35 @@ Value AddressedAccess::pointer(unsigned group, int64_t offset) const {
   return e.b.offset(start, static_cast<uint64_t>(displacement_ + offset));
 }
 
+Parts AddressedAccess::pointersOf(const std::vector<int>& picked) const {
+  Builder& b = e.b;
+  Parts pointers;
+  if (hasFixedOffsets() && std::ranges::all_of(picked, [&](int lane) { return shape_.offsets[lane] % bytes == 0; })) {
+    Value bits = llvm::i32(0);
+    for (unsigned group = 0; group < shape_.groups; ++group) bits = b.binary("or", bits, b.resize(base(group), 32));
+    e.requireAligned(bits, bytes);
+    for (const int lane : picked)
+      pointers.push_back(pointer(shape_.groupOf(lane), static_cast<int64_t>(shape_.offsets[lane])));
+    return pointers;
+  }
+  const Indexed indexed = lanes();
+  const Value indices = b.shuffle(indexed.index, picked);
+  const Value low = b.binary("mul", b.resize(indices, 32), indexed.scale);
+  const Value start = b.resize(indexed.base, 32);
+  e.requireAligned(
+      indexed.scale % bytes == 0 ? start : orOfLanes(b, b.binary("add", low, b.splat(start, picked.size()))), bytes);
+  // Through memory, since a load is cheaper than taking an element out of a register.
+  const Value saved = b.offset(e.scratch, offsetof(Scratch, absolute));
+  b.store(indices, saved, {.alignment = 32, .isVolatile = true});
+  const Value origin = b.offset(b.cast("inttoptr", indexed.base, kPointer), static_cast<uint64_t>(displacement_));
+  for (size_t i = 0; i < picked.size(); ++i) {
+    const Value index =
+        b.load(indices.type.element(), b.offset(saved, i * indices.type.width / 8), {.isVolatile = true});
+    pointers.push_back(b.offset(origin, b.binary("mul", b.resize(index, 64, indexed.isSigned), indexed.scale)));
+  }
+  return pointers;
+}
+
 Value AddressedAccess::testPrediction() {
   Builder& b = e.b;
   Indexed indexed = lanes();
@@ -68,11 +97,22 @@ Value AddressedAccess::testPrediction() {
   for (uint64_t& step : steps) step /= indexed.scale;
   const unsigned size = kWarpSize / shape_.groups;
   const llvm::Type type = indexed.index.type.element();
+  // What is added to a whole group needs no test. Accesses that differ only in that then share theirs.
+  Parts addends(shape_.groups, llvm::constant(type, 0));
+  if (const ir::Inst* sum = indexed.source == ir::kNone ? nullptr : e.recentDefinition(indexed.source)) {
+    for (size_t side = 0; side < 2 && sum->op == Op::Add; ++side) {
+      if (e.shape(sum->args[side]).flatGroups() > shape_.groups) continue;
+      addends = e.flat(sum->args[side], shape_.groups);
+      indexed.index = e.vector(sum->args[1 - side]);
+      break;
+    }
+  }
   Value holds = b.compare("eq", e.mask, ir::kFullMask);
   Parts expected;
   for (unsigned lane = 0; lane < kWarpSize; lane += size) {
-    const Value first = b.binary("sub", b.extract(indexed.index, lane), steps[lane]);
-    expected.push_back(b.splat(first, size));
+    const Value tested = b.binary("sub", b.extract(indexed.index, lane), steps[lane]);
+    expected.push_back(b.splat(tested, size));
+    const Value first = b.binary("add", tested, addends[lane / size]);
     // In this range no index of the group wraps, whether it is signed or not.
     if (type == kI32) holds = b.binary("and", holds, b.compare("ult", first, INT32_MAX - kNearby));
     parts_.push_back(b.binary("add", indexed.base, b.binary("mul", b.resize(first, 64), indexed.scale)));
@@ -82,7 +122,7 @@ Value AddressedAccess::testPrediction() {
 }
 
 AddressedAccess::Indexed AddressedAccess::lanes() const {
-  if (inWindow) return {e.b.cast("ptrtoint", e.window(inst.space), kI64), e.vector(address_)};
+  if (inWindow) return {e.b.cast("ptrtoint", e.window(inst.space), kI64), e.vector(address_), 1, true, address_};
   const std::optional<Indexed> indexed = decompose(address_);
   return indexed ? *indexed : Indexed{llvm::i64(0), e.vector(address_)};
 }
@@ -94,7 +134,8 @@ std::optional<AddressedAccess::Indexed> AddressedAccess::decompose(ir::Value add
   if (step->op == Op::ExtendS || step->op == Op::ExtendU) {
     const bool isSigned = step->op == Op::ExtendS;
     return Indexed{llvm::i64(0), e.b.resize(e.vector(step->args[0]), 32, isSigned), 1,
-                   isSigned || e.typeOf(step->args[0]).width < 32};
+                   isSigned || e.typeOf(step->args[0]).width < 32,
+                   e.typeOf(step->args[0]) == kI32 ? step->args[0] : ir::kNone};
   }
   if (step->op != Op::Add && step->op != Op::Mul && step->op != Op::Shl) return std::nullopt;
   const size_t fixed = step->op == Op::Add && e.shape(step->args[0]).isUniform() ? 0 : 1;

@@ -33,6 +33,11 @@ class AddressedAccess {
   const llvm::Value& room(unsigned group) const { return parts_[shape_.groups + group]; }
   llvm::Value pointer(unsigned group, int64_t offset) const;
 
+  /// Whether every lane lies a constant away from its group's base.
+  bool hasFixedOffsets() const { return known_ && shape_.wrapFactor == 0; }
+  /// Where some lanes of a whole warp point. Fails the launch unless they are aligned.
+  Parts pointersOf(const std::vector<int>& picked) const;
+
   /// Leaves the known shape's bases in the scratch buffer. The caller fills in where the data lies.
   ShapedAccess passShape() const;
   /// Gives one vector for each result.
@@ -44,6 +49,7 @@ class AddressedAccess {
     llvm::Value base, index;
     uint64_t scale = 1;
     bool isSigned = true;
+    ir::Value source = ir::kNone;  ///< The index itself, if it is a B32.
   };
 
   std::optional<Indexed> decompose(ir::Value address) const;

@@ -58,7 +58,12 @@ Value countLanes(Emitter& e, const ir::Inst& test) {
     run = b.binary("and", b.binary("mul", bitAt(edge), lowBits(counting->repeats)), lowBits(period));
   } else {
     if ((test.op >= Op::LessEqualS) == (side == 0)) edge = b.binary("add", edge, 1);
-    run = b.binary("sub", bitAt(b.intrinsic("smax", {edge, i64(0)})), 1);
+    // Most warps lie wholly on one side.
+    const auto all = [&] { return Parts{i64(lowBits(period))}; };
+    const auto none = [] { return Parts{i64(0)}; };
+    const auto some = [&] { return Parts{b.binary("sub", bitAt(edge), 1)}; };
+    const auto notAll = [&] { return e.choose(b.compare("sle", edge, 0), none, some); };
+    run = e.choose(b.compare("sge", edge, counting->steps), all, notAll)[0];
   }
   const Value lanes = b.binary("mul", b.resize(run, 32), ir::kFullMask / lowBits(period));
   return test.op == Op::NotEqual || (test.op != Op::Equal && side == 1) ? b.invert(lanes) : lanes;

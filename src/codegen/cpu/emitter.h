@@ -23,8 +23,13 @@ class Emitter {
   const llvm::Value block, scratch;
   /// The running warp's number, WarpState and frame.
   llvm::Value warpIndex, warp, frame;
+  /// The number of its lane 0 in the block; and in a strip, the block's index.
+  llvm::Value firstThread, blockX;
   /// One bit a lane; never zero.
   llvm::Value mask;
+  /// How many more loads may be written out lane by lane.
+  unsigned unrolledLoads = 24;
+  unsigned loadsEmitted = 0;
 
   const ir::Shape& shape(ir::Value value) const { return plan.warp.shape(value); }
   llvm::Type typeOf(ir::Value value) const { return integerType(plan.function.typeOf(value)); }
@@ -42,6 +47,7 @@ class Emitter {
   /// What some active lane holds.
   llvm::Value any(ir::Value value);
   llvm::Value laneVector(const llvm::Value& bits) { return b.bitcast(bits, llvm::kI1.vector(kWarpSize)); }
+  llvm::Value liveLanes() { return loadField(llvm::kI32, warp, offsetof(WarpState, live)); }
   bool maskIsFull() const { return mask == llvm::i32(ir::kFullMask); }
 
   void storeInFrame(ir::Value value, const Parts& parts);

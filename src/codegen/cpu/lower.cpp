@@ -105,10 +105,15 @@ ir::Function lowerForCpu(const ir::Kernel& kernel, const Geometry& geometry) {
   if (!geometry.wideGrid) expandInstructions(function, boundGridIndex);
   expandApproximations(function);
   expandFlushing(function);
+  expandBoundedRounding(function);
   rewriteInstructions(function, accessAsWords);
   layOutLocalMemory(function);
   simplify(function);
   structure(function);
+  if (addLoopVersions(function, geometry.block)) {
+    simplify(function);
+    structure(function);
+  }
   validate(function, "lowering for the CPU");
   return function;
 }

@@ -20,8 +20,15 @@ struct Geometry {
 /// It is structured, holds no approximations, and its Local addresses are offsets into the whole warp's local memory.
 ir::Function lowerForCpu(const ir::Kernel& kernel, const Geometry& geometry);
 
+/// Copies loops whose addresses have a shape in most warps, for those warps. Needs `structure`, and undoes it if it
+/// returns true.
+bool addLoopVersions(ir::Function& function, ir::Dim3 block);
+
 /// Replaces each Approx operation with ordinary arithmetic.
 void expandApproximations(ir::Function& function);
+
+/// Rewrites some multiply-adds with directed rounding so that they need no change of mode.
+void expandBoundedRounding(ir::Function& function);
 
 /// Makes the flushing of single-precision arithmetic explicit, and leaves it out where it can change nothing.
 void expandFlushing(ir::Function& function);

@@ -8,7 +8,8 @@
 #include <optional>
 #include <set>
 
-#include "codegen/cpu/addresses.h"
+#include "codegen/cpu/pieces.h"
+#include "codegen/cpu/records.h"
 #include "support/bits.h"
 #include "support/pages.h"
 #include "support/processor.h"
@@ -35,7 +36,7 @@ class AccessEmitter {
   void emit() {
     if (a_.strong) b_.fence(llvm::Ordering::AcquireRelease);
     if (!findRuns()) {
-      const Parts vectors = a_.goLaneByLane();
+      const Parts vectors = loadInPieces(a_, [&] { return a_.goLaneByLane(); });
       for (size_t i = 0; i < vectors.size(); ++i) defineFromLanes(inst_.results[i], vectors[i]);
     } else if (inst_.op == Op::Store) {
       e_.choose(runsAreValid(), [&] { return storeRuns(); }, [&] { return a_.goLaneByLane(); });
@@ -87,6 +88,19 @@ class AccessEmitter {
     return static_cast<unsigned>((static_cast<int64_t>(shape_.offsets[lane]) - run.start) / a_.access.elementBytes);
   }
 
+  bool isDense(const Run& run) const {
+    for (unsigned lane = 0; lane < run.lanes; ++lane) {
+      if (elementOf(run, run.firstLane + lane) != lane * a_.access.count) return false;
+    }
+    return true;
+  }
+
+  /// AVX-512 has shuffles that do better.
+  bool isRowOfRecords(const Run& run) const {
+    return hostProcessor().levelNumber == 3 && a_.access.elementBytes == 4 &&
+           (a_.access.count == 2 || a_.access.count == 4) && isDense(run);
+  }
+
   /// In a window, all lanes of a short span are readable if one is, and nobody else writes between a load and a store.
   bool mayTouchInactiveLanes() const {
     return a_.inWindow && a_.shapeIsKnown() && shape_.groups == 1 && (inst_.op == Op::Load || !flat_) &&
@@ -96,12 +110,7 @@ class AccessEmitter {
   /// AVX-512 can leave out inactive lanes, if each element of a span belongs to one lane. A full warp does without,
   /// because masked accesses stream through memory at less than half the speed on AMD's processors.
   bool usesMasks() const {
-    const auto dense = [&](const Run& run) {
-      for (unsigned lane = 0; lane < run.lanes; ++lane) {
-        if (elementOf(run, run.firstLane + lane) != lane * a_.access.count) return false;
-      }
-      return true;
-    };
+    const auto dense = [&](const Run& run) { return isDense(run); };
     return hasAvx512() && !e_.maskIsFull() && !flat_ && !a_.strong && !mayTouchInactiveLanes() && a_.shapeIsKnown() &&
            (inst_.op == Op::Store || std::all_of(runs_.begin(), runs_.end(), dense));
   }
@@ -147,11 +156,15 @@ class AccessEmitter {
     }
     if (!e_.maskIsFull() && !shape_.isUniform() && !mayTouchInactiveLanes() && !usesMasks()) {
       const Value full = b_.compare("eq", e_.mask, ir::kFullMask);
-      require(inst_.op == Op::Load && a_.shapeIsKnown() ? b_.binary("or", full, inactiveLanesAreReadable()) : full);
+      const auto yes = [] { return Parts{llvm::i1(true)}; };
+      const auto readable = [&] { return Parts{inactiveLanesAreReadable()}; };
+      require(inst_.op == Op::Load && a_.shapeIsKnown() ? e_.choose(full, yes, readable)[0] : full);
     }
-    const ir::LaneValues distances = shape_.wrapDistances();
-    for (unsigned group = 0; shape_.wrapFactor != 0 && group < shape_.groups; ++group) {
-      require(b_.compare("uge", a_.room(group), *std::max_element(distances.begin(), distances.end())));
+    if (shape_.wrapFactor != 0) {
+      // The bits that all rooms share make a number no greater than any of them.
+      Value least = a_.room(0);
+      for (unsigned group = 1; group < shape_.groups; ++group) least = b_.binary("and", least, a_.room(group));
+      require(b_.compare("uge", least, std::ranges::max(shape_.wrapDistances())));
     }
     return valid;
   }
@@ -188,6 +201,14 @@ class AccessEmitter {
     std::vector<Parts> results(a_.access.count);
     for (size_t i = 0; i < runs_.size(); ++i) {
       const Run& run = runs_[i];
+      if (isRowOfRecords(run) && !usesMasks()) {
+        Parts pieces;
+        for (unsigned at = 0; at < run.lanes * a_.bytes; at += kPieceBytes)
+          pieces.push_back(b_.load(a_.element.vector(4), b_.offset(starts[i], at), mode()));
+        const Parts fields = fieldsFromPieces(e_, pieces, a_.access.count);
+        for (size_t field = 0; field < fields.size(); ++field) results[field].push_back(fields[field]);
+        continue;
+      }
       const bool inPieces = !flat_ && !usesMasks() && run.elements > registerElements();
       const Value span = flat_ || inPieces ? Value{} : loadSpan(run, starts[i]);
       for (unsigned element = 0; element < results.size(); ++element) {
@@ -306,7 +327,8 @@ class AccessEmitter {
     }
     const Value span = b_.shuffle(e_.concatenate(elements), picks);
     const auto storeAll = [&] {
-      b_.store(span, start, mode());
+      const Parts pieces = isRowOfRecords(run) ? piecesFromFields(e_, elements) : Parts{span};
+      for (size_t i = 0; i < pieces.size(); ++i) b_.store(pieces[i], b_.offset(start, i * kPieceBytes), mode());
       return Parts{};
     };
     const bool partial = usesMasks() || (!e_.maskIsFull() && mayTouchInactiveLanes());
@@ -333,6 +355,11 @@ class AccessEmitter {
 
 }  // namespace
 
-void emitAccess(Emitter& e, const ir::Inst& inst) { AccessEmitter(e, inst).emit(); }
+void emitAccess(Emitter& e, const ir::Inst& inst) {
+  // LLVM's scheduler takes time in the square of the loads that it is free to reorder.
+  constexpr unsigned kFreeLoads = 96;
+  if (inst.op == Op::Load && ++e.loadsEmitted % kFreeLoads == 0) e.b.assembly(llvm::kVoid, "", "~{memory}", {}, true);
+  AccessEmitter(e, inst).emit();
+}
 
 }  // namespace rewarp::codegen::cpu

@@ -1,27 +1,31 @@
 #include "codegen/cpu/plan.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "codegen/cpu/predict.h"
 #include "ir/analysis/liveness.h"
 #include "ir/analysis/polling.h"
+#include "ir/passes/edit.h"
 #include "support/bits.h"
 
 namespace rewarp::codegen::cpu {
 
 using namespace ir;
 
-Plan::Plan(const Function& body, Dim3 block)
+Plan::Plan(const Function& body, Dim3 block, WarpAnalysis::Lanes lanes)
     : function(body),
       blockSize(block),
-      warp(body, {block}),
+      warp(body, {block}, lanes),
       definitions(body),
       predicted(predictShapes(body, warp)),
       losses_(body.blocks.size()),
       pollingLatches_(body.blocks.size(), kNone),
       inFrame_(body.values.size()),
-      slotIndex_(body.values.size(), kNone) {
+      staysInFrame_(body.values.size()),
+      slotIndex_(body.values.size(), kNone),
+      uses_(body.values.size()) {
   const Graph graph(function);
   const Loops loops(function, graph);
   const std::vector<bool> polling = findPollingLoops(function, loops);
@@ -33,6 +37,10 @@ Plan::Plan(const Function& body, Dim3 block)
     for (BlockId id = 0; id < function.blocks.size(); ++id) changed |= propagateLosses(id);
   }
   findFrameValues();
+  shareSlots(loops);
+  for (Value value = 0; value < function.values.size(); ++value) {
+    if (inFrame_[value]) assignSlot(value);
+  }
   placeSites(graph);
   frame_.bytes = static_cast<uint32_t>(alignUp(frame_.bytes, 64));
 }
@@ -74,6 +82,7 @@ void Plan::findFrameValues() {
   std::vector<std::pair<Value, BlockId>> uses;
   const auto noteUse = [&](Value value, BlockId block) {
     if (function.isConstant(value)) return;
+    ++uses_[value];
     const bool local = definitions.block[value] == block;
     if (lastStretch[block] > (local ? definedIn[value] : 0)) inFrame_[value] = true;
     if (!local) uses.emplace_back(value, block);
@@ -106,9 +115,47 @@ void Plan::findFrameValues() {
       if (!defines) work.insert(work.end(), sources[block].begin(), sources[block].end());
     }
   }
-  for (Value value = 0; value < function.values.size(); ++value) {
-    if (inFrame_[value]) assignSlot(value);
+}
+
+// A store to a slot covers all lanes, so no lane may be elsewhere and still need what it held.
+void Plan::shareSlots(const Loops& loops) {
+  for (const Loop& loop : loops.all()) {
+    if (!alone(loop.header) || !alone(loop.latches[0]) || warp.flow(loop.header).joins) continue;
+    for (const Inst& phi : function.blocks[loop.header].insts) {
+      if (phi.op != Op::Phi || phi.args.size() != 2) break;
+      const Value current = phi.results[0], next = incoming(phi, loop.latches[0]);
+      const auto isVector = [&](Value value) { return inFrame_[value] && warp.shape(value).isVarying(); };
+      if (!isVector(current) || !isVector(next) || slotIndex_[next] != kNone) continue;
+      const BlockId home = definitions.block[next];
+      const Inst* step = definitions.inst[next];
+      if (step->op == Op::Phi || home < loop.header || !alone(home) || loops.around(home) != loops.around(loop.header))
+        continue;
+      if (!leadsOnlyTo(current, *step)) continue;
+      staysInFrame_[current] = true;
+      const uint32_t offset = frame_.slots[assignSlot(current)].offset;
+      slotIndex_[next] = static_cast<uint32_t>(frame_.slots.size());
+      frame_.slots.push_back({next, offset, Shape::varying()});
+    }
   }
+}
+
+// A sum's old value goes into its new one and nowhere else, so it is dead by then in any order of instructions.
+bool Plan::leadsOnlyTo(Value value, const Inst& step) const {
+  if (uses_[value] != 1) return false;
+  std::set<const Inst*> seen;
+  for (std::vector<const Inst*> work{&step}; !work.empty();) {
+    const Inst* inst = work.back();
+    work.pop_back();
+    for (const Value arg : inst->args) {
+      // The emitter may read the operands of addresses and conditions again, later.
+      if (arg == value) return has(inst->op, kFloat) || inst->op == Op::Dot4 || inst->op == Op::Mma;
+      const Inst* source = definitions.inst[arg];
+      if (source != nullptr && source->op != Op::Phi && definitions.block[arg] >= definitions.block[value] &&
+          seen.insert(source).second)
+        work.push_back(source);
+    }
+  }
+  return false;
 }
 
 void Plan::placeSites(const Graph& graph) {
@@ -146,6 +193,14 @@ uint32_t Plan::assignSlot(Value value) {
   frame_.bytes = offset + (vector ? kWarpSize * bytesOf(type) : 8 * words);
   frame_.slots.push_back({value, offset, shape});
   return slotIndex_[value] = static_cast<uint32_t>(frame_.slots.size() - 1);
+}
+
+const std::vector<RowAnalysis>& Plan::rows() const {
+  if (rows_.empty()) {
+    for (const auto kind : {RowAnalysis::Rows::Quads, RowAnalysis::Rows::Columns})
+      rows_.emplace_back(function, warp, kind, inFrame_);
+  }
+  return rows_;
 }
 
 uint32_t Plan::siteAt(BlockId block, uint32_t index) const {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "codegen/cpu/abi.h"
+#include "codegen/cpu/rows.h"
 #include "ir/analysis/graph.h"
 #include "ir/analysis/warp.h"
 
@@ -12,7 +13,7 @@ namespace rewarp::codegen::cpu {
 /// frame.
 class Plan {
  public:
-  Plan(const ir::Function& function, ir::Dim3 block);
+  Plan(const ir::Function& function, ir::Dim3 block, ir::WarpAnalysis::Lanes lanes);
 
   const ir::Function& function;
   const ir::Dim3 blockSize;
@@ -20,10 +21,12 @@ class Plan {
   const ir::Definitions definitions;
   const std::vector<ir::Shape> predicted;
 
+  /// Each thread runs on its own, as lane 0.
+  bool scalar() const { return warp.lanes() == ir::WarpAnalysis::Lanes::OneThread; }
   /// The block runs with every lane that has not exited.
   bool alone(ir::BlockId block) const { return warp.flow(block).converged() && !losses_[block].parked; }
   /// The block runs with all 32 lanes.
-  bool whole(ir::BlockId block) const { return alone(block) && !losses_[block].exited; }
+  bool whole(ir::BlockId block) const { return !scalar() && alone(block) && !losses_[block].exited; }
   /// The latch of the polling loop that starts at `header`, or kNone.
   ir::BlockId pollingLatch(ir::BlockId header) const { return pollingLatches_[header]; }
 
@@ -31,7 +34,12 @@ class Plan {
   uint32_t siteAt(ir::BlockId block, uint32_t index) const;
   /// The value is needed after a stop, so it is stored where it is defined and loaded where it is used.
   bool livesInFrame(ir::Value value) const { return inFrame_[value]; }
+  /// A loop's phi that shares its slot with its next value, so that going round copies nothing.
+  bool staysInFrame(ir::Value phi) const { return staysInFrame_[phi]; }
   const Slot& slotOf(ir::Value value) const { return frame_.slots[slotIndex_[value]]; }
+  uint32_t countUses(ir::Value value) const { return uses_[value]; }
+  /// Worked out when first asked for.
+  const std::vector<RowAnalysis>& rows() const;
   const FrameLayout& frame() const { return frame_; }
 
  private:
@@ -42,6 +50,8 @@ class Plan {
 
   bool resumesAt(ir::BlockId block, const ir::Inst& inst) const;
   bool propagateLosses(ir::BlockId block);
+  void shareSlots(const ir::Loops& loops);
+  bool leadsOnlyTo(ir::Value value, const ir::Inst& step) const;
   void placeSites(const ir::Graph& graph);
   void findFrameValues();
   uint32_t assignSlot(ir::Value value);
@@ -49,9 +59,10 @@ class Plan {
   std::vector<Losses> losses_;
   std::vector<ir::BlockId> pollingLatches_;
   std::map<std::pair<ir::BlockId, uint32_t>, uint32_t> siteIndex_;
-  std::vector<bool> inFrame_;
-  std::vector<uint32_t> slotIndex_;
+  std::vector<bool> inFrame_, staysInFrame_;
+  std::vector<uint32_t> slotIndex_, uses_;
   FrameLayout frame_;
+  mutable std::vector<RowAnalysis> rows_;
 };
 
 }  // namespace rewarp::codegen::cpu

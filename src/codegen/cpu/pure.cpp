@@ -196,7 +196,7 @@ Parts threadIndices(Emitter& e, unsigned axis, const Shape& shape) {
     const Value row = b.binary("udiv", thread, size.x);
     return size.z == 1 ? row : b.binary("urem", row, size.y);
   };
-  const Value first = b.binary("shl", e.warpIndex, 5);
+  const Value& first = e.firstThread;
   if (shape.isVarying()) {
     const Value lanes = llvm::constantVector(llvm::kI32, ir::shapeOfThreadIndex({kWarpSize}, 0).offsets);
     return {indexOf(b.binary("add", b.splat(first, kWarpSize), lanes))};
@@ -211,6 +211,8 @@ Parts readSpecial(Emitter& e, const ir::Inst& inst) {
   const auto which = inst.immAs<ir::Special>();
   if (which <= ir::Special::ThreadZ) return threadIndices(e, inst.immAs<unsigned>(), e.shape(inst.results[0]));
   if (which == ir::Special::Warp) return {e.warpIndex};
+  if (which == ir::Special::Lane) return {e.b.binary("and", e.firstThread, kWarpSize - 1)};
+  if (which == ir::Special::BlockX && e.blockX) return {e.blockX};
   return {e.loadField(llvm::kI32, e.block, offsetof(BlockState, special) + 4 * inst.imm)};
 }
 

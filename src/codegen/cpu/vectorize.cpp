@@ -3,7 +3,11 @@
 
 #include "codegen/cpu/vectorize.h"
 
-#include "codegen/cpu/emitter.h"
+#include <algorithm>
+
+#include "codegen/cpu/chains.h"
+#include "codegen/cpu/schedule.h"
+#include "codegen/cpu/turns.h"
 #include "ir/passes/edit.h"
 #include "support/format.h"
 #include "support/platform.h"
@@ -22,21 +26,17 @@ class Vectorizer {
 
   void run() {
     finished_ = b_.addBlock();
-    nextWarp_ = b_.addBlock();
-    const llvm::Block top = b_.addBlock();
-    b_.jump(top);
-    b_.moveTo(top);
-    takeWarp();
+    const std::unique_ptr<Turns> turns = makeTurns(e_);
+    const Value live = turns->begin();
+    const llvm::Block top = b_.block();
     for (BlockId block = 0; block < function_.blocks.size(); ++block) declare(block);
-    put(liveLanes(), blocks_[0].waiting);
-    const Value resume = e_.loadField(kI32, e_.warp, offsetof(WarpState, resume));
+    put(live, blocks_[0].waiting);
     for (BlockId block = 0; block < function_.blocks.size(); ++block) {
       if (!plan_.warp.onlyExits(block)) emitBlock(block);
     }
     b_.moveTo(top);
-    b_.switchOn(resume, blocks_[0].start, resumptions_);
-    finishWarp();
-    passToNextWarp(top);
+    b_.switchOn(e_.loadField(kI32, e_.warp, offsetof(WarpState, resume)), blocks_[0].start, resumptions_);
+    turns->end(finished_, synced_);
   }
 
  private:
@@ -48,53 +48,8 @@ class Vectorizer {
   Value variable(llvm::Type type) { return b_.allocate(type, 8); }
   Value get(llvm::Type type, const Value& variable) { return b_.load(type, variable, {.alignment = 8}); }
   void put(const Value& value, const Value& variable) { b_.store(value, variable, {.alignment = 8}); }
-  Value liveLanes() { return e_.loadField(kI32, e_.warp, offsetof(WarpState, live)); }
   void stop(Stop reason) { b_.ret(i32(static_cast<uint32_t>(reason))); }
   llvm::Block startOf(BlockId block) const { return block == kNone ? finished_ : blocks_[block].start; }
-
-  Value ofRound(size_t field) { return e_.loadField(kI32, b_.function().parameter(0), field); }
-  void setInRound(const Value& value, size_t field) { e_.storeField(value, b_.function().parameter(0), field); }
-  bool hasOneWarp() const { return plan_.blockSize.count() <= kWarpSize; }
-
-  void takeWarp() {
-    pending_ = hasOneWarp() ? i32(1) : ofRound(offsetof(Round, pending));
-    e_.warpIndex = b_.intrinsic("cttz", {pending_, llvm::i1(true)});
-    const Value index = b_.resize(e_.warpIndex, 64);
-    const Value warps = b_.offset(b_.function().parameter(0), offsetof(Round, warps));
-    e_.warp = b_.load(llvm::kPointer, b_.index(llvm::kPointer, warps, index), {.alignment = 8, .invariant = true});
-    e_.frame = b_.offset(b_.function().parameter(2), b_.binary("mul", index, plan_.frame().bytes));
-  }
-
-  void finishWarp() {
-    const llvm::Block parked = b_.addBlock(), done = b_.addBlock();
-    b_.moveTo(finished_);
-    b_.branch(b_.compare("eq", liveLanes(), 0), done, parked, Expect::True);
-    b_.moveTo(parked);
-    stop(Stop::Finished);
-    b_.moveTo(done);
-    const Value others = b_.invert(b_.binary("shl", i32(1), e_.warpIndex));
-    setInRound(b_.binary("and", ofRound(offsetof(Round, unfinished)), others), offsetof(Round, unfinished));
-    b_.jump(nextWarp_);
-  }
-
-  void passToNextWarp(llvm::Block top) {
-    b_.moveTo(nextWarp_);
-    const llvm::Block last = b_.addBlock(), over = b_.addBlock();
-    const Value rest = b_.binary("and", pending_, b_.binary("sub", pending_, 1));
-    setInRound(rest, offsetof(Round, pending));
-    b_.branch(b_.compare("ne", rest, 0), top, last);
-    b_.moveTo(last);
-    if (syncs_) {
-      const Value repeats = b_.compare("ne", ofRound(offsetof(Round, repeats)), 0);
-      const Value again = b_.select(repeats, ofRound(offsetof(Round, unfinished)), i32(0));
-      setInRound(again, offsetof(Round, pending));
-      b_.branch(b_.compare("ne", again, 0), top, over);
-    } else {
-      b_.jump(over);
-    }
-    b_.moveTo(over);
-    stop(Stop::Sync);
-  }
 
   void declare(BlockId block) {
     blocks_.push_back({b_.addBlock(), variable(kI32)});
@@ -126,6 +81,7 @@ class Vectorizer {
     const std::vector<ir::Inst>& insts = function_.blocks[block].insts;
     b_.moveTo(blocks_[block].start);
     e_.startStretch();
+    e_.loadsEmitted = 0;
     e_.mask = get(kI32, blocks_[block].waiting);
     std::vector<Parts> arrived(countPhis(function_.blocks[block]));
     for (size_t i = 0; i < arrived.size(); ++i) {
@@ -135,24 +91,27 @@ class Vectorizer {
     clearArrivals(block);
     if (plan_.whole(block)) {
       e_.mask = i32(ir::kFullMask);
+    } else if (plan_.scalar()) {
+      e_.mask = i32(1);
     } else if (const ir::BlockFlow& flow = plan_.warp.flow(block); flow.mayBeEmpty) {
       const llvm::Block body = b_.addBlock();
       b_.branch(b_.compare("ne", e_.mask, 0), body, startOf(flow.skip()));
       b_.moveTo(body);
     }
-    for (size_t i = 0; i < arrived.size(); ++i) e_.define(insts[i].results[0], arrived[i]);
-    unsigned loads = 0;
+    for (size_t i = 0; i < arrived.size(); ++i) {
+      if (!plan_.staysInFrame(insts[i].results[0])) e_.define(insts[i].results[0], arrived[i]);
+    }
     for (auto index = static_cast<uint32_t>(arrived.size()); index < insts.size(); ++index) {
-      // LLVM's scheduler takes time in the square of the loads that it is free to reorder.
-      constexpr unsigned kFreeLoads = 96;
-      if (insts[index].op == Op::Load && ++loads % kFreeLoads == 0) b_.assembly(llvm::kVoid, "", "~{memory}", {}, true);
+      const auto rest = std::span(insts).subspan(index);
+      const size_t movable = countMovable(rest);
+      emitMovable(e_, rest.first(movable));
+      index += movable;
       if (const uint32_t site = plan_.siteAt(block, index); site != kNone) emitSite(site, insts[index]);
       emitInstruction(insts[index]);
     }
   }
 
   void emitInstruction(const ir::Inst& inst) {
-    if (ir::has(inst.op, ir::kPure)) return emitPure(e_, inst);
     if (ir::has(inst.op, ir::kInvariant)) return emitInvariant(e_, inst);
     if (ir::has(inst.op, ir::kCollective)) return emitCollective(e_, inst);
     switch (inst.op) {
@@ -162,6 +121,8 @@ class Vectorizer {
       case Op::BarrierCount:
         return e_.define(inst.results[0], {e_.loadField(kI32, e_.warp, offsetof(WarpState, votes))});
       case Op::ActiveMask: return e_.define(inst.results[0], {e_.mask});
+      case Op::AnyLane: return e_.define(inst.results[0], {e_.any(inst.args[0])});
+      case Op::AllLanes: return e_.define(inst.results[0], {b_.compare("eq", lanesWhere(e_, inst.args[0]), e_.mask)});
       case Op::Clock: return e_.define(inst.results[0], {e_.compute({.op = inst.op, .result = ir::Type::B64}, {})});
       case Op::Fence:
         if (inst.scope == ir::Scope::Block) return;
@@ -214,7 +175,7 @@ class Vectorizer {
   /// Hands the active lanes to the interpreter if one of `members` is alive but elsewhere.
   void parkUnlessPresent(uint32_t site, const Value& members) {
     if (plan_.alone(block_)) return;
-    const Value missing = b_.binary("and", b_.binary("and", members, liveLanes()), b_.invert(e_.mask));
+    const Value missing = b_.binary("and", b_.binary("and", members, e_.liveLanes()), b_.invert(e_.mask));
     const llvm::Block park = b_.addBlock(), next = b_.addBlock();
     b_.branch(b_.compare("eq", missing, 0), next, park, Expect::True);
     b_.moveTo(park);
@@ -231,11 +192,11 @@ class Vectorizer {
 
   void suspend(uint32_t site, Stop reason) {
     e_.storeField(i32(site + 1), e_.warp, offsetof(WarpState, resume));
-    reason == Stop::Sync ? b_.jump(nextWarp_) : stop(reason);
-    syncs_ |= reason == Stop::Sync;
+    if (reason == Stop::Sync && !synced_) synced_ = b_.addBlock();
+    reason == Stop::Sync ? b_.jump(*synced_) : stop(reason);
     b_.moveTo(resumptions_.emplace_back(site + 1, b_.addBlock()).second);
     e_.startStretch();
-    if (!plan_.whole(block_)) e_.mask = liveLanes();
+    if (!plan_.whole(block_)) e_.mask = e_.liveLanes();
   }
 
   void emitBranch(const ir::Inst& inst) {
@@ -259,7 +220,8 @@ class Vectorizer {
   }
 
   void retire(const Value& lanes) {
-    e_.storeField(b_.binary("and", liveLanes(), b_.invert(lanes)), e_.warp, offsetof(WarpState, live));
+    if (plan_.frame().runsInStrips()) return;
+    e_.storeField(b_.binary("and", e_.liveLanes(), b_.invert(lanes)), e_.warp, offsetof(WarpState, live));
   }
 
   void send(const Value& lanes, BlockId target, bool mayBeNone) {
@@ -284,6 +246,10 @@ class Vectorizer {
   }
 
   void passValue(const ir::Inst& phi, const Value& blendLanes) {
+    if (plan_.staysInFrame(phi.results[0])) {
+      if (block_ == std::ranges::min(phi.blocks)) e_.storeInFrame(phi.results[0], {e_.vector(incoming(phi, block_))});
+      return;
+    }
     const Parts& variables = phis_[phi.results[0]];
     Parts parts = e_.as(incoming(phi, block_), e_.shape(phi.results[0]));
     if (blendLanes) parts[0] = b_.select(e_.laneVector(blendLanes), parts[0], get(parts[0].type, variables[0]));
@@ -297,9 +263,8 @@ class Vectorizer {
   std::vector<BlockState> blocks_;
   std::vector<Parts> phis_;
   std::vector<std::pair<uint64_t, llvm::Block>> resumptions_;
-  llvm::Block finished_, nextWarp_;
-  Value pending_;
-  bool syncs_ = false;
+  llvm::Block finished_;
+  std::optional<llvm::Block> synced_;
   BlockId block_ = 0;
 };
 
@@ -307,7 +272,9 @@ class Vectorizer {
 
 Vectorized vectorize(const ir::Function& function, ir::Dim3 block) {
   const Processor& processor = hostProcessor();
-  const Plan plan(function, block);
+  std::optional<Plan> chosen(std::in_place, function, block, ir::WarpAnalysis::Lanes::OneWarp);
+  if (prefersScalars(*chosen)) chosen.emplace(function, block, ir::WarpAnalysis::Lanes::OneThread);
+  const Plan& plan = *chosen;
   llvm::Module module;
   const auto pointerTo = [](size_t bytes) {
     return llvm::Parameter{llvm::kPointer, format("noalias dereferenceable({})", bytes)};

@@ -159,7 +159,8 @@ void updateAll(const Access& access, Scratch& scratch, uint32_t mask) {
   uint64_t addresses[kWarpSize];
   forEachAddress(access, scratch, mask, 1, [&](uint64_t address, size_t lane) {
     // Locked instructions would wait for their cache lines one by one.
-    __builtin_prefetch(reinterpret_cast<const void*>(addresses[lane] = address), 1);
+    addresses[lane] = address;
+    asm volatile("prefetchw (%0)" : : "r"(address));
   });
   while (mask != 0) {
     const uint64_t address = addresses[__builtin_ctz(mask)];

@@ -69,8 +69,10 @@ void Block::configure(const Grid& grid, unsigned processor) {
   }
 }
 
-void Block::start(Dim3 position) {
+void Block::start(Dim3 position, uint32_t blocks) {
   std::ranges::copy(std::array{position.x, position.y, position.z}, &special(Special::BlockX));
+  round_.strip = blocks;
+  if (runsInStrips()) return;
   for (; usedBarriers_ != 0; usedBarriers_ &= usedBarriers_ - 1) barriers_[std::countr_zero(usedBarriers_)] = {};
   runnable_ = round_.unfinished = static_cast<uint32_t>(lowBits(warpCount_));
   compiled_ = code_ != nullptr ? runnable_ : 0;
@@ -103,6 +105,10 @@ Stop Block::interpret(Warp& warp) {
 }
 
 bool Block::run() {
+  if (runsInStrips()) {
+    settle(*warps_[0], code_->entry(&round_, &state_, warps_[0]->frame));
+    return true;
+  }
   polling_ = false;
   while (round_.unfinished != 0 && !polling_) {
     if (runnable_ == 0) fail(Status::LaunchFailed, "all warps wait at barriers that none can complete");

@@ -38,7 +38,8 @@ class Block {
 
   /// Prepares for blocks of this launch.
   void configure(const Grid& grid, unsigned processor);
-  void start(Dim3 position);
+  /// `blocks` is 1, unless the code runs in strips.
+  void start(Dim3 position, uint32_t blocks);
   /// True when the block has finished; false when it is polling, perhaps for another block. Throws after a trap.
   bool run();
 
@@ -50,6 +51,7 @@ class Block {
     uint32_t arrivals = 0, threads = 0, votes = 0, waiting = 0;
   };
 
+  bool runsInStrips() const { return code_ != nullptr && code_->frame.runsInStrips(); }
   /// Gives the warps of this round that are left for the interpreter.
   uint32_t runCompiled();
   void settle(Warp& warp, Stop stop);

@@ -79,6 +79,10 @@ void Interpreter::execute(const Script::Step& step, uint32_t lanes) {
     for (unsigned lane = 0; lane < kWarpSize; ++lane) result[lane] = invariant(inst, lane);
   } else if (inst.op == Op::ActiveMask || inst.op == Op::Clock) {
     result.fill(inst.op == Op::Clock ? nanosecondsNow() : lanes);
+  } else if (inst.op == Op::AnyLane) {
+    result.fill(read(inst.args[0])[__builtin_ctz(lanes)]);
+  } else if (inst.op == Op::AllLanes) {
+    result.fill(lanesWhere(inst.args[0], lanes) == lanes ? 1 : 0);
   } else if (inst.op == Op::Fence) {
     // An update of a shared word orders as a fence does, and the thread sanitizer understands it.
     static std::atomic<uint32_t> sequence;

@@ -12,6 +12,8 @@ namespace {
 constexpr size_t kResidentBlocks = 32;
 /// Rounds without a finished block before a thread starts one more, and before it lets other threads run.
 constexpr unsigned kPatience = 16;
+/// Blocks that one call of compiled code may run. A failure elsewhere stops a thread only between calls.
+constexpr uint64_t kLongestStrip = 256;
 /// A launch shorter than this is over before another thread has woken.
 constexpr uint64_t kSharedNanoseconds = 20000;
 
@@ -88,9 +90,12 @@ class Workers::Share {
       blocks_.push_back(workers_.borrowBlock());
       blocks_.back()->configure(run_.grid, processor_);
     }
-    blocks_[resident_++]->start(next_);
-    --claimed_;
-    if (++next_.x == run_.grid.size.x) {
+    const bool strips = run_.grid.code != nullptr && run_.grid.code->frame.runsInStrips();
+    const uint32_t count = strips ? std::min<uint64_t>({claimed_, run_.grid.size.x - next_.x, kLongestStrip}) : 1;
+    blocks_[resident_++]->start(next_, count);
+    claimed_ -= count;
+    next_.x += count;
+    if (next_.x == run_.grid.size.x) {
       next_.x = 0;
       if (++next_.y == run_.grid.size.y) next_ = {0, 0, next_.z + 1};
     }

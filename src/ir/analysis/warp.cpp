@@ -85,6 +85,7 @@ Shape WarpAnalysis::shapeOfPhi(BlockId block, const Inst& phi) const {
 }
 
 Shape WarpAnalysis::shapeOfImpure(const Inst& inst) const {
+  if (lanes_ == Lanes::OneThread) return Shape::flat(1);
   if (pairsWarps() && (has(inst.op, kCollective) || inst.op == Op::ActiveMask)) return Shape::varying();
   const auto flatLike = [&](size_t operand) { return Shape::flat(shape(inst.args[operand]).flatGroups()); };
   switch (inst.op) {
@@ -92,6 +93,8 @@ Shape WarpAnalysis::shapeOfImpure(const Inst& inst) const {
     case Op::VariableAddress:
     case Op::Clock:
     case Op::ActiveMask:
+    case Op::AnyLane:
+    case Op::AllLanes:
     case Op::BarrierCount: return Shape::flat(1);
     case Op::Load: return inst.space == Space::Local ? Shape::varying() : flatLike(0);
     case Op::Ballot: return flatLike(0);

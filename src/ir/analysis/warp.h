@@ -39,11 +39,13 @@ struct KnownBlock {
 class WarpAnalysis {
  public:
   /// With TwoWarps, a value is uniform and a block converged only if that holds across the 64 lanes of a wave.
-  enum class Lanes : uint8_t { OneWarp, TwoWarps };
+  /// With OneThread everything is, in a kernel that uses neither other lanes nor a window but its parameters.
+  enum class Lanes : uint8_t { OneThread, OneWarp, TwoWarps };
 
   /// Where nothing is known of the block, thread indices are varying.
   WarpAnalysis(const Function& function, const KnownBlock& block, Lanes lanes = Lanes::OneWarp);
 
+  Lanes lanes() const { return lanes_; }
   bool pairsWarps() const { return lanes_ == Lanes::TwoWarps; }
 
   const Shape& shape(Value value) const { return shapes_[shapeIndex_[value]]; }

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "codegen/cpu/emitter.h"
+
+/// Transposes between 16-byte pieces of memory and one vector for each field of the lanes' records, in the steps that
+/// x86 has. A record is two or four words, so a piece holds two records or one. Eight lanes are the least.
+namespace rewarp::codegen::cpu {
+
+inline constexpr unsigned kPieceBytes = 16;
+
+Parts fieldsFromPieces(Emitter& e, const Parts& pieces, unsigned fields);
+Parts piecesFromFields(Emitter& e, const Parts& fields);
+
+}  // namespace rewarp::codegen::cpu

@@ -1,0 +1,76 @@
+#include "codegen/cpu/schedule.h"
+
+#include <algorithm>
+
+namespace rewarp::codegen::cpu {
+namespace {
+
+using namespace ir;
+
+template <class Predicate>
+bool allInstructions(const Function& function, Predicate predicate) {
+  return std::ranges::all_of(function.blocks,
+                             [&](const Block& block) { return std::ranges::all_of(block.insts, predicate); });
+}
+
+bool isScattered(const Plan& plan, const Inst& inst) {
+  return (inst.op == Op::Load || inst.op == Op::Store) && plan.predicted[inst.args[0]].isVarying();
+}
+
+bool addsUniform(const Plan& plan, const Inst* inst) {
+  return inst != nullptr && inst->op == Op::Add && plan.warp.shape(inst->args[1]).isUniform();
+}
+
+/// Whether a value is a loop's counter or pointer, perhaps scaled and offset.
+bool advancesSteadily(const Plan& plan, Value value) {
+  const Inst* inst = plan.definitions.inst[value];
+  if (inst == nullptr) return false;
+  if (inst->op == Op::Phi) {
+    return std::ranges::any_of(inst->args, [&](Value arg) {
+      const Inst* step = plan.definitions.inst[arg];
+      return addsUniform(plan, step) && step->args[0] == value;
+    });
+  }
+  if (inst->op == Op::ExtendS || inst->op == Op::ExtendU) return advancesSteadily(plan, inst->args[0]);
+  if (inst->op != Op::Add && inst->op != Op::Mul && inst->op != Op::Shl) return false;
+  const size_t fixed = plan.warp.shape(inst->args[0]).isUniform() ? 0 : 1;
+  return plan.warp.shape(inst->args[fixed]).isUniform() && advancesSteadily(plan, inst->args[1 - fixed]);
+}
+
+}  // namespace
+
+bool prefersRows(const Plan& plan) {
+  // Loops and scattered accesses reuse what the other warps of their block have brought into the cache.
+  const auto streams = [&](const Inst& inst) { return inst.space != Space::Shared && !isScattered(plan, inst); };
+  return plan.blockSize.x <= kWarpSize && plan.blockSize.count() > kWarpSize &&
+         allInstructions(plan.function, streams) && Loops(plan.function, Graph(plan.function)).all().empty();
+}
+
+bool prefersScalars(const Plan& plan) {
+  const auto keepsToItself = [](const Inst& inst) {
+    const bool inWindow = inst.space > Space::Global && (inst.space != Space::Param || inst.op != Op::Load);
+    return !inWindow && !has(inst.op, kCollective) && inst.op != Op::ActiveMask;
+  };
+  if (!plan.frame().runsInStrips() || !allInstructions(plan.function, keepsToItself)) return false;
+  // A gather takes about as long as this many scalar operations in each of a warp's threads.
+  constexpr unsigned kGatherCost = 4;
+  const Loops loops(plan.function, Graph(plan.function));
+  unsigned scattered = 0, others = 0;
+  bool walks = false, ragged = false;
+  for (BlockId block = 0; block < plan.function.blocks.size(); ++block) {
+    if (loops.around(block) == kNone) continue;
+    for (const Inst& inst : plan.function.blocks[block].insts) {
+      if (isScattered(plan, inst)) {
+        ++scattered;
+        walks |= advancesSteadily(plan, inst.args[0]);
+      } else if (inst.op != Op::Phi && !addsUniform(plan, &inst)) {
+        ++others;
+      }
+    }
+    for (const BlockId target : plan.function.blocks[block].successors())
+      ragged |= plan.warp.flow(block).diverges && loops.outermostLeft(block, target) != kNone;
+  }
+  return walks && ragged && kGatherCost * scattered >= others;
+}
+
+}  // namespace rewarp::codegen::cpu

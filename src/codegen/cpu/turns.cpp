@@ -1,0 +1,130 @@
+#include "codegen/cpu/turns.h"
+
+#include "codegen/cpu/schedule.h"
+#include "support/bits.h"
+
+namespace rewarp::codegen::cpu {
+namespace {
+
+using llvm::Builder, llvm::i32, llvm::kI32, llvm::Value;
+
+Value ofRound(Emitter& e, size_t field) { return e.loadField(kI32, e.b.function().parameter(0), field); }
+
+Value warpAt(Builder& b, const Value& index) {
+  const Value warps = b.offset(b.function().parameter(0), offsetof(Round, warps));
+  return b.load(llvm::kPointer, b.index(llvm::kPointer, warps, index), {.alignment = 8, .invariant = true});
+}
+
+void stop(Builder& b, Stop reason) { b.ret(i32(static_cast<uint32_t>(reason))); }
+
+class Rounds : public Turns {
+ public:
+  explicit Rounds(Emitter& e) : e_(e), b_(e.b), top_(b_.addBlock()) {}
+
+  Value begin() override {
+    b_.jump(top_);
+    b_.moveTo(top_);
+    pending_ = e_.plan.blockSize.count() <= kWarpSize ? i32(1) : ofRound(e_, offsetof(Round, pending));
+    e_.warpIndex = b_.intrinsic("cttz", {pending_, llvm::i1(true)});
+    e_.firstThread = b_.binary("shl", e_.warpIndex, 5);
+    const Value index = b_.resize(e_.warpIndex, 64);
+    e_.warp = warpAt(b_, index);
+    e_.frame = b_.offset(b_.function().parameter(2), b_.binary("mul", index, e_.plan.frame().bytes));
+    return e_.liveLanes();
+  }
+
+  void end(llvm::Block finished, std::optional<llvm::Block> synced) override {
+    const llvm::Block parked = b_.addBlock(), done = b_.addBlock(), next = synced ? *synced : b_.addBlock();
+    b_.moveTo(finished);
+    b_.branch(b_.compare("eq", e_.liveLanes(), 0), done, parked, llvm::Expect::True);
+    b_.moveTo(parked);
+    stop(b_, Stop::Finished);
+    b_.moveTo(done);
+    const Value others = b_.invert(b_.binary("shl", i32(1), e_.warpIndex));
+    set(b_.binary("and", ofRound(e_, offsetof(Round, unfinished)), others), offsetof(Round, unfinished));
+    b_.jump(next);
+    b_.moveTo(next);
+    goOnWith(b_.binary("and", pending_, b_.binary("sub", pending_, 1)));
+    if (synced) {
+      const Value repeats = b_.compare("ne", ofRound(e_, offsetof(Round, repeats)), 0);
+      goOnWith(b_.select(repeats, ofRound(e_, offsetof(Round, unfinished)), i32(0)));
+    }
+    stop(b_, Stop::Sync);
+  }
+
+ private:
+  void set(const Value& value, size_t field) { e_.storeField(value, b_.function().parameter(0), field); }
+
+  void goOnWith(const Value& pending) {
+    const llvm::Block none = b_.addBlock();
+    set(pending, offsetof(Round, pending));
+    b_.branch(b_.compare("ne", pending, 0), top_, none);
+    b_.moveTo(none);
+  }
+
+  Emitter& e_;
+  Builder& b_;
+  const llvm::Block top_;
+  Value pending_;
+};
+
+/// Two nested loops, over blocks and over their warps or threads. All use the first WarpState.
+class Strips : public Turns {
+ public:
+  explicit Strips(Emitter& e) : e_(e), b_(e.b) {}
+
+  Value begin() override {
+    const uint64_t threads = e_.plan.blockSize.count(), step = e_.plan.scalar() ? 1 : kWarpSize;
+    const Value place =
+        b_.offset(e_.block, offsetof(BlockState, special) + 4 * static_cast<size_t>(ir::Special::BlockX));
+    const Value first = b_.load(kI32, place, {.alignment = 4});
+    const Value last = b_.binary("add", first, ofRound(e_, offsetof(Round, strip)));
+    e_.warp = warpAt(b_, llvm::i64(0));
+    const bool byRows = prefersRows(e_.plan);
+    if (!byRows) e_.blockX = open(first, last);
+    const Value turn = open(i32(0), i32(divideRoundingUp(threads, step)));
+    if (byRows) e_.blockX = open(first, last);
+    // A fault is reported with its block.
+    b_.store(e_.blockX, place, {.alignment = 4, .isVolatile = true});
+    e_.firstThread = b_.binary("mul", turn, step);
+    e_.warpIndex = b_.binary("lshr", e_.firstThread, 5);
+    const Value isPartial = b_.compare("eq", turn, threads / step);
+    return b_.select(isPartial, i32(lowBits(threads % step)), i32(lowBits(step)));
+  }
+
+  void end(llvm::Block finished, std::optional<llvm::Block> /*synced*/) override {
+    b_.moveTo(finished);
+    for (; !loops_.empty(); loops_.pop_back()) {
+      const auto& [counter, end] = loops_.back();
+      const llvm::Block after = b_.addBlock();
+      const Value next = b_.binary("add", counter.value, 1);
+      b_.addIncoming(counter, next, b_.block());
+      b_.branch(b_.compare("ult", next, end), counter.block, after);
+      b_.moveTo(after);
+    }
+    stop(b_, Stop::Finished);
+  }
+
+ private:
+  Value open(const Value& start, const Value& end) {
+    const llvm::Block before = b_.block(), top = b_.addBlock();
+    b_.jump(top);
+    b_.moveTo(top);
+    const llvm::Phi counter = loops_.emplace_back(b_.phi(kI32), end).first;
+    b_.addIncoming(counter, start, before);
+    return counter.value;
+  }
+
+  Emitter& e_;
+  Builder& b_;
+  std::vector<std::pair<llvm::Phi, Value>> loops_;
+};
+
+}  // namespace
+
+std::unique_ptr<Turns> makeTurns(Emitter& e) {
+  if (e.plan.frame().runsInStrips()) return std::make_unique<Strips>(e);
+  return std::make_unique<Rounds>(e);
+}
+
+}  // namespace rewarp::codegen::cpu
