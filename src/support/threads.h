@@ -15,6 +15,12 @@ std::thread startThread(const char* name, std::function<void()> body);
 /// The cores that the affinity mask and the container's quota allow, or REWARP_THREADS.
 unsigned usableCores();
 
+/// The core that runs this thread just now.
+int currentCore();
+
+/// Lets a thread run wherever this one may, except on `core`. Does nothing where that cannot be done.
+void keepOffCore(std::thread& thread, int core);
+
 inline uint64_t nanosecondsNow() {
   return static_cast<uint64_t>(std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());
 }

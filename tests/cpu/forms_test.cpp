@@ -53,6 +53,19 @@ TEST_P(Forms, StripsRunEveryThreadOnce) {
   EXPECT_EQ(std::count(output_, output_ + kHalf, 0), kHalf - 300 * 4 * 40 / 4);
 }
 
+TEST_P(Forms, NarrowBlocksShareWarps) {
+  const std::string body = R"(mov.u32 %r0, %ctaid.y; mov.u32 %r1, %tid.y; mad.lo.u32 %r0, %r0, 3, %r1;
+      mov.u32 %r1, %ctaid.x; mov.u32 %r2, %nctaid.x; mad.lo.u32 %r0, %r0, %r2, %r1; mov.u32 %r2, %ntid.x;
+      mad.lo.u32 %r0, %r0, %r2, %x; mad.lo.u32 %r1, %r1, 100, %x; mad.wide.u32 %d0, %r0, 4, %d3;
+      ld.global.u32 %r2, [%d0]; add.u32 %r1, %r1, %r2; st.global.u32 [%d0], %r1;)";
+  for (const uint32_t width : {1, 4, 16}) {
+    EXPECT_TRUE(ask(body, {width, 3}, [&](const Plan& plan) { return blocksToJoin(plan) == 32 / width; }));
+    ASSERT_EQ(start(body, {101, 3}, {width, 3}), Status::Ok);
+    for (uint32_t i = 0; i < kHalf; ++i)
+      ASSERT_EQ(output_[i], i < 9 * 101 * width ? i / width % 101 * 100 + i % width : 0) << width << " " << i;
+  }
+}
+
 TEST_P(Forms, AFaultInAStripNamesItsBlock) {
   launch(*queue_, "mov.u32 %r0, %ctaid.x; setp.eq.u32 %p0, %r0, 37; @%p0 st.global.u32 [%out], 1;", nullptr, {900},
          {64});

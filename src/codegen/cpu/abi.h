@@ -80,6 +80,7 @@ struct FrameLayout {
   uint32_t bytes = 0;
   std::vector<Slot> slots;
   std::vector<Site> sites;
+  uint32_t joinedBlocks = 1;  ///< So many neighbours along x run as one block.
 
   /// No warp ever waits, so the code runs whole blocks, and returns Finished or the stop that failed the launch.
   bool runsInStrips() const { return sites.empty(); }
@@ -131,6 +132,8 @@ struct ShapedAccess : Access {
   uint32_t elementStride = 0;
   /// If not zero, each eight lanes lie in `data` as they do in memory: so many bytes, starting at the first lane's.
   uint32_t octetBytes = 0;
+  /// Within each group, the lanes lie side by side both in memory and in `data`.
+  uint64_t dense = 0;
 };
 
 /// An operation on LaneValues at `data`: its operands one after another, the first replaced by the result.

@@ -172,6 +172,11 @@ ShapedAccess AddressedAccess::passShape() const {
             shaped.wrapDistances[lane] <= shaped.wrapDistances[lane | 7U];
   }
   if (even) shaped.octetBytes = static_cast<uint32_t>(7 * step + bytes);
+  shaped.dense = !strong && access.count == 1 && (inst.op == Op::Load || inst.op == Op::Store) ? 1 : 0;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane) {
+    const unsigned index = lane % (kWarpSize / shape_.groups);
+    shaped.dense &= shape_.offsets[lane] == index * bytes && shaped.wrapDistances[lane] < kWarpSize;
+  }
   return shaped;
 }
 

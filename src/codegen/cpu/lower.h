@@ -12,6 +12,12 @@ struct Geometry {
 
   ir::Dim3 block;
   bool wideGrid = false;
+  /// Blocks are narrower than a warp, and there are enough along x to fill warps with several.
+  bool longRows = false;
+
+  static Geometry of(ir::Dim3 grid, ir::Dim3 block) {
+    return {block, grid.x >= kWideGrid, block.x < ir::kWarpSize && uint64_t{grid.x} * block.x >= 3 * ir::kWarpSize};
+  }
 
   bool operator==(const Geometry&) const = default;
 };

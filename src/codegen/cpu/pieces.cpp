@@ -88,7 +88,7 @@ Parts loadInPieces(const AddressedAccess& a, const std::function<Parts()>& other
     if (const unsigned length = loader.rowLength(rows)) return ifWhole([&] { return loader.loadRows(rows, length); });
   }
   // This takes much more code than a gather, so only a kernel's first loads get it.
-  const bool gains = a.access.elementBytes == 4 && (a.access.count == 1 ? a.hasFixedOffsets() : a.access.count <= 4);
+  const bool gains = a.access.elementBytes == 4 && a.access.count <= 4;
   if (!gains || e.unrolledLoads == 0) return otherwise();
   --e.unrolledLoads;
   return ifWhole([&] { return loader.loadLanes(); });

@@ -14,7 +14,7 @@ namespace rewarp::codegen::cpu {
 
 using namespace ir;
 
-Plan::Plan(const Function& body, Dim3 block, WarpAnalysis::Lanes lanes)
+Plan::Plan(const Function& body, Dim3 block, WarpAnalysis::Lanes lanes, unsigned joinedBlocks)
     : function(body),
       blockSize(block),
       warp(body, {block}, lanes),
@@ -32,7 +32,8 @@ Plan::Plan(const Function& body, Dim3 block, WarpAnalysis::Lanes lanes)
   for (size_t loop = 0; loop < polling.size(); ++loop) {
     if (polling[loop]) pollingLatches_[loops.all()[loop].header] = loops.all()[loop].latches[0];
   }
-  losses_[0].exited = block.count() % kWarpSize != 0;
+  frame_.joinedBlocks = joinedBlocks;
+  losses_[0].exited = block.count() % kWarpSize != 0 || joinedBlocks > 1;
   for (bool changed = true; std::exchange(changed, false);) {
     for (BlockId id = 0; id < function.blocks.size(); ++id) changed |= propagateLosses(id);
   }

@@ -13,7 +13,7 @@ namespace rewarp::codegen::cpu {
 /// frame.
 class Plan {
  public:
-  Plan(const ir::Function& function, ir::Dim3 block, ir::WarpAnalysis::Lanes lanes);
+  Plan(const ir::Function& function, ir::Dim3 block, ir::WarpAnalysis::Lanes lanes, unsigned joinedBlocks = 1);
 
   const ir::Function& function;
   const ir::Dim3 blockSize;

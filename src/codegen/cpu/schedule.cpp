@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ir/passes/edit.h"
+
 namespace rewarp::codegen::cpu {
 namespace {
 
@@ -37,21 +39,48 @@ bool advancesSteadily(const Plan& plan, Value value) {
   return plan.warp.shape(inst->args[fixed]).isUniform() && advancesSteadily(plan, inst->args[1 - fixed]);
 }
 
+bool hasLoops(const Function& function) { return !Loops(function, Graph(function)).all().empty(); }
+
+bool ignoresOtherLanes(const Inst& inst) {
+  const bool inWindow = inst.space > Space::Global && (inst.space != Space::Param || inst.op != Op::Load);
+  return !inWindow && !has(inst.op, kCollective) && inst.op != Op::ActiveMask;
+}
+
 }  // namespace
 
-bool prefersRows(const Plan& plan) {
-  // Loops and scattered accesses reuse what the other warps of their block have brought into the cache.
+bool onlyStreams(const Plan& plan) {
   const auto streams = [&](const Inst& inst) { return inst.space != Space::Shared && !isScattered(plan, inst); };
-  return plan.blockSize.x <= kWarpSize && plan.blockSize.count() > kWarpSize &&
-         allInstructions(plan.function, streams) && Loops(plan.function, Graph(plan.function)).all().empty();
+  return allInstructions(plan.function, streams) && !hasLoops(plan.function);
+}
+
+bool prefersRows(const Plan& plan) {
+  return plan.blockSize.x <= kWarpSize && plan.blockSize.count() > kWarpSize && onlyStreams(plan);
+}
+
+unsigned blocksToJoin(const Plan& plan) {
+  const auto allows = [](const Inst& inst) {
+    const auto which = inst.immAs<Special>();
+    return ignoresOtherLanes(inst) && (inst.op != Op::Special || (which != Special::Lane && which != Special::Warp));
+  };
+  const bool joins =
+      kWarpSize % plan.blockSize.x == 0 && plan.frame().runsInStrips() && allInstructions(plan.function, allows);
+  return joins && !hasLoops(plan.function) ? kWarpSize / plan.blockSize.x : 1;
+}
+
+Function joinBlocks(Function function, unsigned count) {
+  const unsigned width = kWarpSize / count;
+  expandInstructions(function, [&](Builder& b, const Inst& inst) {
+    const auto which = inst.immAs<Special>();
+    if (inst.op != Op::Special || (which != Special::ThreadX && which != Special::BlockX)) return kNone;
+    const Value lane = b.special(Special::Lane);
+    if (which == Special::ThreadX) return b.emitWith(Op::RemU, lane, width);
+    return b.emit(Op::Add, {b.emitWith(Op::Mul, b.special(which), count), b.emitWith(Op::DivU, lane, width)});
+  });
+  return function;
 }
 
 bool prefersScalars(const Plan& plan) {
-  const auto keepsToItself = [](const Inst& inst) {
-    const bool inWindow = inst.space > Space::Global && (inst.space != Space::Param || inst.op != Op::Load);
-    return !inWindow && !has(inst.op, kCollective) && inst.op != Op::ActiveMask;
-  };
-  if (!plan.frame().runsInStrips() || !allInstructions(plan.function, keepsToItself)) return false;
+  if (!plan.frame().runsInStrips() || !allInstructions(plan.function, ignoresOtherLanes)) return false;
   // A gather takes about as long as this many scalar operations in each of a warp's threads.
   constexpr unsigned kGatherCost = 4;
   const Loops loops(plan.function, Graph(plan.function));

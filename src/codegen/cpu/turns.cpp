@@ -80,14 +80,20 @@ class Strips : public Turns {
     const Value first = b_.load(kI32, place, {.alignment = 4});
     const Value last = b_.binary("add", first, ofRound(e_, offsetof(Round, strip)));
     e_.warp = warpAt(b_, llvm::i64(0));
+    const unsigned joined = e_.plan.frame().joinedBlocks;
+    const auto openBlocks = [&] {
+      e_.blockX = open(b_.binary("udiv", first, joined), b_.binary("udiv", b_.binary("add", last, joined - 1), joined));
+    };
     const bool byRows = prefersRows(e_.plan);
-    if (!byRows) e_.blockX = open(first, last);
+    if (!byRows) openBlocks();
     const Value turn = open(i32(0), i32(divideRoundingUp(threads, step)));
-    if (byRows) e_.blockX = open(first, last);
+    if (byRows) openBlocks();
     // A fault is reported with its block.
-    b_.store(e_.blockX, place, {.alignment = 4, .isVolatile = true});
+    const Value realBlock = b_.binary("mul", e_.blockX, joined);
+    b_.store(realBlock, place, {.alignment = 4, .isVolatile = true});
     e_.firstThread = b_.binary("mul", turn, step);
     e_.warpIndex = b_.binary("lshr", e_.firstThread, 5);
+    if (joined > 1) return lanesInStrip(b_.binary("sub", first, realBlock), b_.binary("sub", last, realBlock));
     const Value isPartial = b_.compare("eq", turn, threads / step);
     return b_.select(isPartial, i32(lowBits(threads % step)), i32(lowBits(step)));
   }
@@ -106,6 +112,20 @@ class Strips : public Turns {
   }
 
  private:
+  /// The lanes of those joined blocks that lie from `first` on and before `last`.
+  Value lanesInStrip(const Value& first, const Value& last) {
+    const unsigned joined = e_.plan.frame().joinedBlocks;
+    const auto before = [&](const Value& block) {
+      const Value clamped = b_.intrinsic("smin", {b_.intrinsic("smax", {block, i32(0)}), i32(joined)});
+      const Value lanes = b_.resize(b_.binary("mul", clamped, kWarpSize / joined), 64);
+      return b_.resize(b_.binary("sub", b_.binary("shl", llvm::i64(1), lanes), 1), 32);
+    };
+    const Value all = b_.binary("and", b_.compare("sle", first, 0), b_.compare("sge", last, joined));
+    return e_.choose(
+        all, [] { return Parts{i32(ir::kFullMask)}; },
+        [&] { return Parts{b_.binary("xor", before(first), before(last))}; })[0];
+  }
+
   Value open(const Value& start, const Value& end) {
     const llvm::Block before = b_.block(), top = b_.addBlock();
     b_.jump(top);

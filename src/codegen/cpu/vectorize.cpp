@@ -270,10 +270,19 @@ class Vectorizer {
 
 }  // namespace
 
-Vectorized vectorize(const ir::Function& function, ir::Dim3 block) {
+Vectorized vectorize(const ir::Function& function, const Geometry& geometry) {
+  using Lanes = ir::WarpAnalysis::Lanes;
+  const ir::Dim3 block = geometry.block;
+  ir::Function joined;
   const Processor& processor = hostProcessor();
-  std::optional<Plan> chosen(std::in_place, function, block, ir::WarpAnalysis::Lanes::OneWarp);
-  if (prefersScalars(*chosen)) chosen.emplace(function, block, ir::WarpAnalysis::Lanes::OneThread);
+  std::optional<Plan> chosen(std::in_place, function, block, Lanes::OneWarp);
+  if (prefersScalars(*chosen)) {
+    chosen.emplace(function, block, Lanes::OneThread);
+  } else if (const unsigned count = geometry.longRows ? blocksToJoin(*chosen) : 1; count > 1) {
+    joined = joinBlocks(function, count);
+    chosen.emplace(joined, ir::Dim3{kWarpSize, block.y, block.z}, Lanes::OneWarp, count);
+    if (!onlyStreams(*chosen)) chosen.emplace(function, block, Lanes::OneWarp);
+  }
   const Plan& plan = *chosen;
   llvm::Module module;
   const auto pointerTo = [](size_t bytes) {
@@ -290,11 +299,13 @@ Vectorized vectorize(const ir::Function& function, ir::Dim3 block) {
                      format(R"(nounwind null_pointer_is_valid "no-jump-tables"="true" "tune-cpu"="{}"{})",
                             processor.tuning, stack)}));
   Vectorizer(plan, builder).run();
-  // The code is in vectors already, and NVIDIA's compiler has unrolled what it should.
+  // The code is in vectors already, and NVIDIA's compiler has unrolled what it should. LLVM's schedulers would
+  // finish one register's lanes before starting the next's, which leaves the processor nothing to overlap.
   return {{function.name,
            module.text(),
            {"--target=x86_64-linux-gnu", "-march=" + processor.level, "-O2", "-fPIC", "-c", "-fno-vectorize",
-            "-fno-slp-vectorize", "-fno-unroll-loops"}},
+            "-fno-slp-vectorize", "-fno-unroll-loops", "-mllvm", "-enable-misched=false", "-mllvm",
+            "-enable-post-misched=false"}},
           plan.frame()};
 }
 

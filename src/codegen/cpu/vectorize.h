@@ -2,6 +2,7 @@
 
 #include "codegen/compiler.h"
 #include "codegen/cpu/abi.h"
+#include "codegen/cpu/lower.h"
 
 namespace rewarp::codegen::cpu {
 
@@ -11,6 +12,6 @@ struct Vectorized {
 };
 
 /// Turns what `lowerForCpu` made into code that runs one warp on the host's vector units.
-Vectorized vectorize(const ir::Function& function, ir::Dim3 block);
+Vectorized vectorize(const ir::Function& function, const Geometry& geometry);
 
 }  // namespace rewarp::codegen::cpu

@@ -7,6 +7,7 @@
 
 #include "device/cpu/routines.h"
 #include "ir/evaluate.h"
+#include "support/bits.h"
 #include "support/faults.h"
 #include "support/pages.h"
 
@@ -115,8 +116,27 @@ void transferVectors(const Access& access, Scratch& scratch, uint32_t mask) {
   });
 }
 
+/// Moves each run of active lanes at once, and gives the lanes that are left.
+template <bool kStores>
+uint32_t transferRuns(const ShapedAccess& access, Scratch& scratch, uint32_t mask) {
+  while (mask != 0) {
+    const unsigned lane = std::countr_zero(mask), group = lane >> access.groupShift;
+    if (access.scale != 0 && scratch.rooms[group] < kWarpSize) break;
+    const unsigned count = std::min<unsigned>(std::countr_one(mask >> lane), ((group + 1) << access.groupShift) - lane);
+    auto* memory = checked<std::byte>(scratch.bases[group] + access.offsets[lane], access.elementBytes);
+    std::byte* data = scratch.data + access.places[lane];
+    std::memcpy(kStores ? memory : data, kStores ? data : memory, count * access.elementBytes);
+    mask &= ~(lowBits(count) << lane);
+  }
+  return mask;
+}
+
 template <bool kStores>
 void transfer(const Access& access, Scratch& scratch, uint32_t mask) {
+  if (access.addressing == Addressing::Shaped && static_cast<const ShapedAccess&>(access).dense != 0) {
+    mask = transferRuns<kStores>(static_cast<const ShapedAccess&>(access), scratch, mask);
+    if (mask == 0) return;
+  }
   if (access.addressing == Addressing::Shaped && static_cast<const ShapedAccess&>(access).octetBytes != 0) {
     mask = transferOctets<kStores>(static_cast<const ShapedAccess&>(access), scratch, mask);
     if (mask == 0) return;

@@ -79,7 +79,7 @@ class CpuQueue : public Queue {
   void launch(Kernel& kernel, const Launch& launch) override {
     ensure(launch.parameters.size() <= kParameterBytes, "the runtime limits the size of arguments");
     std::shared_ptr<Variant> variant =
-        static_cast<CpuKernel&>(kernel).variantFor({launch.block, launch.grid.x >= Geometry::kWideGrid});
+        static_cast<CpuKernel&>(kernel).variantFor(Geometry::of(launch.grid, launch.block));
     const CompiledCode* code = variant->chooseCode(tier_, launch.grid.count());
     submit(Grid{std::move(variant),
                 code,

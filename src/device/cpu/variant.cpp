@@ -84,7 +84,7 @@ bool Variant::worthCompiling(uint64_t blocks) const {
 
 void Variant::obtainCode(bool mayCompile) {
   lookedUp_ = true;
-  Vectorized vectorized = vectorize(body_, geometry_.block);
+  Vectorized vectorized = vectorize(body_, geometry_);
   if (const auto folder = environment("REWARP_DUMP_DIR")) {
     const std::string stem = format("{}/{}.{}x{}x{}", *folder, kernel_->name.substr(0, 200), geometry_.block.x,
                                     geometry_.block.y, geometry_.block.z);

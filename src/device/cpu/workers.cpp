@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
+#include "support/bits.h"
 #include "support/faults.h"
 
 namespace rewarp::device::cpu {
@@ -14,6 +16,7 @@ constexpr size_t kResidentBlocks = 32;
 constexpr unsigned kPatience = 16;
 /// Blocks that one call of compiled code may run. A failure elsewhere stops a thread only between calls.
 constexpr uint64_t kLongestStrip = 256;
+constexpr unsigned kFewCores = 8;
 /// A launch shorter than this is over before another thread has woken.
 constexpr uint64_t kSharedNanoseconds = 20000;
 
@@ -65,17 +68,22 @@ class Workers::Share {
     if (run_.cancelled.exchange(true)) return;
     const Dim3 at = current_ != nullptr ? current_->position() : Dim3{0, 0, 0};
     const std::string& name = run_.grid.variant->kernel().name;
-    run_.failure.emplace(status, format("kernel {}, block ({}, {}, {}): {}", name, at.x, at.y, at.z, cause));
+    const uint32_t last = std::min(at.x + joinedBlocks(), run_.grid.size.x) - 1;
+    const std::string x = last > at.x ? format("{} to {}", at.x, last) : format("{}", at.x);
+    run_.failure.emplace(status, format("kernel {}, block ({}, {}, {}): {}", name, x, at.y, at.z, cause));
   }
 
  private:
+  uint32_t joinedBlocks() const { return run_.grid.code != nullptr ? run_.grid.code->frame.joinedBlocks : 1; }
+
   // Blocks start in order. Those of a polling kernel are claimed singly, so that none waits for an earlier one that
   // sits unstarted in another thread's claim. Other claims shrink towards the end, so that threads finish together.
   bool claim() {
     const Dim3 size = run_.grid.size;
     const uint64_t total = size.count();
     const uint64_t left = total - std::min(total, run_.nextBlock.load(std::memory_order_relaxed));
-    const uint64_t wanted = run_.grid.variant->script().polls() ? 1 : 1 + left / (4 * uint64_t{workers_.cores_});
+    const uint64_t wanted =
+        run_.grid.variant->script().polls() ? 1 : alignUp(1 + left / (4 * uint64_t{workers_.cores_}), joinedBlocks());
     const uint64_t first = run_.nextBlock.fetch_add(wanted);
     if (first >= total) return false;
     claimed_ = std::min(wanted, total - first);
@@ -166,6 +174,10 @@ void Workers::run(const Grid& grid) {
     std::unique_lock lock(mutex_);
     while (helpers_.size() + 1 < cores_) {
       helpers_.push_back(startThread("rewarp-worker", [this, processor = helpers_.size() + 1] { help(processor); }));
+    }
+    // With few cores, the system often wakes a helper on this very core, where it waits until the launch is over.
+    if (const int core = currentCore(); cores_ <= kFewCores && std::exchange(avoidedCore_, core) != core) {
+      for (std::thread& helper : helpers_) keepOffCore(helper, core);
     }
     open_.push_back(&run);
     openCount_ = open_.size();

@@ -30,6 +30,7 @@ class Workers {
   const unsigned cores_;
   std::mutex mutex_;
   std::vector<std::thread> helpers_;
+  int avoidedCore_ = -1;
   std::vector<Run*> open_;  ///< Launches that have blocks to give.
   std::vector<std::unique_ptr<Block>> spareBlocks_;
   std::atomic<size_t> openCount_{0};

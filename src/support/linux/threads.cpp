@@ -62,6 +62,15 @@ unsigned usableCores() {
   return static_cast<unsigned>(std::clamp<uint64_t>(wanted, 1, 1024));
 }
 
+int currentCore() { return sched_getcpu(); }
+
+void keepOffCore(std::thread& thread, int core) {
+  cpu_set_t allowed;
+  if (core < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  CPU_CLR(core, &allowed);
+  pthread_setaffinity_np(thread.native_handle(), sizeof allowed, &allowed);
+}
+
 void Doorbell::wakeAll() { syscall(SYS_futex, &rings_, FUTEX_WAKE_PRIVATE, INT_MAX); }
 
 void Doorbell::sleepWhile(uint32_t seen) { syscall(SYS_futex, &rings_, FUTEX_WAIT_PRIVATE, seen, nullptr); }

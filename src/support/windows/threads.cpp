@@ -35,6 +35,11 @@ unsigned usableCores() {
   return static_cast<unsigned>(std::clamp<uint64_t>(environmentNumber("REWARP_THREADS").value_or(cores), 1, 1024));
 }
 
+int currentCore() { return static_cast<int>(GetCurrentProcessorNumber()); }
+
+// Windows gives each thread a core of its own to prefer.
+void keepOffCore(std::thread& /*thread*/, int /*core*/) {}
+
 void Doorbell::wakeAll() { WakeByAddressAll(&rings_); }
 
 void Doorbell::sleepWhile(uint32_t seen) { WaitOnAddress(&rings_, &seen, sizeof seen, INFINITE); }
