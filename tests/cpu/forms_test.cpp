@@ -1,6 +1,7 @@
 // Each way in which the compiler rearranges a kernel, on a kernel that calls for it.
 
 #include <bit>
+#include <cstring>
 #include <numeric>
 
 #include "codegen/cpu/lower.h"
@@ -138,6 +139,27 @@ TEST_P(Forms, LoadsInRowsRecordsAndElementsFindTheirWords) {
       EXPECT_EQ(start(body(2 * words), {}, {32}), Status::MisalignedAddress) << body(0);
     }
   }
+}
+
+TEST_P(Forms, PackedRecordsNeedOnlyTheirOwnAlignment) {
+  const auto body = [](unsigned skip, unsigned threads) {
+    return format(
+        R"(setp.ge.u32 %p0, %x, {}; @%p0 ret; shr.u32 %r1, %x, 2; and.b32 %r2, %x, 3; mad.wide.u32 %d0, %r1, 34, %out;
+        mad.wide.u32 %d0, %r2, 8, %d0; add.u64 %d0, %d0, {}; ld.global.u16 %r0, [%d0]; ld.global.u16 %r1, [%d0+2];
+        ld.global.u16 %r2, [%d0+4]; ld.global.u16 %r3, [%d0+6]; mad.lo.u32 %r0, %r1, 3, %r0; mad.lo.u32 %r0, %r2, 5, %r0;
+        mad.lo.u32 %r0, %r3, 7, %r0;{})",
+        threads, skip, kStore);
+  };
+  // The second warp is partial, and in one case lies across two pages.
+  for (const unsigned skip : {2, 3750}) {
+    ASSERT_EQ(start(body(skip, 51), {}, {64}), Status::Ok);
+    for (uint32_t x = 0; x < 51; ++x) {
+      uint16_t halves[4];
+      std::memcpy(halves, pages_.data() + skip + x / 4 * 34 + x % 4 * 8, sizeof halves);
+      ASSERT_EQ(output_[x], halves[0] + 3U * halves[1] + 5 * halves[2] + 7 * halves[3]) << skip << " " << x;
+    }
+  }
+  EXPECT_EQ(start(body(1, 64), {}, {64}), Status::MisalignedAddress);
 }
 
 TEST_P(Forms, SumsSurviveBarriersAndReordering) {

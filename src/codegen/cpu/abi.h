@@ -97,6 +97,9 @@ struct alignas(64) Scratch {
   uint64_t rooms[ir::Shape::kMaxGroups];
 };
 
+/// As a Load's `imm`: its address is aligned for one element, not for all. It is at most eight bytes long.
+inline constexpr uint64_t kAlignedByElement = 1;
+
 /// Where Scratch holds each lane's address.
 enum class Addressing : uint8_t {
   Absolute,
@@ -115,6 +118,7 @@ struct Access {
   ir::Combine combine = ir::Combine::Add;
   bool flush = false;  ///< Of an absolute access: not within the shared memory that starts at bases[1].
   uint8_t groupShift = 5;
+  uint64_t alignment = 4;
   int64_t scale = 1;  ///< If shaped, what a lane that wrapped is short by.
 };
 

@@ -28,6 +28,7 @@ AddressedAccess::AddressedAccess(Emitter& emitter, const ir::Inst& instruction)
       access(describeAccess(e.plan.function, inst)),
       element(llvm::Type::integer(8 * access.elementBytes)),
       bytes(access.elementBytes * access.count),
+      alignment(access.alignment),
       inWindow(inst.space > Space::Global),
       strong(inst.order != ir::Order::Weak && !inWindow),
       address_(inst.args[0]),
@@ -36,7 +37,7 @@ AddressedAccess::AddressedAccess(Emitter& emitter, const ir::Inst& instruction)
   const ir::Inst* sum = e.recentDefinition(address_);
   if (sum != nullptr && sum->op == Op::Add && e.plan.function.isConstant(sum->args[1])) {
     const int64_t constant = signExtend(e.plan.function.bitsOfConstant(sum->args[1]), e.typeOf(address_).width);
-    if (isNearby(constant) && constant % bytes == 0) {
+    if (isNearby(constant) && constant % alignment == 0) {
       displacement_ = constant;
       address_ = sum->args[0];
     }

@@ -19,6 +19,7 @@ class AddressedAccess {
   const Access access;
   const llvm::Type element;
   const unsigned bytes;  ///< Of one lane's whole access.
+  const unsigned alignment;
   const bool inWindow;
   /// One thread runs a whole block, so only memory that other blocks can see needs ordering.
   const bool strong;

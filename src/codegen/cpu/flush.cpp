@@ -27,6 +27,7 @@ bool isNeverSubnormal(const Function& function, const Inst& inst, const std::vec
     case Op::UToFloat:
     case Op::FRound: return true;
     case Op::FConvert: return inst.flush || function.typeOf(inst.args[0]) == Type::B16;
+    case Op::Shuffle: return normal[inst.args[1]];
     case Op::Phi: return allNormal(0);
     case Op::Select: return allNormal(1);
     default: return flushesSingles(function, inst);

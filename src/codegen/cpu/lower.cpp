@@ -114,6 +114,7 @@ ir::Function lowerForCpu(const ir::Kernel& kernel, const Geometry& geometry) {
     simplify(function);
     structure(function);
   }
+  mergeNarrowLoads(function, geometry.block);
   validate(function, "lowering for the CPU");
   return function;
 }

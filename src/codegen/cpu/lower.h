@@ -30,6 +30,9 @@ ir::Function lowerForCpu(const ir::Kernel& kernel, const Geometry& geometry);
 /// returns true.
 bool addLoopVersions(ir::Function& function, ir::Dim3 block);
 
+/// Makes one load of narrow ones that lie side by side, where the vectoriser gains by it. Needs `structure`.
+void mergeNarrowLoads(ir::Function& function, ir::Dim3 block);
+
 /// Replaces each Approx operation with ordinary arithmetic.
 void expandApproximations(ir::Function& function);
 

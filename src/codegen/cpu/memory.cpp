@@ -54,7 +54,7 @@ class AccessEmitter {
 
  private:
   bool findRuns() {
-    const auto misaligned = [&](uint64_t offset) { return offset % a_.bytes != 0; };
+    const auto misaligned = [&](uint64_t offset) { return offset % a_.alignment != 0; };
     // The elements of a strong vector access must move together, which only the routine promises.
     if ((inst_.op != Op::Load && inst_.op != Op::Store) || (a_.strong && a_.access.count > 1) ||
         std::any_of(shape_.offsets.begin(), shape_.offsets.end(), misaligned)) {
@@ -147,12 +147,13 @@ class AccessEmitter {
     const auto require = [&](const Value& condition) {
       valid = valid ? b_.binary("and", valid, condition) : condition;
     };
-    if (shape_.alignment < static_cast<unsigned>(std::countr_zero(a_.bytes))) {
+    if (shape_.alignment < static_cast<unsigned>(std::countr_zero(a_.alignment))) {
       Value bits = a_.base(0);
       for (unsigned group = 1; group < shape_.groups; ++group) bits = b_.binary("or", bits, a_.base(group));
       // The base of a group with no active lane may be anything.
       const bool decides = a_.shapeIsKnown() && (shape_.groups == 1 || e_.maskIsFull());
-      decides ? e_.requireAligned(bits, a_.bytes) : require(b_.compare("eq", b_.binary("and", bits, a_.bytes - 1), 0));
+      decides ? e_.requireAligned(bits, a_.alignment)
+              : require(b_.compare("eq", b_.binary("and", bits, a_.alignment - 1), 0));
     }
     if (!e_.maskIsFull() && !shape_.isUniform() && !mayTouchInactiveLanes() && !usesMasks()) {
       const Value full = b_.compare("eq", e_.mask, ir::kFullMask);
@@ -201,11 +202,8 @@ class AccessEmitter {
     std::vector<Parts> results(a_.access.count);
     for (size_t i = 0; i < runs_.size(); ++i) {
       const Run& run = runs_[i];
-      if (isRowOfRecords(run) && !usesMasks()) {
-        Parts pieces;
-        for (unsigned at = 0; at < run.lanes * a_.bytes; at += kPieceBytes)
-          pieces.push_back(b_.load(a_.element.vector(4), b_.offset(starts[i], at), mode()));
-        const Parts fields = fieldsFromPieces(e_, pieces, a_.access.count);
+      if (hasRecords(run) && !usesMasks()) {
+        const Parts fields = loadRecords(run, starts[i]);
         for (size_t field = 0; field < fields.size(); ++field) results[field].push_back(fields[field]);
         continue;
       }
@@ -226,6 +224,24 @@ class AccessEmitter {
     return results;
   }
 
+  bool hasRecords(const Run& run) const {
+    return isRowOfRecords(run) ||
+           (a_.alignment < a_.bytes && hostProcessor().levelNumber >= 3 && hasDenseQuads(shape_, a_.bytes));
+  }
+
+  Parts loadRecords(const Run& run, const Value& start) {
+    Parts pieces;
+    for (unsigned lane = run.firstLane; lane < run.firstLane + run.lanes; lane += kPieceBytes / a_.bytes) {
+      const Value at = b_.offset(start, elementOf(run, lane) * a_.access.elementBytes);
+      pieces.push_back(b_.load(llvm::kI32.vector(4), at, mode()));
+    }
+    const Parts words = a_.bytes == 4 ? Parts{e_.concatenate(pieces)} : fieldsFromPieces(e_, pieces, a_.bytes / 4);
+    Parts fields;
+    for (unsigned at = 0; at < a_.bytes; at += a_.access.elementBytes)
+      fields.push_back(b_.resize(b_.binary("lshr", words[at / 4], at % 4 * 8), a_.element.width));
+    return fields;
+  }
+
   /// Of the widest register within which the processor can move such elements freely.
   unsigned registerElements() const {
     const unsigned bytes = a_.access.elementBytes;
@@ -238,6 +254,15 @@ class AccessEmitter {
     if (picks.back() - picks.front() + 1 == std::ssize(picks) && std::ranges::is_sorted(picks) &&
         std::ranges::adjacent_find(picks) == picks.end()) {
       return b_.load(a_.element.vector(picks.size()), b_.offset(start, picks[0] * a_.access.elementBytes), mode());
+    }
+    if (const std::set<int> distinct(picks.begin(), picks.end());
+        std::has_single_bit(distinct.size()) && distinct.size() <= 8) {
+      Parts elements;
+      std::vector<int> lanes;
+      for (int pick : distinct)
+        elements.push_back(b_.load(a_.element, b_.offset(start, pick * a_.access.elementBytes), mode()));
+      for (int pick : picks) lanes.push_back(static_cast<int>(std::distance(distinct.begin(), distinct.find(pick))));
+      return b_.shuffle(b_.vectorOf(elements), lanes);
     }
     const auto firstOf = [&](int piece) { return std::min(piece * size, static_cast<int>(run.elements) - size); };
     const auto load = [&](int piece) {

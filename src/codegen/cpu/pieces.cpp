@@ -79,7 +79,9 @@ class PieceLoader {
 
 Parts loadInPieces(const AddressedAccess& a, const std::function<Parts()>& otherwise) {
   Emitter& e = a.e;
-  if (a.inst.op != ir::Op::Load || a.strong || e.plan.scalar() || hostProcessor().levelNumber < 3) return otherwise();
+  if (a.inst.op != ir::Op::Load || a.strong || a.alignment < a.bytes || e.plan.scalar() ||
+      hostProcessor().levelNumber < 3)
+    return otherwise();
   PieceLoader loader(a);
   const auto ifWhole = [&](const std::function<Parts()>& body) {
     return e.choose(e.maskIsFull() ? Value{} : e.b.compare("eq", e.mask, ir::kFullMask), body, otherwise);

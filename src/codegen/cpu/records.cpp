@@ -27,6 +27,13 @@ Parts transposeFour(Builder& b, const Parts& rows) {
 
 }  // namespace
 
+bool hasDenseQuads(const ir::Shape& shape, uint64_t bytes) {
+  bool dense = bytes == 4 || bytes == 8;
+  for (unsigned lane = 0; lane < kWarpSize; ++lane)
+    dense &= shape.offsets[lane] - shape.offsets[lane & ~3U] == lane % 4 * bytes;
+  return dense;
+}
+
 Parts fieldsFromPieces(Emitter& e, const Parts& pieces, unsigned fields) {
   std::vector<Parts> octets(fields);
   for (size_t first = 0; first < pieces.size(); first += 2 * fields) {

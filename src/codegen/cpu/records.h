@@ -8,6 +8,9 @@ namespace rewarp::codegen::cpu {
 
 inline constexpr unsigned kPieceBytes = 16;
 
+/// Whether each four lanes have records of one or two words side by side.
+bool hasDenseQuads(const ir::Shape& shape, uint64_t bytes);
+
 Parts fieldsFromPieces(Emitter& e, const Parts& pieces, unsigned fields);
 Parts piecesFromFields(Emitter& e, const Parts& fields);
 

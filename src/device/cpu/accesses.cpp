@@ -72,7 +72,7 @@ uint32_t transferOctets(const ShapedAccess& access, Scratch& scratch, uint32_t m
     const bool wraps = access.scale != 0 && access.wrapDistances[lane + 7] > scratch.rooms[group];
     const bool covered = active == 0xff || (!kStores && active != 0 && address % kPageBytes + bytes <= kPageBytes);
     if (wraps || !covered) continue;
-    auto* memory = checked<std::byte>(address, access.elementBytes * access.count);
+    auto* memory = checked<std::byte>(address, access.alignment);
     std::byte* data = scratch.data + access.places[lane];
     if (bytes == 32) {
       std::memcpy(kStores ? memory : data, kStores ? data : memory, 32);
@@ -106,8 +106,12 @@ void transferVectors(const Access& access, Scratch& scratch, uint32_t mask) {
                                                                 : kWarpSize * sizeof(T);
   forEachAddress(access, scratch, mask, sizeof(T), [&](uint64_t address, size_t place) __attribute__((noinline)) {
     alignas(32) T elements[8];
-    void* memory = checked<T>(address, count * sizeof(T));
-    if constexpr (!kStores) copyWhole(elements, memory, count * sizeof(T));
+    void* memory = checked<T>(address, access.alignment);
+    if (access.alignment < count * sizeof(T)) {
+      std::memcpy(elements, memory, count * sizeof(T));
+    } else if constexpr (!kStores) {
+      copyWhole(elements, memory, count * sizeof(T));
+    }
     for (size_t i = 0; i < count; ++i) {
       T& held = *reinterpret_cast<T*>(scratch.data + place + i * stride);
       (kStores ? elements[i] : held) = kStores ? held : elements[i];
