@@ -381,9 +381,9 @@ class AccessEmitter {
 }  // namespace
 
 void emitAccess(Emitter& e, const ir::Inst& inst) {
-  // LLVM's scheduler takes time in the square of the loads that it is free to reorder.
-  constexpr unsigned kFreeLoads = 96;
-  if (inst.op == Op::Load && ++e.loadsEmitted % kFreeLoads == 0) e.b.assembly(llvm::kVoid, "", "~{memory}", {}, true);
+  // LLVM's passes take time in the square of the loads in a block.
+  constexpr unsigned kLoadsInBlock = 96;
+  if (inst.op == Op::Load && ++e.loadsEmitted % kLoadsInBlock == 0) e.b.cut('r');
   AccessEmitter(e, inst).emit();
 }
 

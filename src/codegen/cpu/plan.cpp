@@ -1,6 +1,7 @@
 #include "codegen/cpu/plan.h"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -43,6 +44,7 @@ Plan::Plan(const Function& body, Dim3 block, WarpAnalysis::Lanes lanes, unsigned
     if (inFrame_[value]) assignSlot(value);
   }
   placeSites(graph);
+  findWaits(graph, loops);
   frame_.bytes = static_cast<uint32_t>(alignUp(frame_.bytes, 64));
 }
 
@@ -73,6 +75,23 @@ bool Plan::propagateLosses(BlockId block) {
   for (BlockId next : flow.next) pass(next, passed.parked);
   pass(flow.skip(), losses_[block].parked || parks);
   return changed;
+}
+
+void Plan::findWaits(const Graph& graph, const Loops& loops) {
+  std::vector<uint32_t> resumptionsBefore(function.blocks.size() + 1);
+  for (const Site& site : frame_.sites) resumptionsBefore[site.block + 1] += site.resumable ? 1 : 0;
+  std::partial_sum(resumptionsBefore.begin(), resumptionsBefore.end(), resumptionsBefore.begin());
+  for (BlockId block = 0; block < function.blocks.size(); ++block) {
+    BlockId above = graph.dominator(block);
+    while (above != kNone && (!warp.flow(above).converged() || loops.outermostLeft(above, block) != kNone))
+      above = graph.dominator(above);
+    waits_.emplace_back();
+    if (above == kNone) continue;
+    const uint32_t entered = loops.outermostLeft(block, above);
+    const BlockId last = entered == kNone ? block : loops.all()[entered].latches[0];
+    if (resumptionsBefore[entered == kNone ? last : last + 1] == resumptionsBefore[above])
+      waits_.back() = {above, last};
+  }
 }
 
 // Walks back from each use to the definition along the paths that control can take, which are more than any lane can.

@@ -30,6 +30,13 @@ class Plan {
   /// The latch of the polling loop that starts at `header`, or kNone.
   ir::BlockId pollingLatch(ir::BlockId header) const { return pollingLatches_[header]; }
 
+  /// The blocks during which lanes may wait for one. `first` runs before any is sent there; it is kNone if only the
+  /// start of a warp's turn is certain to.
+  struct Wait {
+    ir::BlockId first = ir::kNone, last = ir::kNone;
+  };
+  Wait waitFor(ir::BlockId block) const { return waits_[block]; }
+
   /// The index of the site at an instruction, or kNone.
   uint32_t siteAt(ir::BlockId block, uint32_t index) const;
   /// The value is needed after a stop, so it is stored where it is defined and loaded where it is used.
@@ -53,11 +60,13 @@ class Plan {
   void shareSlots(const ir::Loops& loops);
   bool leadsOnlyTo(ir::Value value, const ir::Inst& step) const;
   void placeSites(const ir::Graph& graph);
+  void findWaits(const ir::Graph& graph, const ir::Loops& loops);
   void findFrameValues();
   uint32_t assignSlot(ir::Value value);
 
   std::vector<Losses> losses_;
   std::vector<ir::BlockId> pollingLatches_;
+  std::vector<Wait> waits_;
   std::map<std::pair<ir::BlockId, uint32_t>, uint32_t> siteIndex_;
   std::vector<bool> inFrame_, staysInFrame_;
   std::vector<uint32_t> slotIndex_, uses_;

@@ -4,6 +4,7 @@
 #include "codegen/cpu/vectorize.h"
 
 #include <algorithm>
+#include <map>
 
 #include "codegen/cpu/chains.h"
 #include "codegen/cpu/schedule.h"
@@ -43,22 +44,32 @@ class Vectorizer {
   struct BlockState {
     llvm::Block start;
     Value waiting, budget;  ///< Variables.
+    std::vector<BlockId> opens;
   };
 
-  Value variable(llvm::Type type) { return b_.allocate(type, 8); }
+  /// LLVM walks most of the function for each variable, so blocks that are waited for at different times share them.
+  Value variable(llvm::Type type, Plan::Wait wait = {}) {
+    if (wait.first == kNone) return b_.allocate(type, 8);
+    std::multimap<BlockId, Value>& byLastUse = variables_[{type.width, type.lanes}];
+    const bool isFree = !byLastUse.empty() && byLastUse.begin()->first < wait.first;
+    return byLastUse.emplace(wait.last, isFree ? byLastUse.extract(byLastUse.begin()).mapped() : b_.allocate(type, 8))
+        ->second;
+  }
+
   Value get(llvm::Type type, const Value& variable) { return b_.load(type, variable, {.alignment = 8}); }
   void put(const Value& value, const Value& variable) { b_.store(value, variable, {.alignment = 8}); }
   void stop(Stop reason) { b_.ret(i32(static_cast<uint32_t>(reason))); }
   llvm::Block startOf(BlockId block) const { return block == kNone ? finished_ : blocks_[block].start; }
 
   void declare(BlockId block) {
-    blocks_.push_back({b_.addBlock(), variable(kI32)});
+    const Plan::Wait wait = plan_.waitFor(block);
+    blocks_.push_back({b_.addBlock(), variable(kI32, wait)});
     if (plan_.pollingLatch(block) != kNone) put(i32(kPollBudget), blocks_[block].budget = variable(kI32));
     for (const ir::Inst& phi : function_.blocks[block].insts) {
       if (phi.op != Op::Phi) break;
-      for (const llvm::Type& type : e_.partTypes(phi.results[0])) phis_[phi.results[0]].push_back(variable(type));
+      for (const llvm::Type& type : e_.partTypes(phi.results[0])) phis_[phi.results[0]].push_back(variable(type, wait));
     }
-    clearArrivals(block);
+    wait.first == kNone ? clearArrivals(block) : blocks_[wait.first].opens.push_back(block);
   }
 
   /// Otherwise what earlier lanes brought would stay in registers all round a loop. A blend keeps the old bits in
@@ -89,6 +100,7 @@ class Vectorizer {
       for (const llvm::Type& type : e_.partTypes(phi)) arrived[i].push_back(get(type, phis_[phi][arrived[i].size()]));
     }
     clearArrivals(block);
+    for (const BlockId later : blocks_[block].opens) clearArrivals(later);
     if (plan_.whole(block)) {
       e_.mask = i32(ir::kFullMask);
     } else if (plan_.scalar()) {
@@ -262,11 +274,29 @@ class Vectorizer {
   Emitter e_;
   std::vector<BlockState> blocks_;
   std::vector<Parts> phis_;
+  std::map<std::pair<unsigned, unsigned>, std::multimap<BlockId, Value>> variables_;
   std::vector<std::pair<uint64_t, llvm::Block>> resumptions_;
   llvm::Block finished_;
   std::optional<llvm::Block> synced_;
   BlockId block_ = 0;
 };
+
+std::vector<std::string> compilerFlags(const Processor& processor) {
+  // The code is in vectors already, and NVIDIA's compiler has unrolled what it should.
+  std::vector<std::string> flags{
+      "--target=x86_64-linux-gnu", "-march=" + processor.level, "-O2", "-fPIC", "-c", "-fno-vectorize",
+      "-fno-slp-vectorize",        "-fno-unroll-loops"};
+  for (const char* option :
+       {// The schedulers would finish one register's lanes before starting the next's, and leave nothing to overlap.
+        "-enable-misched=false", "-enable-post-misched=false",
+        // Arithmetic would move past later loads, and constants out of the loop over warps, only to be spilled.
+        "-instcombine-code-sinking=false", "-disable-machine-licm",
+        // The search for the best place to spill takes quadratic time.
+        "-grow-region-complexity-budget=400"}) {
+    flags.insert(flags.end(), {"-mllvm", option});
+  }
+  return flags;
+}
 
 }  // namespace
 
@@ -299,14 +329,7 @@ Vectorized vectorize(const ir::Function& function, const Geometry& geometry) {
                      format(R"(nounwind null_pointer_is_valid "no-jump-tables"="true" "tune-cpu"="{}"{})",
                             processor.tuning, stack)}));
   Vectorizer(plan, builder).run();
-  // The code is in vectors already, and NVIDIA's compiler has unrolled what it should. LLVM's schedulers would
-  // finish one register's lanes before starting the next's, which leaves the processor nothing to overlap.
-  return {{function.name,
-           module.text(),
-           {"--target=x86_64-linux-gnu", "-march=" + processor.level, "-O2", "-fPIC", "-c", "-fno-vectorize",
-            "-fno-slp-vectorize", "-fno-unroll-loops", "-mllvm", "-enable-misched=false", "-mllvm",
-            "-enable-post-misched=false"}},
-          plan.frame()};
+  return {{function.name, module.text(), compilerFlags(processor)}, plan.frame()};
 }
 
 }  // namespace rewarp::codegen::cpu

@@ -110,14 +110,14 @@ std::vector<llvm::Value> Emitter::valuesOf(std::span<const ir::Value> values) co
   return list;
 }
 
-void Emitter::emitBlock(ir::BlockId id, bool forgets) {
+void Emitter::emitBlock(ir::BlockId id, bool cuts) {
   b_.moveTo(blocks_[id]);
   for (const ir::Inst& inst : body_.blocks[id].insts) {
     if (inst.op == Op::Phi) {
       phis_.emplace_back(&inst, b_.phi(integerType(body_.typeOf(inst.results[0]))));
       values_[inst.results[0]] = phis_.back().second.value;
     } else if (ir::has(inst.op, ir::kTerminator)) {
-      if (forgets) forgetConditions();
+      if (cuts) b_.cut(unit_.target.isAmd() ? 's' : 'r');
       ends_.push_back(b_.block());
       emitTerminator(inst);
     } else {
@@ -125,17 +125,6 @@ void Emitter::emitBlock(ir::BlockId id, bool forgets) {
       for (size_t i = 0; i < inst.results.size(); ++i) values_[inst.results[i]] = results.at(i);
     }
   }
-}
-
-/// Two paths that do nothing and meet again, which LLVM cannot see through.
-void Emitter::forgetConditions() {
-  const llvm::Block detour = b_.addBlock(), next = b_.addBlock();
-  const Value zero = b_.assembly(llvm::kI32, "", unit_.target.isAmd() ? "=s,0" : "=r,0", {llvm::i32(0)}, true);
-  b_.branch(b_.compare("eq", zero, 0), next, detour);
-  b_.moveTo(detour);
-  b_.assembly(llvm::kVoid, "", "", {}, true);
-  b_.jump(next);
-  b_.moveTo(next);
 }
 
 void Emitter::emitTerminator(const ir::Inst& inst) {

@@ -62,8 +62,7 @@ class Emitter {
   llvm::Signature completed(llvm::Signature signature) const;
   Value valueOf(ir::Value value) const;
   std::vector<Value> valuesOf(std::span<const ir::Value> values) const;
-  void emitBlock(ir::BlockId id, bool forgets);
-  void forgetConditions();
+  void emitBlock(ir::BlockId id, bool cuts);
   void emitTerminator(const ir::Inst& inst);
   std::vector<Value> emitInst(const ir::Inst& inst);
   Value emitPure(ir::Inst inst, Args args);

@@ -221,6 +221,15 @@ Value Builder::assembly(Type result, std::string_view code, std::string_view con
                                quoted(code), quoted(constraints), listOf(args), attributes));
 }
 
+void Builder::cut(char constraint) {
+  const Block detour = addBlock(), next = addBlock();
+  branch(compare("eq", assembly(kI32, "", format("={},0", constraint), {i32(0)}, true), 0), next, detour);
+  moveTo(detour);
+  assembly(kVoid, "", "", {}, true);
+  jump(next);
+  moveTo(next);
+}
+
 void Builder::jump(Block target) { terminate(format("br label %b{}", target.index)); }
 
 void Builder::branch(const Value& condition, Block ifTrue, Block ifFalse, Expect expect) {

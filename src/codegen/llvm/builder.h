@@ -109,6 +109,10 @@ class Builder {
   Value assembly(Type result, std::string_view code, std::string_view constraints, const std::vector<Value>& args,
                  bool sideEffects, std::string_view attributes = {});
 
+  /// Goes on in a new block, by two paths that do nothing and that LLVM cannot see through. It bounds what its
+  /// quadratic passes look at. `constraint` names the target's integer registers.
+  void cut(char constraint);
+
   void jump(Block target);
   void branch(const Value& condition, Block ifTrue, Block ifFalse, Expect expect = Expect::Either);
   void switchOn(const Value& value, Block otherwise, const std::vector<std::pair<uint64_t, Block>>& cases);
