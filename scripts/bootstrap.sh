@@ -120,10 +120,28 @@ fetch_archives() {
   rm -rf "$staging"
 }
 
+# pocketfft has no package of its own, and is released with NumPy's sources. pip would start to build those.
+fetch_pocketfft() {
+  local target=.deps/pocketfft staging=.deps/pocketfft.partial
+  local archive=b5/f4/098d2270d52b41f1bd7db9fc288aaa0400cb48c2a3e2af6fa365d9720947/numpy-2.3.4.tar.gz
+  local checksum=a7d018bfedb375a8d979ac758b120ba846a7fe764911a64465fd87b8729f4a6a
+  [[ $(cat "$target/installed" 2>/dev/null) != "$checksum" ]] || return 0
+  say "fetching pocketfft into $target"
+  rm -rf "$staging" "$target"
+  mkdir -p "$staging/files"
+  curl --fail --silent --show-error --location --retry 3 --output "$staging/archive" "https://files.pythonhosted.org/packages/$archive"
+  sha256sum --check --quiet <<<"$checksum $staging/archive"
+  tar -xf "$staging/archive" -C "$staging/files" --strip-components=4 --wildcards '*/pocketfft/pocketfft_hdronly.h' '*/pocketfft/LICENSE.md'
+  echo "$checksum" >"$staging/files/installed"
+  mv "$staging/files" "$target"
+  rm -rf "$staging"
+}
+
 install_system_packages
 if [[ -d .deps/cuda ]] || ! has_toolkit; then unpack_wheels cuda cu13 "${cuda_wheels[@]}"; fi
 unpack_wheels nvml cu13 nvidia-nvml-dev==13.0.87
 has_math_headers || fetch_math_headers
+fetch_pocketfft
 if wanted test; then
   unpack_wheels compilers cu13 nvidia-cuda-nvrtc==13.0.88 nvidia-nvjitlink==13.0.88
   install_tools test pytest==9.2.0

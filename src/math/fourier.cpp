@@ -98,7 +98,7 @@ void checkSize(const Fourier& work) {
 }
 
 void transform(Stream stream, const Fourier& work) {
-  if (rocm::transform(stream, work)) return;
+  if (transformOnHost(stream, work) || rocm::transform(stream, work)) return;
   // A long batch goes in parts, which bounds the temporary memory.
   constexpr int64_t kPartElements = int64_t{1} << 22;
   const int64_t room = roomFor(work), part = std::clamp<int64_t>(kPartElements / room, 1, work.batches);

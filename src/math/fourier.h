@@ -15,6 +15,9 @@ struct Fourier {
 /// Throws NotSupported if one transform is too large.
 void checkSize(const Fourier& work);
 
+/// False unless the device is the CPU and its library takes the case.
+bool transformOnHost(Stream stream, const Fourier& work);
+
 /// The input is left as it is, unless it is the output too.
 void transform(Stream stream, const Fourier& work);
 

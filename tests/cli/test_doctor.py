@@ -76,7 +76,7 @@ def test_check_names_each_provider():
     providers = {probe["name"]: probe["provider"] for probe in probes}
     assert "libopenblas" in providers["cublas"]
     assert "libopenblas" in providers["cusolver"]
-    assert providers["cufft"].endswith(": Rewarp's kernels")
+    assert providers["cufft"].endswith(": pocketfft")
 
 
 def test_check_shows_a_change_of_provider():

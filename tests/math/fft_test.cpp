@@ -70,6 +70,27 @@ TEST(Fft, RealThereAndBack) {
   }
 }
 
+/// Large enough for several threads. An impulse gives a plane wave.
+TEST(Fft, LargeRealThereAndBack) {
+  constexpr int kRows = 301, kColumns = 260, kHalf = kColumns / 2 + 1;
+  const Numbers impulse = tabulate(kColumns, kRows, [](int i, int j) { return i == 3 && j == 7 ? 1.0 : 0.0; });
+  const Array signal(kS, impulse), spectrum = Array::ofNaNs(kC, kRows * kHalf);
+  cufftHandle forward = 0, back = 0;
+  OK(cufftPlan2d(&forward, kRows, kColumns, CUFFT_R2C));
+  OK(cufftPlan2d(&back, kRows, kColumns, CUFFT_C2R));
+  OK(cufftExecR2C(forward, signal, spectrum));
+  const auto wave = [](int i, int j) {
+    return std::polar(1.0, -2 * std::numbers::pi * (3.0 * i / kColumns + 7.0 * j / kRows));
+  };
+  EXPECT_TRUE(holds(spectrum, tabulate(kHalf, kRows, wave)));
+  OK(cufftExecC2R(back, spectrum, signal));
+  Numbers scaled = signal.read();
+  for (auto& value : scaled) value /= kRows * kColumns;
+  EXPECT_TRUE(isClose(scaled, impulse, kS.tolerance));
+  OK(cufftDestroy(forward));
+  OK(cufftDestroy(back));
+}
+
 /// Goes the way that PyTorch does.
 TEST(Fft, StridedPlansWithTypes) {
   for (const Kind kind : {kZ, kHalfComplex}) {

@@ -7,6 +7,7 @@
 #include "device/cpu/handover.h"
 #include "support/bits.h"
 #include "support/faults.h"
+#include "support/threads.h"
 
 namespace rewarp::device::cpu {
 namespace {
@@ -40,7 +41,7 @@ Block::Block(unsigned processors) { special(Special::ProcessorCount) = processor
 void Block::configure(const Grid& grid, unsigned processor) {
   special(Special::Processor) = processor;
   variant_ = grid.variant.get();
-  code_ = grid.code;
+  compileAt_ = grid.mayCompile ? nanosecondsNow() + variant_->patience() : UINT64_MAX;
   const Dim3 size = variant_->geometry().block;
   threads_ = static_cast<uint32_t>(size.count());
   warpCount_ = static_cast<uint32_t>(divideRoundingUp(threads_, kWarpSize));
@@ -54,25 +55,40 @@ void Block::configure(const Grid& grid, unsigned processor) {
   special(Special::DynamicSharedBytes) = grid.dynamicSharedBytes;
 
   const size_t localBytes = windowBytes(variant_->script().function(), ir::Space::Local);
-  const size_t frameBytes = grid.code != nullptr ? grid.code->frame.bytes : 0;
   std::byte* local = reserveWindow(local_, warpCount_ * localBytes);
-  std::byte* frames = reserveWindow(frames_, warpCount_ * frameBytes);
   while (warps_.size() < warpCount_) warps_.push_back(std::make_unique<Warp>(state_));
   for (uint32_t index = 0; index < warpCount_; ++index) {
     Warp& warp = *warps_[index];
     round_.warps[index] = &warp;
     warp.index = index;
     warp.local = local + index * localBytes;
-    warp.frame = frames + index * frameBytes;
-    warp.code = grid.code;
     warp.interpreter.reset(variant_->script());
+  }
+  useCode(grid.code);
+}
+
+void Block::useCode(const CompiledCode* code) {
+  code_ = code;
+  const size_t frameBytes = code != nullptr ? code->frame.bytes : 0;
+  std::byte* frames = reserveWindow(frames_, warpCount_ * frameBytes);
+  for (uint32_t index = 0; index < warpCount_; ++index) {
+    warps_[index]->frame = frames + index * frameBytes;
+    warps_[index]->code = code;
   }
 }
 
-void Block::start(Dim3 position, uint32_t blocks) {
+// Interpreted warps then move to the code at their next barrier.
+void Block::compileIfLong(bool betweenBlocks) {
+  if (code_ != nullptr || compileAt_ == UINT64_MAX || nanosecondsNow() < compileAt_) return;
+  const CompiledCode* code = variant_->codeForLongLaunch();
+  if (code == nullptr) compileAt_ = UINT64_MAX;
+  if (code != nullptr && (betweenBlocks || !code->frame.runsInStrips())) useCode(code);
+}
+
+uint32_t Block::start(Dim3 position, uint32_t blocks) {
+  compileIfLong(true);
   std::ranges::copy(std::array{position.x, position.y, position.z}, &special(Special::BlockX));
-  round_.strip = blocks;
-  if (runsInStrips()) return;
+  if (runsInStrips()) return round_.strip = blocks;
   for (; usedBarriers_ != 0; usedBarriers_ &= usedBarriers_ - 1) barriers_[std::countr_zero(usedBarriers_)] = {};
   runnable_ = round_.unfinished = static_cast<uint32_t>(lowBits(warpCount_));
   compiled_ = code_ != nullptr ? runnable_ : 0;
@@ -84,6 +100,7 @@ void Block::start(Dim3 position, uint32_t blocks) {
   for (uint32_t index = 0; code_ == nullptr && index < warpCount_; ++index) {
     warps_[index]->interpreter.admit(0, warps_[index]->live);
   }
+  return 1;
 }
 
 Dim3 Block::position() const {
@@ -112,6 +129,7 @@ bool Block::run() {
   polling_ = false;
   while (round_.unfinished != 0 && !polling_) {
     if (runnable_ == 0) fail(Status::LaunchFailed, "all warps wait at barriers that none can complete");
+    compileIfLong(false);
     // The common stops are settled once a round. A warp counts as having synced unless it does something else.
     synced_ = runnable_;
     for (uint32_t rest = runCompiled(); rest != 0; rest &= rest - 1) {

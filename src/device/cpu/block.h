@@ -11,6 +11,7 @@ namespace rewarp::device::cpu {
 struct Grid {
   std::shared_ptr<Variant> variant;
   const CompiledCode* code = nullptr;
+  bool mayCompile = false;  ///< While it runs, if it has no code.
   Dim3 size;
   uint32_t dynamicSharedBytes = 0;
   bool cooperative = false;
@@ -38,12 +39,13 @@ class Block {
 
   /// Prepares for blocks of this launch.
   void configure(const Grid& grid, unsigned processor);
-  /// `blocks` is 1, unless the code runs in strips.
-  void start(Dim3 position, uint32_t blocks);
+  /// Gives how many of `blocks` along x it takes on: one, unless the code runs in strips.
+  uint32_t start(Dim3 position, uint32_t blocks);
   /// True when the block has finished; false when it is polling, perhaps for another block. Throws after a trap.
   bool run();
 
   Dim3 position() const;
+  uint32_t joinedBlocks() const { return code_ != nullptr ? code_->frame.joinedBlocks : 1; }
 
  private:
   /// Each mask has one bit a warp.
@@ -51,6 +53,8 @@ class Block {
     uint32_t arrivals = 0, threads = 0, votes = 0, waiting = 0;
   };
 
+  void useCode(const CompiledCode* code);
+  void compileIfLong(bool betweenBlocks);
   bool runsInStrips() const { return code_ != nullptr && code_->frame.runsInStrips(); }
   /// Gives the warps of this round that are left for the interpreter.
   uint32_t runCompiled();
@@ -62,9 +66,10 @@ class Block {
 
   BlockState state_;
   Pages shared_, local_, frames_, parameters_;
-  const Variant* variant_ = nullptr;
+  Variant* variant_ = nullptr;
   std::vector<std::unique_ptr<Warp>> warps_;
   const CompiledCode* code_ = nullptr;
+  uint64_t compileAt_ = UINT64_MAX;  ///< A time.
   Round round_;
   uint32_t threads_ = 0, warpCount_ = 0, runnable_ = 0, synced_ = 0;
   uint32_t compiled_ = 0;  ///< The warps whose lanes are in their frames, not in the interpreter.

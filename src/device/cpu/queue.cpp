@@ -83,6 +83,7 @@ class CpuQueue : public Queue {
     const CompiledCode* code = variant->chooseCode(tier_, launch.grid.count());
     submit(Grid{std::move(variant),
                 code,
+                code == nullptr && tier_ == Tier::Auto,
                 launch.grid,
                 launch.dynamicSharedBytes,
                 launch.cooperative,

@@ -60,16 +60,27 @@ Variant::Variant(std::shared_ptr<const ir::Kernel> kernel, const Geometry& geome
 const CompiledCode* Variant::chooseCode(Tier tier, uint64_t blocks) {
   if (tier == Tier::Interpret) return nullptr;
   const std::lock_guard lock(mutex_);
-  if (code_ || failed_) return code_.get();
-  const bool compiles = tier == Tier::Compile || worthCompiling(blocks);
+  if (tier == Tier::Compile && !code_) obtainCode(true);
+  return code_ ? code_.get() : tryCode(worthCompiling(blocks));
+}
+
+const CompiledCode* Variant::codeForLongLaunch() {
+  const std::lock_guard lock(mutex_);
+  return tryCode(true);
+}
+
+const CompiledCode* Variant::tryCode(bool mayCompile) {
   try {
-    if (compiles || !lookedUp_) obtainCode(compiles);
+    if (!code_ && !failed_ && (mayCompile || !lookedUp_)) obtainCode(mayCompile);
   } catch (const Error& error) {
-    if (tier == Tier::Compile) throw;
     failed_ = true;
     warnOnce(format("{}; interpreting instead, which is much slower", error.what()));
   }
   return code_.get();
+}
+
+uint64_t Variant::patience() const {
+  return static_cast<uint64_t>(kCompilerStart + static_cast<double>(script_.length()) * kCompiledStep);
 }
 
 // Compiling pays once interpreting has cost, or is about to cost, a fair part of it: the code then also serves later
@@ -79,7 +90,7 @@ bool Variant::worthCompiling(uint64_t blocks) const {
       static_cast<double>(blocks) * static_cast<double>(divideRoundingUp(geometry_.block.count(), kWarpSize));
   const auto length = static_cast<double>(script_.length());
   const double interpreting = static_cast<double>(interpretedNanoseconds_) + warps * length * kInterpretedStep;
-  return (script_.hasLoops() && warps >= kBusyWarps) || 8 * interpreting > kCompilerStart + length * kCompiledStep;
+  return (script_.hasLoops() && warps >= kBusyWarps) || 8 * interpreting > static_cast<double>(patience());
 }
 
 void Variant::obtainCode(bool mayCompile) {

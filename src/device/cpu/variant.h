@@ -38,11 +38,16 @@ class Variant {
   /// compiling fails.
   const CompiledCode* chooseCode(Tier tier, uint64_t blocks);
 
+  /// The same, once a launch has been interpreted for `patience`.
+  const CompiledCode* codeForLongLaunch();
+  uint64_t patience() const;
+
   void recordLaunch(uint64_t blocks, uint64_t nanoseconds, bool interpreted);
   /// From the latest launch. Very large before the first.
   uint64_t nanosecondsPerBlock() const { return nanosecondsPerBlock_; }
 
  private:
+  const CompiledCode* tryCode(bool mayCompile);
   bool worthCompiling(uint64_t blocks) const;
   void obtainCode(bool mayCompile);
 

@@ -68,22 +68,21 @@ class Workers::Share {
     if (run_.cancelled.exchange(true)) return;
     const Dim3 at = current_ != nullptr ? current_->position() : Dim3{0, 0, 0};
     const std::string& name = run_.grid.variant->kernel().name;
-    const uint32_t last = std::min(at.x + joinedBlocks(), run_.grid.size.x) - 1;
+    const uint32_t last = std::min(at.x + (current_ != nullptr ? current_->joinedBlocks() : 1), run_.grid.size.x) - 1;
     const std::string x = last > at.x ? format("{} to {}", at.x, last) : format("{}", at.x);
     run_.failure.emplace(status, format("kernel {}, block ({}, {}, {}): {}", name, x, at.y, at.z, cause));
   }
 
  private:
-  uint32_t joinedBlocks() const { return run_.grid.code != nullptr ? run_.grid.code->frame.joinedBlocks : 1; }
-
   // Blocks start in order. Those of a polling kernel are claimed singly, so that none waits for an earlier one that
   // sits unstarted in another thread's claim. Other claims shrink towards the end, so that threads finish together.
   bool claim() {
     const Dim3 size = run_.grid.size;
     const uint64_t total = size.count();
     const uint64_t left = total - std::min(total, run_.nextBlock.load(std::memory_order_relaxed));
+    const uint32_t joined = run_.grid.code != nullptr ? run_.grid.code->frame.joinedBlocks : 1;
     const uint64_t wanted =
-        run_.grid.variant->script().polls() ? 1 : alignUp(1 + left / (4 * uint64_t{workers_.cores_}), joinedBlocks());
+        run_.grid.variant->script().polls() ? 1 : alignUp(1 + left / (4 * uint64_t{workers_.cores_}), joined);
     const uint64_t first = run_.nextBlock.fetch_add(wanted);
     if (first >= total) return false;
     claimed_ = std::min(wanted, total - first);
@@ -98,9 +97,8 @@ class Workers::Share {
       blocks_.push_back(workers_.borrowBlock());
       blocks_.back()->configure(run_.grid, processor_);
     }
-    const bool strips = run_.grid.code != nullptr && run_.grid.code->frame.runsInStrips();
-    const uint32_t count = strips ? std::min<uint64_t>({claimed_, run_.grid.size.x - next_.x, kLongestStrip}) : 1;
-    blocks_[resident_++]->start(next_, count);
+    const uint64_t offered = std::min<uint64_t>({claimed_, run_.grid.size.x - next_.x, kLongestStrip});
+    const uint32_t count = blocks_[resident_++]->start(next_, offered);
     claimed_ -= count;
     next_.x += count;
     if (next_.x == run_.grid.size.x) {
