@@ -58,21 +58,20 @@ Value AddressedAccess::pointer(unsigned group, int64_t offset) const {
   return e.b.offset(start, static_cast<uint64_t>(displacement_ + offset));
 }
 
-Parts AddressedAccess::pointersOf(const std::vector<int>& picked) const {
+void AddressedAccess::forEachPointer(const std::vector<int>& picked,
+                                     const std::function<void(const Value&)>& visit) const {
   Builder& b = e.b;
-  Parts pointers;
   if (hasFixedOffsets() && std::ranges::all_of(picked, [&](int lane) { return shape_.offsets[lane] % bytes == 0; })) {
     Value bits = llvm::i32(0);
     for (unsigned group = 0; group < shape_.groups; ++group) bits = b.binary("or", bits, b.resize(base(group), 32));
     e.requireAligned(bits, bytes);
-    for (const int lane : picked)
-      pointers.push_back(pointer(shape_.groupOf(lane), static_cast<int64_t>(shape_.offsets[lane])));
-    return pointers;
+    for (const int lane : picked) visit(pointer(shape_.groupOf(lane), static_cast<int64_t>(shape_.offsets[lane])));
+    return;
   }
   const Indexed indexed = lanes();
   const Value indices = b.shuffle(indexed.index, picked);
   const Value low = b.binary("mul", b.resize(indices, 32), indexed.scale);
-  const Value start = b.resize(indexed.base, 32);
+  const Value start = inWindow ? llvm::i32(0) : b.resize(indexed.base, 32);
   e.requireAligned(
       indexed.scale % bytes == 0 ? start : orOfLanes(b, b.binary("add", low, b.splat(start, picked.size()))), bytes);
   // Through memory, since a load is cheaper than taking an element out of a register.
@@ -82,9 +81,8 @@ Parts AddressedAccess::pointersOf(const std::vector<int>& picked) const {
   for (size_t i = 0; i < picked.size(); ++i) {
     const Value index =
         b.load(indices.type.element(), b.offset(saved, i * indices.type.width / 8), {.isVolatile = true});
-    pointers.push_back(b.offset(origin, b.binary("mul", b.resize(index, 64, indexed.isSigned), indexed.scale)));
+    visit(b.offset(origin, b.binary("mul", b.resize(index, 64, indexed.isSigned), indexed.scale)));
   }
-  return pointers;
 }
 
 Value AddressedAccess::testPrediction() {

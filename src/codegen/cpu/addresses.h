@@ -36,8 +36,8 @@ class AddressedAccess {
 
   /// Whether every lane lies a constant away from its group's base.
   bool hasFixedOffsets() const { return known_ && shape_.wrapFactor == 0; }
-  /// Where some lanes of a whole warp point. Fails the launch unless they are aligned.
-  Parts pointersOf(const std::vector<int>& picked) const;
+  /// Visits where some lanes of a whole warp point. Fails the launch first unless they are aligned.
+  void forEachPointer(const std::vector<int>& picked, const std::function<void(const llvm::Value&)>& visit) const;
 
   /// Leaves the known shape's bases in the scratch buffer. The caller fills in where the data lies.
   ShapedAccess passShape() const;

@@ -27,8 +27,8 @@ class Emitter {
   llvm::Value firstThread, blockX;
   /// One bit a lane; never zero.
   llvm::Value mask;
-  /// How many more loads may be written out lane by lane.
-  unsigned unrolledLoads = 24;
+  /// How many more accesses may be written out lane by lane.
+  unsigned unrolledAccesses = 24;
   unsigned loadsEmitted = 0;
 
   const ir::Shape& shape(ir::Value value) const { return plan.warp.shape(value); }

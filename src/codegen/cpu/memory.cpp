@@ -35,8 +35,10 @@ class AccessEmitter {
 
   void emit() {
     if (a_.strong) b_.fence(llvm::Ordering::AcquireRelease);
-    if (!findRuns()) {
-      const Parts vectors = loadInPieces(a_, [&] { return a_.goLaneByLane(); });
+    const bool hasRuns = findRuns();
+    if (hasRuns && a_.shapeIsKnown()) fetchForNextBlock();
+    if (!hasRuns) {
+      const Parts vectors = accessInPieces(a_, [&] { return a_.goLaneByLane(); });
       for (size_t i = 0; i < vectors.size(); ++i) defineFromLanes(inst_.results[i], vectors[i]);
     } else if (inst_.op == Op::Store) {
       e_.choose(runsAreValid(), [&] { return storeRuns(); }, [&] { return a_.goLaneByLane(); });
@@ -53,6 +55,22 @@ class AccessEmitter {
   }
 
  private:
+  /// Guesses that the next block's address lies as far on as this one's lies from the last.
+  void fetchForNextBlock() {
+    constexpr unsigned kLineBytes = 64;
+    const uint32_t place = e_.plan.historyOf(inst_);
+    if (place == ir::kNone) return;
+    const Value step = b_.binary("sub", a_.base(0), e_.loadField(llvm::kI64, e_.frame, place));
+    e_.storeField(a_.base(0), e_.frame, place);
+    const Parts starts = pointers();
+    for (size_t i = 0; i < runs_.size(); ++i) {
+      for (unsigned at = 0; at < runs_[i].elements * a_.access.elementBytes; at += kLineBytes) {
+        const Value next = b_.offset(b_.offset(starts[i], step), at);
+        b_.intrinsic(llvm::kVoid, "prefetch", {next.type}, {next, llvm::i32(0), llvm::i32(2), llvm::i32(1)});
+      }
+    }
+  }
+
   bool findRuns() {
     const auto misaligned = [&](uint64_t offset) { return offset % a_.alignment != 0; };
     // The elements of a strong vector access must move together, which only the routine promises.

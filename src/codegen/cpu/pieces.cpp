@@ -15,9 +15,9 @@ using llvm::Value;
 /// The longest row, in bytes.
 constexpr uint64_t kLongestRow = 64;
 
-class PieceLoader {
+class Pieces {
  public:
-  explicit PieceLoader(const AddressedAccess& access) : a_(access), e_(a_.e), b_(e_.b) {}
+  explicit Pieces(const AddressedAccess& access) : a_(access), e_(a_.e), b_(e_.b) {}
 
   /// The elements in a row, if the address has rows that are short and ascend. Else 0.
   unsigned rowLength(const RowAnalysis& rows) const {
@@ -41,7 +41,7 @@ class PieceLoader {
       const auto row = std::ranges::find(firsts, rows.firstOfRow(lane)) - firsts.begin();
       picks.push_back(static_cast<int>(row * length + offsets[lane] / a_.access.elementBytes));
     }
-    const Value all = e_.concatenate(loadAt(a_.pointersOf(firsts), a_.element.vector(length)));
+    const Value all = e_.concatenate(loadAt(firsts, a_.element.vector(length)));
     Parts results;
     for (unsigned element = 0; element < a_.access.count; ++element) {
       results.push_back(b_.shuffle(all, picks));
@@ -51,11 +51,8 @@ class PieceLoader {
   }
 
   Parts loadLanes() {
-    std::vector<int> lanes(kWarpSize);
-    std::iota(lanes.begin(), lanes.end(), 0);
-    const Parts pointers = a_.pointersOf(lanes);
-    if (a_.access.count == 1) return {b_.vectorOf(loadAt(pointers, a_.element))};
-    const Parts records = loadAt(pointers, a_.element.vector(a_.access.count));
+    if (a_.access.count == 1) return {b_.vectorOf(loadAt(allLanes(), a_.element))};
+    const Parts records = loadAt(allLanes(), a_.element.vector(a_.access.count));
     if (a_.access.count == 4) return fieldsFromPieces(e_, records, 4);
     Parts pieces;
     for (unsigned lane = 0; lane < kWarpSize; lane += 2)
@@ -63,10 +60,26 @@ class PieceLoader {
     return fieldsFromPieces(e_, pieces, 2);
   }
 
+  Parts addInLanes() {
+    const Value addends = e_.vector(a_.inst.args[1]);
+    Parts before;
+    a_.forEachPointer(allLanes(), [&](const Value& pointer) {
+      const Value addend = b_.extract(addends, before.size());
+      b_.store(b_.binary("add", before.emplace_back(b_.load(a_.element, pointer, {})), addend), pointer, {});
+    });
+    return {b_.vectorOf(before)};
+  }
+
  private:
-  Parts loadAt(const Parts& pointers, llvm::Type type) {
+  static std::vector<int> allLanes() {
+    std::vector<int> lanes(kWarpSize);
+    std::iota(lanes.begin(), lanes.end(), 0);
+    return lanes;
+  }
+
+  Parts loadAt(const std::vector<int>& lanes, llvm::Type type) {
     Parts loaded;
-    for (const Value& pointer : pointers) loaded.push_back(b_.load(type, pointer, {}));
+    a_.forEachPointer(lanes, [&](const Value& pointer) { loaded.push_back(b_.load(type, pointer, {})); });
     return loaded;
   }
 
@@ -77,23 +90,24 @@ class PieceLoader {
 
 }  // namespace
 
-Parts loadInPieces(const AddressedAccess& a, const std::function<Parts()>& otherwise) {
+Parts accessInPieces(const AddressedAccess& a, const std::function<Parts()>& otherwise) {
   Emitter& e = a.e;
-  if (a.inst.op != ir::Op::Load || a.strong || a.alignment < a.bytes || e.plan.scalar() ||
-      hostProcessor().levelNumber < 3)
-    return otherwise();
-  PieceLoader loader(a);
+  if (a.strong || a.alignment < a.bytes || e.plan.scalar() || hostProcessor().levelNumber < 3) return otherwise();
+  Pieces pieces(a);
   const auto ifWhole = [&](const std::function<Parts()>& body) {
     return e.choose(e.maskIsFull() ? Value{} : e.b.compare("eq", e.mask, ir::kFullMask), body, otherwise);
   };
-  for (const RowAnalysis& rows : e.plan.rows()) {
-    if (const unsigned length = loader.rowLength(rows)) return ifWhole([&] { return loader.loadRows(rows, length); });
+  const bool loads = a.inst.op == ir::Op::Load;
+  for (size_t i = 0; loads && i < e.plan.rows().size(); ++i) {
+    const RowAnalysis& rows = e.plan.rows()[i];
+    if (const unsigned length = pieces.rowLength(rows)) return ifWhole([&] { return pieces.loadRows(rows, length); });
   }
-  // This takes much more code than a gather, so only a kernel's first loads get it.
-  const bool gains = a.access.elementBytes == 4 && a.access.count <= 4;
-  if (!gains || e.unrolledLoads == 0) return otherwise();
-  --e.unrolledLoads;
-  return ifWhole([&] { return loader.loadLanes(); });
+  // This takes much more code, so only a kernel's first accesses get it. AVX-512's gathers are quick enough.
+  const bool counts = a.inst.op == ir::Op::Atomic && a.inWindow && a.access.combine == ir::Combine::Add;
+  const bool gathers = loads && a.access.count <= 4 && (a.access.count > 1 || hostProcessor().levelNumber == 3);
+  if (!(counts || gathers) || a.access.elementBytes != 4 || e.unrolledAccesses == 0) return otherwise();
+  --e.unrolledAccesses;
+  return ifWhole([&] { return loads ? pieces.loadLanes() : pieces.addInLanes(); });
 }
 
 }  // namespace rewarp::codegen::cpu

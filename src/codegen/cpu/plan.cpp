@@ -21,14 +21,14 @@ Plan::Plan(const Function& body, Dim3 block, WarpAnalysis::Lanes lanes, unsigned
       warp(body, {block}, lanes),
       definitions(body),
       predicted(predictShapes(body, warp)),
+      graph_(body),
       losses_(body.blocks.size()),
       pollingLatches_(body.blocks.size(), kNone),
       inFrame_(body.values.size()),
       staysInFrame_(body.values.size()),
       slotIndex_(body.values.size(), kNone),
       uses_(body.values.size()) {
-  const Graph graph(function);
-  const Loops loops(function, graph);
+  const Loops loops(function, graph_);
   const std::vector<bool> polling = findPollingLoops(function, loops);
   for (size_t loop = 0; loop < polling.size(); ++loop) {
     if (polling[loop]) pollingLatches_[loops.all()[loop].header] = loops.all()[loop].latches[0];
@@ -43,8 +43,9 @@ Plan::Plan(const Function& body, Dim3 block, WarpAnalysis::Lanes lanes, unsigned
   for (Value value = 0; value < function.values.size(); ++value) {
     if (inFrame_[value]) assignSlot(value);
   }
-  placeSites(graph);
-  findWaits(graph, loops);
+  placeSites();
+  findWaits(loops);
+  findTileAccesses(loops);
   frame_.bytes = static_cast<uint32_t>(alignUp(frame_.bytes, 64));
 }
 
@@ -77,20 +78,19 @@ bool Plan::propagateLosses(BlockId block) {
   return changed;
 }
 
-void Plan::findWaits(const Graph& graph, const Loops& loops) {
-  std::vector<uint32_t> resumptionsBefore(function.blocks.size() + 1);
-  for (const Site& site : frame_.sites) resumptionsBefore[site.block + 1] += site.resumable ? 1 : 0;
-  std::partial_sum(resumptionsBefore.begin(), resumptionsBefore.end(), resumptionsBefore.begin());
+void Plan::findWaits(const Loops& loops) {
+  std::vector<uint32_t> stopsBefore(function.blocks.size() + 1);
+  for (const Site& site : frame_.sites) stopsBefore[site.block + 1] += site.resumable ? 1 : 0;
+  std::partial_sum(stopsBefore.begin(), stopsBefore.end(), stopsBefore.begin());
   for (BlockId block = 0; block < function.blocks.size(); ++block) {
-    BlockId above = graph.dominator(block);
+    BlockId above = graph_.dominator(block);
     while (above != kNone && (!warp.flow(above).converged() || loops.outermostLeft(above, block) != kNone))
-      above = graph.dominator(above);
+      above = graph_.dominator(above);
     waits_.emplace_back();
     if (above == kNone) continue;
     const uint32_t entered = loops.outermostLeft(block, above);
     const BlockId last = entered == kNone ? block : loops.all()[entered].latches[0];
-    if (resumptionsBefore[entered == kNone ? last : last + 1] == resumptionsBefore[above])
-      waits_.back() = {above, last};
+    if (stopsBefore[entered == kNone ? last : last + 1] == stopsBefore[above]) waits_.back() = {above, last};
   }
 }
 
@@ -178,8 +178,8 @@ bool Plan::leadsOnlyTo(Value value, const Inst& step) const {
   return false;
 }
 
-void Plan::placeSites(const Graph& graph) {
-  const Liveness liveness(function, graph);
+void Plan::placeSites() {
+  const Liveness liveness(function, graph_);
   for (BlockId block = 0; block < function.blocks.size(); ++block) {
     const std::vector<Inst>& insts = function.blocks[block].insts;
     // Neither the active nor the live lanes change within a block, so one check of a member mask serves all of it.
@@ -221,6 +221,45 @@ const std::vector<RowAnalysis>& Plan::rows() const {
       rows_.emplace_back(function, warp, kind, inFrame_);
   }
   return rows_;
+}
+
+// A block that works on a tile touches too many rows, too briefly, for the processor to fetch ahead.
+void Plan::findTileAccesses(const Loops& loops) {
+  if (frame_.runsInStrips() || blockSize.count() == blockSize.x) return;
+  for (BlockId block = 0; block < function.blocks.size(); ++block) {
+    for (const Inst& inst : function.blocks[block].insts) {
+      if ((inst.op != Op::Load && inst.op != Op::Store) || inst.space > Space::Global || loops.around(block) != kNone)
+        continue;
+      const Shape& address = warp.shape(inst.args[0]);
+      if (address.isVarying() || address.flatGroups() <= Shape::kMaxGroups) continue;
+      history_[&inst] = alignUp(frame_.bytes, 8);
+      frame_.bytes = history_[&inst] + 8;
+    }
+  }
+}
+
+std::vector<uint32_t> Plan::resumptionsBefore(uint32_t site) const {
+  constexpr size_t kMostFound = 3, kMostVisited = 64;
+  std::vector<uint32_t> found;
+  std::set<BlockId> seen;
+  // Each step looks back through a block, from before an instruction.
+  std::vector<std::pair<BlockId, uint32_t>> work{{frame_.sites[site].block, frame_.sites[site].index}};
+  while (!work.empty() && found.size() < kMostFound && seen.size() < kMostVisited) {
+    const auto [block, end] = work.back();
+    work.pop_back();
+    const auto earlier =
+        std::ranges::subrange(siteIndex_.lower_bound({block, 0}), siteIndex_.lower_bound({block, end}));
+    uint32_t latest = kNone;
+    for (const auto& [place, index] : earlier) latest = frame_.sites[index].resumable ? index : latest;
+    if (latest != kNone) {
+      found.push_back(latest);
+      continue;
+    }
+    for (const BlockId source : graph_.predecessors(block)) {
+      if (seen.insert(source).second) work.emplace_back(source, kNone);
+    }
+  }
+  return found;
 }
 
 uint32_t Plan::siteAt(BlockId block, uint32_t index) const {

@@ -39,11 +39,17 @@ class Plan {
 
   /// The index of the site at an instruction, or kNone.
   uint32_t siteAt(ir::BlockId block, uint32_t index) const;
+  /// Some of the sites from which a warp can come to this one without stopping.
+  std::vector<uint32_t> resumptionsBefore(uint32_t site) const;
   /// The value is needed after a stop, so it is stored where it is defined and loaded where it is used.
   bool livesInFrame(ir::Value value) const { return inFrame_[value]; }
   /// A loop's phi that shares its slot with its next value, so that going round copies nothing.
   bool staysInFrame(ir::Value phi) const { return staysInFrame_[phi]; }
   const Slot& slotOf(ir::Value value) const { return frame_.slots[slotIndex_[value]]; }
+  /// Where in the frame an access keeps its address from the block before, or kNone.
+  uint32_t historyOf(const ir::Inst& access) const {
+    return history_.contains(&access) ? history_.at(&access) : ir::kNone;
+  }
   uint32_t countUses(ir::Value value) const { return uses_[value]; }
   /// Worked out when first asked for.
   const std::vector<RowAnalysis>& rows() const;
@@ -59,17 +65,20 @@ class Plan {
   bool propagateLosses(ir::BlockId block);
   void shareSlots(const ir::Loops& loops);
   bool leadsOnlyTo(ir::Value value, const ir::Inst& step) const;
-  void placeSites(const ir::Graph& graph);
-  void findWaits(const ir::Graph& graph, const ir::Loops& loops);
+  void placeSites();
+  void findWaits(const ir::Loops& loops);
+  void findTileAccesses(const ir::Loops& loops);
   void findFrameValues();
   uint32_t assignSlot(ir::Value value);
 
+  const ir::Graph graph_;
   std::vector<Losses> losses_;
   std::vector<ir::BlockId> pollingLatches_;
   std::vector<Wait> waits_;
   std::map<std::pair<ir::BlockId, uint32_t>, uint32_t> siteIndex_;
   std::vector<bool> inFrame_, staysInFrame_;
   std::vector<uint32_t> slotIndex_, uses_;
+  std::map<const ir::Inst*, uint32_t> history_;
   FrameLayout frame_;
   mutable std::vector<RowAnalysis> rows_;
 };

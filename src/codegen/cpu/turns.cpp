@@ -19,53 +19,80 @@ void stop(Builder& b, Stop reason) { b.ret(i32(static_cast<uint32_t>(reason))); 
 
 class Rounds : public Turns {
  public:
-  explicit Rounds(Emitter& e) : e_(e), b_(e.b), top_(b_.addBlock()) {}
+  explicit Rounds(Emitter& e)
+      : e_(e),
+        b_(e.b),
+        top_(b_.addBlock()),
+        roundOver_(b_.addBlock()),
+        variables_{b_.allocate(kI32, 8), b_.allocate(kI32, 8), b_.allocate(llvm::kPointer, 8),
+                   b_.allocate(llvm::kPointer, 8)} {}
 
   Value begin() override {
     b_.jump(top_);
     b_.moveTo(top_);
-    pending_ = e_.plan.blockSize.count() <= kWarpSize ? i32(1) : ofRound(e_, offsetof(Round, pending));
-    e_.warpIndex = b_.intrinsic("cttz", {pending_, llvm::i1(true)});
-    e_.firstThread = b_.binary("shl", e_.warpIndex, 5);
-    const Value index = b_.resize(e_.warpIndex, 64);
-    e_.warp = warpAt(b_, index);
-    e_.frame = b_.offset(b_.function().parameter(2), b_.binary("mul", index, e_.plan.frame().bytes));
+    take(e_.plan.blockSize.count() <= kWarpSize ? i32(1) : ofRound(e_, offsetof(Round, pending)));
     return e_.liveLanes();
   }
 
-  void end(llvm::Block finished, std::optional<llvm::Block> synced) override {
-    const llvm::Block parked = b_.addBlock(), done = b_.addBlock(), next = synced ? *synced : b_.addBlock();
-    b_.moveTo(finished);
+  void recall() override {
+    pending_ = b_.load(kI32, variables_[0], {.alignment = 8});
+    e_.warpIndex = b_.load(kI32, variables_[1], {.alignment = 8});
+    e_.warp = b_.load(llvm::kPointer, variables_[2], {.alignment = 8});
+    e_.frame = b_.load(llvm::kPointer, variables_[3], {.alignment = 8});
+    e_.firstThread = b_.binary("shl", e_.warpIndex, 5);
+  }
+
+  void sync(const Resumptions& likely) override {
+    syncs_ = true;
+    recall();
+    const llvm::Block next = b_.addBlock();
+    const Value rest = others();
+    goOnWith(rest, next, roundOver_);
+    b_.moveTo(next);
+    take(rest);
+    b_.switchOn(e_.loadField(kI32, e_.warp, offsetof(WarpState, resume)), top_, likely);
+  }
+
+  void end() override {
+    const llvm::Block parked = b_.addBlock(), done = b_.addBlock(), over = b_.addBlock();
+    recall();
     b_.branch(b_.compare("eq", e_.liveLanes(), 0), done, parked, llvm::Expect::True);
     b_.moveTo(parked);
     stop(b_, Stop::Finished);
     b_.moveTo(done);
-    const Value others = b_.invert(b_.binary("shl", i32(1), e_.warpIndex));
-    set(b_.binary("and", ofRound(e_, offsetof(Round, unfinished)), others), offsetof(Round, unfinished));
-    b_.jump(next);
-    b_.moveTo(next);
-    goOnWith(b_.binary("and", pending_, b_.binary("sub", pending_, 1)));
-    if (synced) {
-      const Value repeats = b_.compare("ne", ofRound(e_, offsetof(Round, repeats)), 0);
-      goOnWith(b_.select(repeats, ofRound(e_, offsetof(Round, unfinished)), i32(0)));
-    }
+    const Value own = b_.binary("shl", i32(1), e_.warpIndex);
+    set(b_.binary("and", ofRound(e_, offsetof(Round, unfinished)), b_.invert(own)), offsetof(Round, unfinished));
+    goOnWith(others(), top_, roundOver_);
+    b_.moveTo(roundOver_);
+    const Value repeats = syncs_ ? b_.compare("ne", ofRound(e_, offsetof(Round, repeats)), 0) : llvm::i1(false);
+    goOnWith(b_.select(repeats, ofRound(e_, offsetof(Round, unfinished)), i32(0)), top_, over);
+    b_.moveTo(over);
     stop(b_, Stop::Sync);
   }
 
  private:
   void set(const Value& value, size_t field) { e_.storeField(value, b_.function().parameter(0), field); }
+  Value others() { return b_.binary("and", pending_, b_.binary("sub", pending_, 1)); }
 
-  void goOnWith(const Value& pending) {
-    const llvm::Block none = b_.addBlock();
+  void take(const Value& pending) {
+    const Value number = b_.intrinsic("cttz", {pending, llvm::i1(true)}), index = b_.resize(number, 64);
+    const Value frame = b_.offset(b_.function().parameter(2), b_.binary("mul", index, e_.plan.frame().bytes));
+    const Parts values{pending, number, warpAt(b_, index), frame};
+    for (size_t i = 0; i < values.size(); ++i) b_.store(values[i], variables_[i], {.alignment = 8});
+    recall();
+  }
+
+  void goOnWith(const Value& pending, llvm::Block some, llvm::Block none) {
     set(pending, offsetof(Round, pending));
-    b_.branch(b_.compare("ne", pending, 0), top_, none);
-    b_.moveTo(none);
+    b_.branch(b_.compare("ne", pending, 0), some, none);
   }
 
   Emitter& e_;
   Builder& b_;
-  const llvm::Block top_;
+  const llvm::Block top_, roundOver_;
+  const Parts variables_;
   Value pending_;
+  bool syncs_ = false;
 };
 
 /// Two nested loops, over blocks and over their warps or threads. All use the first WarpState.
@@ -98,8 +125,7 @@ class Strips : public Turns {
     return b_.select(isPartial, i32(lowBits(threads % step)), i32(lowBits(step)));
   }
 
-  void end(llvm::Block finished, std::optional<llvm::Block> /*synced*/) override {
-    b_.moveTo(finished);
+  void end() override {
     for (; !loops_.empty(); loops_.pop_back()) {
       const auto& [counter, end] = loops_.back();
       const llvm::Block after = b_.addBlock();

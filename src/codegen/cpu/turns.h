@@ -6,6 +6,8 @@
 
 namespace rewarp::codegen::cpu {
 
+using Resumptions = std::vector<std::pair<uint64_t, llvm::Block>>;
+
 /// The loop around a kernel's body, which gives each warp its turn.
 class Turns {
  public:
@@ -13,8 +15,12 @@ class Turns {
 
   /// Starts a turn at the builder's place, and tells the emitter whose it is. Gives the warp's live lanes.
   virtual llvm::Value begin() = 0;
-  /// Fills in where control goes when a warp has no lane left to run, and when it has come to a Sync, if any does.
-  virtual void end(llvm::Block finished, std::optional<llvm::Block> synced) = 0;
+  /// Tells the emitter again, where control may have come from another turn.
+  virtual void recall() {}
+  /// Ends a turn at a Sync. The next warp most likely goes on at one of `likely`, by their WarpState::resume.
+  virtual void sync(const Resumptions& /*likely*/) {}
+  /// Ends the turn of a warp that has no lane left to run, and completes the loop.
+  virtual void end() = 0;
 };
 
 /// Follows a Round's pending warps, or its strip if the plan's frame says so.

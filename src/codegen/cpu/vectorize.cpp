@@ -27,17 +27,25 @@ class Vectorizer {
 
   void run() {
     finished_ = b_.addBlock();
-    const std::unique_ptr<Turns> turns = makeTurns(e_);
-    const Value live = turns->begin();
+    const Value live = turns_->begin();
     const llvm::Block top = b_.block();
     for (BlockId block = 0; block < function_.blocks.size(); ++block) declare(block);
     put(live, blocks_[0].waiting);
+    const Value resume = e_.loadField(kI32, e_.warp, offsetof(WarpState, resume));
     for (BlockId block = 0; block < function_.blocks.size(); ++block) {
       if (!plan_.warp.onlyExits(block)) emitBlock(block);
     }
     b_.moveTo(top);
-    b_.switchOn(e_.loadField(kI32, e_.warp, offsetof(WarpState, resume)), blocks_[0].start, resumptions_);
-    turns->end(finished_, synced_);
+    b_.switchOn(resume, blocks_[0].start, resumptions_);
+    for (const auto& [site, block] : syncs_) {
+      const std::vector<uint32_t> earlier = plan_.resumptionsBefore(site);
+      Resumptions likely = resumptions_;
+      std::erase_if(likely, [&](const auto& each) { return std::ranges::count(earlier, each.first - 1) == 0; });
+      b_.moveTo(block);
+      turns_->sync(likely);
+    }
+    b_.moveTo(finished_);
+    turns_->end();
   }
 
  private:
@@ -91,6 +99,7 @@ class Vectorizer {
     block_ = block;
     const std::vector<ir::Inst>& insts = function_.blocks[block].insts;
     b_.moveTo(blocks_[block].start);
+    turns_->recall();
     e_.startStretch();
     e_.loadsEmitted = 0;
     e_.mask = get(kI32, blocks_[block].waiting);
@@ -174,6 +183,7 @@ class Vectorizer {
     const std::pair resumed{e_.mask, b_.block()};
     b_.jump(next);
     b_.moveTo(next);
+    turns_->recall();
     if (!plan_.whole(block_)) e_.mask = b_.phi({goingOn, resumed});
   }
 
@@ -204,9 +214,9 @@ class Vectorizer {
 
   void suspend(uint32_t site, Stop reason) {
     e_.storeField(i32(site + 1), e_.warp, offsetof(WarpState, resume));
-    if (reason == Stop::Sync && !synced_) synced_ = b_.addBlock();
-    reason == Stop::Sync ? b_.jump(*synced_) : stop(reason);
+    reason == Stop::Sync ? b_.jump(syncs_.emplace_back(site, b_.addBlock()).second) : stop(reason);
     b_.moveTo(resumptions_.emplace_back(site + 1, b_.addBlock()).second);
+    turns_->recall();
     e_.startStretch();
     if (!plan_.whole(block_)) e_.mask = e_.liveLanes();
   }
@@ -251,7 +261,15 @@ class Vectorizer {
       b_.branch(b_.compare("ne", lanes, 0), blend, next);
       b_.moveTo(blend);
     }
-    for (size_t i = 0; i < phis; ++i) passValue(function_.blocks[target].insts[i], joins ? lanes : Value{});
+    const auto pass = [&](const Value& blendLanes) {
+      for (size_t i = 0; i < phis; ++i) passValue(function_.blocks[target].insts[i], blendLanes);
+      return Parts{};
+    };
+    // Most warps stay whole where a condition guards an edge.
+    const bool blends = joins && phis > 0;
+    e_.choose(
+        blends ? b_.compare("eq", lanes, ir::kFullMask) : Value{}, [&] { return pass({}); },
+        [&] { return pass(lanes); });
     if (!tests) return;
     b_.jump(next);
     b_.moveTo(next);
@@ -272,12 +290,13 @@ class Vectorizer {
   const ir::Function& function_;
   llvm::Builder& b_;
   Emitter e_;
+  const std::unique_ptr<Turns> turns_ = makeTurns(e_);
   std::vector<BlockState> blocks_;
   std::vector<Parts> phis_;
   std::map<std::pair<unsigned, unsigned>, std::multimap<BlockId, Value>> variables_;
-  std::vector<std::pair<uint64_t, llvm::Block>> resumptions_;
+  Resumptions resumptions_;
+  std::vector<std::pair<uint32_t, llvm::Block>> syncs_;  ///< By site.
   llvm::Block finished_;
-  std::optional<llvm::Block> synced_;
   BlockId block_ = 0;
 };
 
@@ -318,16 +337,17 @@ Vectorized vectorize(const ir::Function& function, const Geometry& geometry) {
   const auto pointerTo = [](size_t bytes) {
     return llvm::Parameter{llvm::kPointer, format("noalias dereferenceable({})", bytes)};
   };
+  // LLVM would not align the stack for spills alone, and they would straddle cache lines.
   // Windows grows a stack one page at a time, and keeps nothing below its pointer.
   const char* stack = kOnWindows ? R"( noredzone "probe-stack"="inline-asm")" : "";
   llvm::Builder builder(
-      module,
-      module.define({kEntryName,
-                     kI32,
-                     {pointerTo(sizeof(Round)), pointerTo(sizeof(BlockState)), pointerTo(plan.frame().bytes + 1)},
-                     "",
-                     format(R"(nounwind null_pointer_is_valid "no-jump-tables"="true" "tune-cpu"="{}"{})",
-                            processor.tuning, stack)}));
+      module, module.define(
+                  {kEntryName,
+                   kI32,
+                   {pointerTo(sizeof(Round)), pointerTo(sizeof(BlockState)), pointerTo(plan.frame().bytes + 1)},
+                   "",
+                   format(R"(nounwind alignstack(64) null_pointer_is_valid "no-jump-tables"="true" "tune-cpu"="{}"{})",
+                          processor.tuning, stack)}));
   Vectorizer(plan, builder).run();
   return {{function.name, module.text(), compilerFlags(processor)}, plan.frame()};
 }
