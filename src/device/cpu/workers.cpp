@@ -16,7 +16,7 @@ constexpr size_t kResidentBlocks = 32;
 constexpr unsigned kPatience = 16;
 /// Blocks that one call of compiled code may run. A failure elsewhere stops a thread only between calls.
 constexpr uint64_t kLongestStrip = 256;
-constexpr unsigned kFewCores = 8;
+constexpr unsigned kFewCores = 8, kMostParts = 16;
 /// A launch shorter than this is over before another thread has woken.
 constexpr uint64_t kSharedNanoseconds = 20000;
 
@@ -24,7 +24,12 @@ constexpr uint64_t kSharedNanoseconds = 20000;
 
 struct Workers::Run {
   const Grid& grid;
-  alignas(64) std::atomic<uint64_t> nextBlock{0};
+  /// Each core begins with the same part of every grid, and so finds in its caches what earlier launches left there.
+  /// The blocks of a part start in order.
+  unsigned parts = 1;
+  struct alignas(64) {
+    std::atomic<uint64_t> blocks{0};
+  } taken[kMostParts];
   alignas(64) std::atomic<bool> cancelled{false};
   std::atomic<unsigned> helpers{0};
   std::atomic<uint64_t> nanoseconds{0};
@@ -74,21 +79,30 @@ class Workers::Share {
   }
 
  private:
-  // Blocks start in order. Those of a polling kernel are claimed singly, so that none waits for an earlier one that
-  // sits unstarted in another thread's claim. Other claims shrink towards the end, so that threads finish together.
+  // Blocks of a polling kernel are claimed singly, so that none waits for an earlier one that sits unstarted in another
+  // thread's claim. Other claims shrink towards the end, so that threads finish together.
   bool claim() {
     const Dim3 size = run_.grid.size;
-    const uint64_t total = size.count();
-    const uint64_t left = total - std::min(total, run_.nextBlock.load(std::memory_order_relaxed));
     const uint32_t joined = run_.grid.code != nullptr ? run_.grid.code->frame.joinedBlocks : 1;
-    const uint64_t wanted =
-        run_.grid.variant->script().polls() ? 1 : alignUp(1 + left / (4 * uint64_t{workers_.cores_}), joined);
-    const uint64_t first = run_.nextBlock.fetch_add(wanted);
-    if (first >= total) return false;
-    claimed_ = std::min(wanted, total - first);
-    next_ = {static_cast<uint32_t>(first % size.x), static_cast<uint32_t>(first / size.x % size.y),
-             static_cast<uint32_t>(first / size.x / size.y)};
-    return true;
+    const auto boundary = [&](uint64_t part) {
+      return part == run_.parts ? size.count() : size.count() / run_.parts / joined * joined * part;
+    };
+    for (; exhausted_ < run_.parts; ++exhausted_) {
+      const unsigned part = (core_ + exhausted_) % run_.parts;
+      std::atomic<uint64_t>& taken = run_.taken[part].blocks;
+      const uint64_t total = boundary(part + 1) - boundary(part);
+      const uint64_t left = total - std::min(total, taken.load(std::memory_order_relaxed));
+      const uint64_t share = 4 * divideRoundingUp(workers_.cores_, run_.parts);
+      const uint64_t wanted = run_.grid.variant->script().polls() ? 1 : alignUp(1 + left / share, joined);
+      const uint64_t before = taken.fetch_add(wanted);
+      if (before >= total) continue;
+      claimed_ = std::min(wanted, total - before);
+      const uint64_t first = boundary(part) + before;
+      next_ = {static_cast<uint32_t>(first % size.x), static_cast<uint32_t>(first / size.x % size.y),
+               static_cast<uint32_t>(first / size.x / size.y)};
+      return true;
+    }
+    return false;
   }
 
   bool admit() {
@@ -111,6 +125,8 @@ class Workers::Share {
   Workers& workers_;
   Run& run_;
   unsigned processor_;
+  const unsigned core_ = currentCore();
+  unsigned exhausted_ = 0;                      ///< Parts.
   std::vector<std::unique_ptr<Block>> blocks_;  ///< The first `resident_` are running.
   size_t resident_ = 0;
   Block* current_ = nullptr;
@@ -169,6 +185,7 @@ void Workers::run(const Grid& grid) {
   claimFaults();
   // A kernel that was short once may be long with other arguments, unless it has no loop.
   if (blocks > 1 && (expected > kSharedNanoseconds || grid.variant->script().hasLoops())) {
+    if (!grid.variant->script().polls()) run.parts = std::min(cores_, kMostParts);
     std::unique_lock lock(mutex_);
     while (helpers_.size() + 1 < cores_) {
       helpers_.push_back(startThread("rewarp-worker", [this, processor = helpers_.size() + 1] { help(processor); }));
