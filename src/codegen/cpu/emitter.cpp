@@ -123,14 +123,17 @@ Value Emitter::loadField(llvm::Type type, const Value& structure, size_t offset)
   return b.load(type, b.offset(structure, offset), {.alignment = type.lanes != 0 ? 32U : 4U});
 }
 
+Value Emitter::loadFixed(llvm::Type type, const Value& structure, size_t offset) {
+  return b.load(type, b.offset(structure, offset), {.alignment = 4, .invariant = true});
+}
+
 void Emitter::storeField(const Value& value, const Value& structure, size_t offset) {
   b.store(value, b.offset(structure, offset), {.alignment = value.type.lanes != 0 ? 32U : 4U});
 }
 
 Value Emitter::window(ir::Space space) {
-  if (space == ir::Space::Local)
-    return b.load(llvm::kPointer, b.offset(warp, offsetof(WarpState, local)), {.alignment = 8, .invariant = true});
-  return loadField(llvm::kPointer, block,
+  if (space == ir::Space::Local) return loadFixed(llvm::kPointer, warp, offsetof(WarpState, local));
+  return loadFixed(llvm::kPointer, block,
                    space == ir::Space::Shared ? offsetof(BlockState, shared) : offsetof(BlockState, parameters));
 }
 

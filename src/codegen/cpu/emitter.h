@@ -57,6 +57,8 @@ class Emitter {
   const ir::Inst* recentDefinition(ir::Value value) const;
 
   llvm::Value loadField(llvm::Type type, const llvm::Value& structure, size_t offset);
+  /// A field that does not change during the call.
+  llvm::Value loadFixed(llvm::Type type, const llvm::Value& structure, size_t offset);
   void storeField(const llvm::Value& value, const llvm::Value& structure, size_t offset);
   /// The start of Shared, Local or Param space.
   llvm::Value window(ir::Space space);

@@ -213,7 +213,7 @@ Parts readSpecial(Emitter& e, const ir::Inst& inst) {
   if (which == ir::Special::Warp) return {e.warpIndex};
   if (which == ir::Special::Lane) return {e.b.binary("and", e.firstThread, kWarpSize - 1)};
   if (which == ir::Special::BlockX && e.blockX) return {e.blockX};
-  return {e.loadField(llvm::kI32, e.block, offsetof(BlockState, special) + 4 * inst.imm)};
+  return {e.loadFixed(llvm::kI32, e.block, offsetof(BlockState, special) + 4 * inst.imm)};
 }
 
 Value convertAddress(Emitter& e, const ir::Inst& inst) {
@@ -244,8 +244,8 @@ void emitInvariant(Emitter& e, const ir::Inst& inst) {
   if (e.shape(result).base) return;
   if (inst.op == Op::Special) return e.define(result, readSpecial(e, inst));
   if (inst.op != Op::VariableAddress) return e.define(result, {convertAddress(e, inst)});
-  const Value table = e.loadField(llvm::kPointer, e.block, offsetof(BlockState, variables));
-  e.define(result, {e.loadField(llvm::kI64, table, 8 * inst.imm)});
+  const Value table = e.loadFixed(llvm::kPointer, e.block, offsetof(BlockState, variables));
+  e.define(result, {e.loadFixed(llvm::kI64, table, 8 * inst.imm)});
 }
 
 }  // namespace rewarp::codegen::cpu

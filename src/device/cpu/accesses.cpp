@@ -186,6 +186,11 @@ void updateAll(const Access& access, Scratch& scratch, uint32_t mask) {
     addresses[lane] = address;
     asm volatile("prefetchw (%0)" : : "r"(address));
   });
+  if (adds && mask == ir::kFullMask && addresses[0] != addresses[1] && addresses[1] != addresses[2]) {
+    for (unsigned lane = 0; lane < kWarpSize; ++lane)
+      operands[lane] = std::atomic_ref<T>(*checked<T>(addresses[lane])).fetch_add(operands[lane]);
+    return;
+  }
   while (mask != 0) {
     const uint64_t address = addresses[__builtin_ctz(mask)];
     uint32_t lanes = 0;
