@@ -129,9 +129,10 @@ fetch_pocketfft() {
   say "fetching pocketfft into $target"
   rm -rf "$staging" "$target"
   mkdir -p "$staging/files"
-  curl --fail --silent --show-error --location --retry 3 --output "$staging/archive" "https://files.pythonhosted.org/packages/$archive"
-  sha256sum --check --quiet <<<"$checksum $staging/archive"
-  tar -xf "$staging/archive" -C "$staging/files" --strip-components=4 --wildcards '*/pocketfft/pocketfft_hdronly.h' '*/pocketfft/LICENSE.md'
+  curl --fail --silent --show-error --location --retry 3 --output "$staging/archive" "https://files.pythonhosted.org/packages/$archive" &&
+    sha256sum --check --quiet <<<"$checksum $staging/archive" &&
+    tar -xf "$staging/archive" -C "$staging/files" --strip-components=4 --wildcards '*/pocketfft/pocketfft_hdronly.h' \
+      '*/pocketfft/LICENSE.md' || return 1
   echo "$checksum" >"$staging/files/installed"
   mv "$staging/files" "$target"
   rm -rf "$staging"
@@ -141,7 +142,7 @@ install_system_packages
 if [[ -d .deps/cuda ]] || ! has_toolkit; then unpack_wheels cuda cu13 "${cuda_wheels[@]}"; fi
 unpack_wheels nvml cu13 nvidia-nvml-dev==13.0.87
 has_math_headers || fetch_math_headers
-fetch_pocketfft
+fetch_pocketfft || say "going on without pocketfft: Fourier transforms on the CPU will be slower"
 if wanted test; then
   unpack_wheels compilers cu13 nvidia-cuda-nvrtc==13.0.88 nvidia-nvjitlink==13.0.88
   install_tools test pytest==9.2.0

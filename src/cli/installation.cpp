@@ -11,7 +11,7 @@ namespace {
 
 std::string prefix() {
   const std::string program = ownBinaryPath();
-  return program.substr(0, program.rfind('/', program.rfind('/') - 1));
+  return folderOf(folderOf(program));
 }
 
 }  // namespace

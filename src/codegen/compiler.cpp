@@ -16,8 +16,6 @@ namespace {
 constexpr unsigned kOldestVersion = 19;
 constexpr unsigned kNewestTestedVersion = 22;
 
-std::string folderOf(const std::string& path) { return path.substr(0, path.rfind('/')); }
-
 /// Zig carries a whole clang and lld, and is the smallest way to get them on Windows.
 bool isZig(const std::string& path) { return path.ends_with(format("/zig{}", kProgramSuffix)); }
 
@@ -106,6 +104,11 @@ std::string Compiler::run(const Job& job) const {
   command.insert(command.end(), {"-x", "ir", "-", "-o", "-"});
   const std::string output = runTool(command, job.text, job.name);
   return job.link ? linkShared(*this, output, job.name) : output;
+}
+
+void dumpIfAsked(const std::string& kernel, const std::string& suffix, const std::function<std::string()>& text) {
+  if (const auto folder = environment("REWARP_DUMP_DIR"))
+    writeFileAtomically(format("{}/{:.200}.{}", *folder, kernel, suffix), text());
 }
 
 std::optional<Compiler> findCompiler() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -32,5 +33,8 @@ Compiler requireCompiler();
 
 /// The folders where ROCm may be installed, best first. They need not exist.
 std::vector<std::string> rocmFolders();
+
+/// Writes a file for a kernel if REWARP_DUMP_DIR is set.
+void dumpIfAsked(const std::string& kernel, const std::string& suffix, const std::function<std::string()>& text);
 
 }  // namespace rewarp::codegen

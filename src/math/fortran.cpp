@@ -18,7 +18,7 @@ constexpr const char* kPrefix = kOnWindows ? "scipy_" : "";
 std::vector<std::string> candidates() {
   if (!kOnWindows) return {"libopenblas.so.0", "liblapack.so.3"};
   const std::string own = ownBinaryPath();
-  return {own.substr(0, own.rfind('/')) + "/openblas/libscipy_openblas.dll"};
+  return {folderOf(own) + "/openblas/libscipy_openblas.dll"};
 }
 
 const Library* library() {

@@ -12,6 +12,8 @@ std::string readFile(const std::string& path);
 /// Readers see the old content or the new, never a part. The folder must exist. Throws OperatingSystem.
 void writeFileAtomically(const std::string& path, std::string_view content, int permissions = 0644);
 
+inline std::string folderOf(const std::string& path) { return path.substr(0, path.rfind('/')); }
+
 /// The program or shared library that `address` was loaded from. Empty for other memory.
 std::string binaryHolding(const void* address);
 

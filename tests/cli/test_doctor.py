@@ -2,7 +2,7 @@ import json
 import time
 
 import pytest
-from conftest import compile_c, compile_ptx_loader, execute, json_of, rewarp
+from conftest import ROOT, compile_c, compile_ptx_loader, execute, json_of, rewarp
 
 PCI = {"sys/bus/pci/devices/0000:03:00.0/vendor": "0x1002\n", "sys/bus/pci/devices/0000:03:00.0/class": "0x030000\n"}
 KFD = {
@@ -76,7 +76,7 @@ def test_check_names_each_provider():
     providers = {probe["name"]: probe["provider"] for probe in probes}
     assert "libopenblas" in providers["cublas"]
     assert "libopenblas" in providers["cusolver"]
-    assert providers["cufft"].endswith(": pocketfft")
+    assert providers["cufft"].endswith(": pocketfft" if (ROOT / ".deps/pocketfft").exists() else ": Rewarp's kernels")
 
 
 def test_check_shows_a_change_of_provider():

@@ -10,9 +10,7 @@
 #include "device/cpu/block.h"
 #include "ir/print.h"
 #include "support/bits.h"
-#include "support/environment.h"
 #include "support/error.h"
-#include "support/file.h"
 #include "support/log.h"
 #include "support/platform.h"
 
@@ -96,12 +94,9 @@ bool Variant::worthCompiling(uint64_t blocks) const {
 void Variant::obtainCode(bool mayCompile) {
   lookedUp_ = true;
   Vectorized vectorized = vectorize(body_, geometry_);
-  if (const auto folder = environment("REWARP_DUMP_DIR")) {
-    const std::string stem = format("{}/{}.{}x{}x{}", *folder, kernel_->name.substr(0, 200), geometry_.block.x,
-                                    geometry_.block.y, geometry_.block.z);
-    writeFileAtomically(stem + ".ir", ir::print(body_));
-    writeFileAtomically(stem + ".ll", vectorized.job.text);
-  }
+  const std::string shape = format("{}x{}x{}", geometry_.block.x, geometry_.block.y, geometry_.block.z);
+  codegen::dumpIfAsked(kernel_->name, shape + ".ir", [&] { return ir::print(body_); });
+  codegen::dumpIfAsked(kernel_->name, shape + ".ll", [&] { return vectorized.job.text; });
   std::optional<std::string> object = codegen::lookUp(vectorized.job);
   if (!object && !mayCompile) return;
   LoadedObject loaded(object ? *object : codegen::compileForLaunch(vectorized.job), findRoutine);

@@ -3,8 +3,6 @@
 #include "codegen/cache.h"
 #include "codegen/progress.h"
 #include "device/gpu/variants.h"
-#include "support/environment.h"
-#include "support/file.h"
 
 namespace rewarp::device::gpu {
 namespace {
@@ -74,8 +72,7 @@ std::shared_ptr<const Module> GpuKernel::build(const Variant& best, const Varian
     return std::make_shared<const Module>(driver_, variant, code, codegen::gpu::symbolOf(kernel_));
   };
   const codegen::Job special = generate(kernel_, *driver_->target, best);
-  if (const auto folder = environment("REWARP_DUMP_DIR"))
-    writeFileAtomically(format("{}/{}.{}.ll", *folder, kernel_.name.substr(0, 200), modules_.size()), special.text);
+  codegen::dumpIfAsked(kernel_.name, format("{}.ll", modules_.size()), [&] { return special.text; });
   if (const auto code = lookUp(special)) return load(best, *code);
   // `rewarp precompile` cannot know the shapes of blocks, so this is the one that it leaves.
   const codegen::Job job = generate(kernel_, *driver_->target, general);

@@ -18,7 +18,7 @@ namespace {
 /// The decoder ends when its socket closes, which is when this process does.
 int startDecoder() {
   const std::string library = ownBinaryPath();
-  std::string program = library.substr(0, library.rfind('/')) + "/rewarp-sim-decoder";
+  std::string program = folderOf(library) + "/rewarp-sim-decoder";
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
     fail(Status::OperatingSystem, "cannot connect to the decoder: {}", lastSystemError());
