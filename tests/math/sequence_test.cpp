@@ -1,6 +1,7 @@
 // cuDNN's recurrent layers, spatial transformer and CTC loss. Gradients are compared with differences of plain loops.
 
 #include <cudnn.h>
+#include <numeric>
 
 #include <algorithm>
 #include <array>
@@ -208,6 +209,52 @@ TEST_F(Sequences, RecurrentLayersInEveryLayout) {
     OK(cudnnDestroyRNNDescriptor(network));
     OK(cudnnDestroyDropoutDescriptor(dropout));
   }
+}
+
+TEST_F(Sequences, DropoutBetweenLayersAppliesOneMaskBothWays) {
+  cudnnDropoutDescriptor_t dropout = nullptr;
+  cudnnRNNDescriptor_t network = nullptr;
+  cudnnRNNDataDescriptor_t in = nullptr, out = nullptr;
+  size_t stateBytes = 0, bytes = 0, roomBytes = 0, reserveBytes = 0;
+  OK(cudnnDropoutGetStatesSize(h, &stateBytes));
+  const Array generator = scratch(stateBytes), room = scratch(64 << 20), reserve = scratch(1 << 20);
+  OK(cudnnCreateDropoutDescriptor(&dropout));
+  OK(cudnnCreateRNNDescriptor(&network));
+  for (const auto& [data, features] : {std::pair{&in, kInputs}, {&out, kHidden}}) {
+    OK(cudnnCreateRNNDataDescriptor(data));
+    OK(cudnnSetRNNDataDescriptor(*data, CUDNN_DATA_DOUBLE, CUDNN_RNN_DATA_LAYOUT_SEQ_MAJOR_PACKED, kSteps, kBatch,
+                                 features, kLengths, nullptr));
+  }
+  const auto reseed = [&] {
+    OK(cudnnSetDropoutDescriptor(dropout, h, 0.5F, generator, stateBytes, 7));
+    OK(cudnnSetRNNDescriptor_v8(network, CUDNN_RNN_ALGO_STANDARD, CUDNN_RNN_TANH, CUDNN_RNN_DOUBLE_BIAS,
+                                CUDNN_UNIDIRECTIONAL, CUDNN_LINEAR_INPUT, CUDNN_DATA_DOUBLE, CUDNN_DATA_DOUBLE,
+                                CUDNN_DEFAULT_MATH, kInputs, kHidden, kHidden, kLayers, dropout, 0));
+  };
+  reseed();
+  OK(cudnnGetRNNWeightSpaceSize(h, network, &bytes));
+  const int rows = std::accumulate(kLengths, kLengths + kBatch, 0);
+  const Array weights = uneven(kD, bytes / 8), lengths = Array::ofIntegers({kLengths, kLengths + kBatch});
+  const Array y = Array::ofNaNs(kD, rows * kHidden), dy = uneven(kD, rows * kHidden),
+              dx = Array::ofNaNs(kD, rows * kInputs);
+  const auto state = tensor(CUDNN_DATA_DOUBLE, {kLayers, kBatch, kHidden});
+  Numbers x = uneven(kD, rows * kInputs).host;
+  const auto forward = [&](cudnnForwardMode_t mode) {
+    reseed();
+    OK(cudnnGetRNNTempSpaceSizes(h, network, mode, in, &roomBytes, &reserveBytes));
+    const Array input(kD, x);
+    OK(cudnnRNNForward(h, network, mode, lengths, in, input, out, y, state, nullptr, nullptr, state, nullptr, nullptr,
+                       bytes, weights, roomBytes, room, reserveBytes, reserve));
+    return y.read();
+  };
+  const Numbers plain = forward(CUDNN_FWD_MODE_INFERENCE);
+  EXPECT_FALSE(isClose(forward(CUDNN_FWD_MODE_TRAINING), plain, 1e-3));
+  OK(cudnnRNNBackwardData_v8(h, network, lengths, out, y, dy, in, dx, state, nullptr, nullptr, nullptr, state, nullptr,
+                             nullptr, nullptr, bytes, weights, roomBytes, room, reserveBytes, reserve));
+  EXPECT_TRUE(isClose(dx.read(), gradientOf(x, [&] { return dot(forward(CUDNN_FWD_MODE_TRAINING), dy.host); }), 1e-7));
+  for (const auto data : {in, out}) OK(cudnnDestroyRNNDataDescriptor(data));
+  OK(cudnnDestroyRNNDescriptor(network));
+  OK(cudnnDestroyDropoutDescriptor(dropout));
 }
 
 TEST_F(Sequences, SpatialTransformer) {

@@ -192,7 +192,7 @@ static __host__ __device__ rewarp::Launch<Kernel> rewarp_launch(dim3 grid, dim3 
   return {grid, block, sharedBytes, stream};
 }
 
-// Selects the specialization of a kernel template that takes these arguments.
+// Selects the overload or specialization of a kernel that takes these arguments.
 template <class... Arguments>
 using rewarp_kernel = void (*)(std::decay_t<Arguments>...);
 

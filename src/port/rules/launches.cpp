@@ -1,5 +1,8 @@
 // HIP has CUDA's launch syntax on the host. Launches from the device, and launches of the kernels that make them, go
 // through the support header's queue.
+#include <algorithm>
+#include <map>
+
 #include "port/rules/rules.h"
 
 namespace rewarp::port {
@@ -49,10 +52,23 @@ bool needsQueue(const Job& job, Index open, Callee callee) {
   return source.macroAt(open) != nullptr && job.facts.has("#launch") && !job.facts.isKernel(source[callee.name]);
 }
 
+/// Whether this file defines the kernel twice in one scope, with different heads.
+bool isOverloaded(const Source& source, std::string_view kernel) {
+  std::map<Index, std::string_view> heads;
+  return std::ranges::any_of(source.scopes, [&](const Scope& scope) {
+    if (scope.kind != Scope::Function || scope.name != kernel) return false;
+    const std::string_view head = source.spelling({scope.nameToken, scope.head.end});
+    return heads.emplace(scope.outer, head).first->second != head;
+  });
+}
+
 void queue(Job& job, Index open, Index close, Callee callee) {
   const Source& source = job.source;
   std::string before = "rewarp_launch<", after = ">(";
-  if (job.facts.isKernelTemplate(source[callee.name]) && callee.name + 1 == open) {
+  const bool overloaded = job.facts.isKernel(source[callee.name]) && isOverloaded(source, source[callee.name]);
+  if ((overloaded || job.facts.isKernelTemplate(source[callee.name])) && callee.name + 1 == open) {
+    if (overloaded)
+      job.hint(open, "device-launch", "the overload is chosen by the arguments' exact types; cast any that differ");
     std::vector<std::string> types;
     for (const Range argument : source.arguments(close + 3))
       types.push_back(format("decltype({})", job.render(argument)));
