@@ -67,6 +67,17 @@ TEST_P(Forms, NarrowBlocksShareWarps) {
   }
 }
 
+TEST_P(Forms, LanesThatShareVolatileMemoryStayOneWarp) {
+  // Each thread reads what the other row of its warp has just written.
+  const std::string body = R"(mov.u32 %r0, %ctaid.x; mov.u32 %r1, %tid.y; mad.lo.u32 %r0, %r0, 2, %r1;
+      mad.lo.u32 %r0, %r0, 16, %x; mad.wide.u32 %d0, %r0, 4, %out; st.volatile.global.u32 [%d0], %r0;
+      xor.b32 %r1, %r0, 16; mad.wide.u32 %d0, %r1, 4, %out; ld.volatile.global.u32 %r1, [%d0];
+      mad.wide.u32 %d0, %r0, 4, %d3; st.global.u32 [%d0], %r1;)";
+  EXPECT_TRUE(ask(body, {16, 2}, [](const Plan& plan) { return blocksToJoin(plan) == 1; }));
+  ASSERT_EQ(start(body, {20}, {16, 2}), Status::Ok);
+  for (uint32_t i = 0; i < 640; ++i) ASSERT_EQ(output_[i], i ^ 16);
+}
+
 TEST_P(Forms, AFaultInAStripNamesItsBlock) {
   launch(*queue_, "mov.u32 %r0, %ctaid.x; setp.eq.u32 %p0, %r0, 37; @%p0 st.global.u32 [%out], 1;", nullptr, {900},
          {64});

@@ -43,7 +43,9 @@ bool hasLoops(const Function& function) { return !Loops(function, Graph(function
 
 bool ignoresOtherLanes(const Inst& inst) {
   const bool inWindow = inst.space > Space::Global && (inst.space != Space::Param || inst.op != Op::Load);
-  return !inWindow && !has(inst.op, kCollective) && inst.op != Op::ActiveMask;
+  // Old programs pass values between the lanes of a warp through volatile memory.
+  const bool isVolatile = (inst.op == Op::Load || inst.op == Op::Store) && inst.order != Order::Weak;
+  return !inWindow && !isVolatile && !has(inst.op, kCollective) && inst.op != Op::ActiveMask;
 }
 
 }  // namespace
