@@ -14,6 +14,8 @@ using llvm::Value;
 
 /// The longest row, in bytes.
 constexpr uint64_t kLongestRow = 64;
+/// In values.
+constexpr size_t kSmallKernel = 1500;
 
 class Pieces {
  public:
@@ -102,9 +104,11 @@ Parts accessInPieces(const AddressedAccess& a, const std::function<Parts()>& oth
     const RowAnalysis& rows = e.plan.rows()[i];
     if (const unsigned length = pieces.rowLength(rows)) return ifWhole([&] { return pieces.loadRows(rows, length); });
   }
-  // This takes much more code, so only a kernel's first accesses get it. AVX-512's gathers are quick enough.
+  // This takes much more code, so only a kernel's first accesses get it. Single words gain least, and with AVX-512's
+  // gathers nothing.
   const bool counts = a.inst.op == ir::Op::Atomic && a.inWindow && a.access.combine == ir::Combine::Add;
-  const bool gathers = loads && a.access.count <= 4 && (a.access.count > 1 || hostProcessor().levelNumber == 3);
+  const bool singles = hostProcessor().levelNumber == 3 && e.plan.function.values.size() <= kSmallKernel;
+  const bool gathers = loads && a.access.count <= 4 && (a.access.count > 1 || singles);
   if (!(counts || gathers) || a.access.elementBytes != 4 || e.unrolledAccesses == 0) return otherwise();
   --e.unrolledAccesses;
   return ifWhole([&] { return loads ? pieces.loadLanes() : pieces.addInLanes(); });
