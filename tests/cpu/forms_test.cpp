@@ -3,9 +3,11 @@
 #include <bit>
 #include <cstring>
 #include <numeric>
+#include <ranges>
 
 #include "codegen/cpu/lower.h"
 #include "codegen/cpu/schedule.h"
+#include "codegen/cpu/vectorize.h"
 #include "cpu/fixture.h"
 #include "ir/evaluate.h"
 #include "support/pages.h"
@@ -195,6 +197,18 @@ TEST_P(Forms, SumsSurviveBarriersAndReordering) {
       ASSERT_EQ(std::bit_cast<float>(output_[64 * i + x]), static_cast<float>(sum)) << i << " " << x;
     }
   }
+}
+
+TEST_P(Forms, ManyBarriersShareOneWayToTheNextWarp) {
+  std::string body =
+      ".shared .align 4 .b32 tile[64]; mov.u32 %r1, tile; mad.lo.u32 %r2, %x, 4, %r1; add.u32 %r3, %x, 1;"
+      "and.b32 %r3, %r3, 63; mad.lo.u32 %r3, %r3, 4, %r1; mov.u32 %r0, %x;";
+  for (int i = 0; i < 40; ++i) body += "st.shared.u32 [%r2], %r0; bar.sync 0; ld.shared.u32 %r0, [%r3]; bar.sync 0;";
+  const codegen::cpu::Geometry geometry{{64}};
+  const std::string text = vectorize(lowerForCpu(test::kernelFrom(body), geometry), geometry).job.text;
+  EXPECT_LT(std::ranges::distance(std::views::split(text, std::string_view("switch "))), 5);
+  ASSERT_EQ(start(body + kStore, {}, {64}), Status::Ok);
+  for (uint32_t x = 0; x < 64; ++x) EXPECT_EQ(output_[x], (x + 40) % 64);
 }
 
 TEST_P(Forms, BoundedMultiplyAddsRoundAsAsked) {

@@ -37,13 +37,7 @@ class Vectorizer {
     }
     b_.moveTo(top);
     b_.switchOn(resume, blocks_[0].start, resumptions_);
-    for (const auto& [site, block] : syncs_) {
-      const std::vector<uint32_t> earlier = plan_.resumptionsBefore(site);
-      Resumptions likely = resumptions_;
-      std::erase_if(likely, [&](const auto& each) { return std::ranges::count(earlier, each.first - 1) == 0; });
-      b_.moveTo(block);
-      turns_->sync(likely);
-    }
+    passOnAtSyncs();
     b_.moveTo(finished_);
     turns_->end();
   }
@@ -68,6 +62,22 @@ class Vectorizer {
   void put(const Value& value, const Value& variable) { b_.store(value, variable, {.alignment = 8}); }
   void stop(Stop reason) { b_.ret(i32(static_cast<uint32_t>(reason))); }
   llvm::Block startOf(BlockId block) const { return block == kNone ? finished_ : blocks_[block].start; }
+
+  void passOnAtSyncs() {
+    // Each Sync's own way to the next warp makes a loop with many entries, over which LLVM takes quadratic time.
+    constexpr size_t kMostOwnWays = 32;
+    for (const auto& [site, block] : syncs_) {
+      b_.moveTo(block);
+      if (syncs_.size() > kMostOwnWays) {
+        site == syncs_[0].first ? turns_->sync({}) : b_.jump(syncs_[0].second);
+        continue;
+      }
+      const std::vector<uint32_t> earlier = plan_.resumptionsBefore(site);
+      Resumptions likely = resumptions_;
+      std::erase_if(likely, [&](const auto& each) { return std::ranges::count(earlier, each.first - 1) == 0; });
+      turns_->sync(likely);
+    }
+  }
 
   void declare(BlockId block) {
     const Plan::Wait wait = plan_.waitFor(block);
