@@ -1,7 +1,5 @@
 #include "codegen/cpu/lower.h"
 
-#include <algorithm>
-
 #include "ir/passes/edit.h"
 #include "ir/passes/passes.h"
 #include "ir/validate.h"
@@ -87,10 +85,8 @@ bool accessAsWords(Builder& b, const Inst& inst) {
 }
 
 void layOutLocalMemory(Function& function) {
-  const bool escapes = std::any_of(function.blocks.begin(), function.blocks.end(), [](const Block& block) {
-    return std::any_of(block.insts.begin(), block.insts.end(), [](const Inst& inst) {
-      return inst.space == Space::Local && inst.op != Op::Load && inst.op != Op::Store;
-    });
+  const bool escapes = anyInst(function, [](const Inst& inst) {
+    return inst.space == Space::Local && inst.op != Op::Load && inst.op != Op::Store;
   });
   rewriteInstructions(function, [&](Builder& builder, Inst& inst) {
     return inst.space == Space::Local && (escapes ? placeLinearly(builder, inst) : interleave(builder, inst));

@@ -21,14 +21,14 @@ Plan::Plan(const Function& body, Dim3 block, WarpAnalysis::Lanes lanes, unsigned
       warp(body, {block}, lanes),
       definitions(body),
       predicted(predictShapes(body, warp)),
-      graph_(body),
+      graph(body),
+      loops(body, graph),
       losses_(body.blocks.size()),
       pollingLatches_(body.blocks.size(), kNone),
       inFrame_(body.values.size()),
       staysInFrame_(body.values.size()),
       slotIndex_(body.values.size(), kNone),
       uses_(body.values.size()) {
-  const Loops loops(function, graph_);
   const std::vector<bool> polling = findPollingLoops(function, loops);
   for (size_t loop = 0; loop < polling.size(); ++loop) {
     if (polling[loop]) pollingLatches_[loops.all()[loop].header] = loops.all()[loop].latches[0];
@@ -39,13 +39,13 @@ Plan::Plan(const Function& body, Dim3 block, WarpAnalysis::Lanes lanes, unsigned
     for (BlockId id = 0; id < function.blocks.size(); ++id) changed |= propagateLosses(id);
   }
   findFrameValues();
-  shareSlots(loops);
+  shareSlots();
   for (Value value = 0; value < function.values.size(); ++value) {
     if (inFrame_[value]) assignSlot(value);
   }
   placeSites();
-  findWaits(loops);
-  findTileAccesses(loops);
+  findWaits();
+  findTileAccesses();
   frame_.bytes = static_cast<uint32_t>(alignUp(frame_.bytes, 64));
 }
 
@@ -78,14 +78,14 @@ bool Plan::propagateLosses(BlockId block) {
   return changed;
 }
 
-void Plan::findWaits(const Loops& loops) {
+void Plan::findWaits() {
   std::vector<uint32_t> stopsBefore(function.blocks.size() + 1);
   for (const Site& site : frame_.sites) stopsBefore[site.block + 1] += site.resumable ? 1 : 0;
   std::partial_sum(stopsBefore.begin(), stopsBefore.end(), stopsBefore.begin());
   for (BlockId block = 0; block < function.blocks.size(); ++block) {
-    BlockId above = graph_.dominator(block);
+    BlockId above = graph.dominator(block);
     while (above != kNone && (!warp.flow(above).converged() || loops.outermostLeft(above, block) != kNone))
-      above = graph_.dominator(above);
+      above = graph.dominator(above);
     waits_.emplace_back();
     if (above == kNone) continue;
     const uint32_t entered = loops.outermostLeft(block, above);
@@ -138,7 +138,7 @@ void Plan::findFrameValues() {
 }
 
 // A store to a slot covers all lanes, so no lane may be elsewhere and still need what it held.
-void Plan::shareSlots(const Loops& loops) {
+void Plan::shareSlots() {
   for (const Loop& loop : loops.all()) {
     if (!alone(loop.header) || !alone(loop.latches[0]) || warp.flow(loop.header).joins) continue;
     for (const Inst& phi : function.blocks[loop.header].insts) {
@@ -179,7 +179,7 @@ bool Plan::leadsOnlyTo(Value value, const Inst& step) const {
 }
 
 void Plan::placeSites() {
-  const Liveness liveness(function, graph_);
+  const Liveness liveness(function, graph);
   for (BlockId block = 0; block < function.blocks.size(); ++block) {
     const std::vector<Inst>& insts = function.blocks[block].insts;
     // Neither the active nor the live lanes change within a block, so one check of a member mask serves all of it.
@@ -224,7 +224,7 @@ const std::vector<RowAnalysis>& Plan::rows() const {
 }
 
 // A block that works on a tile touches too many rows, too briefly, for the processor to fetch ahead.
-void Plan::findTileAccesses(const Loops& loops) {
+void Plan::findTileAccesses() {
   if (frame_.runsInStrips() || blockSize.count() == blockSize.x) return;
   for (BlockId block = 0; block < function.blocks.size(); ++block) {
     for (const Inst& inst : function.blocks[block].insts) {
@@ -255,7 +255,7 @@ std::vector<uint32_t> Plan::resumptionsBefore(uint32_t site) const {
       found.push_back(latest);
       continue;
     }
-    for (const BlockId source : graph_.predecessors(block)) {
+    for (const BlockId source : graph.predecessors(block)) {
       if (seen.insert(source).second) work.emplace_back(source, kNone);
     }
   }

@@ -20,6 +20,8 @@ class Plan {
   const ir::WarpAnalysis warp;
   const ir::Definitions definitions;
   const std::vector<ir::Shape> predicted;
+  const ir::Graph graph;
+  const ir::Loops loops;
 
   /// Each thread runs on its own, as lane 0.
   bool scalar() const { return warp.lanes() == ir::WarpAnalysis::Lanes::OneThread; }
@@ -63,15 +65,14 @@ class Plan {
 
   bool resumesAt(ir::BlockId block, const ir::Inst& inst) const;
   bool propagateLosses(ir::BlockId block);
-  void shareSlots(const ir::Loops& loops);
+  void shareSlots();
   bool leadsOnlyTo(ir::Value value, const ir::Inst& step) const;
   void placeSites();
-  void findWaits(const ir::Loops& loops);
-  void findTileAccesses(const ir::Loops& loops);
+  void findWaits();
+  void findTileAccesses();
   void findFrameValues();
   uint32_t assignSlot(ir::Value value);
 
-  const ir::Graph graph_;
   std::vector<Losses> losses_;
   std::vector<ir::BlockId> pollingLatches_;
   std::vector<Wait> waits_;

@@ -9,12 +9,6 @@ namespace {
 
 using namespace ir;
 
-template <class Predicate>
-bool allInstructions(const Function& function, Predicate predicate) {
-  return std::ranges::all_of(function.blocks,
-                             [&](const Block& block) { return std::ranges::all_of(block.insts, predicate); });
-}
-
 bool isScattered(const Plan& plan, const Inst& inst) {
   return (inst.op == Op::Load || inst.op == Op::Store) && plan.predicted[inst.args[0]].isVarying();
 }
@@ -39,20 +33,18 @@ bool advancesSteadily(const Plan& plan, Value value) {
   return plan.warp.shape(inst->args[fixed]).isUniform() && advancesSteadily(plan, inst->args[1 - fixed]);
 }
 
-bool hasLoops(const Function& function) { return !Loops(function, Graph(function)).all().empty(); }
-
-bool ignoresOtherLanes(const Inst& inst) {
+bool needsItsWarp(const Inst& inst) {
   const bool inWindow = inst.space > Space::Global && (inst.space != Space::Param || inst.op != Op::Load);
   // Old programs pass values between the lanes of a warp through volatile memory.
   const bool isVolatile = (inst.op == Op::Load || inst.op == Op::Store) && inst.order != Order::Weak;
-  return !inWindow && !isVolatile && !has(inst.op, kCollective) && inst.op != Op::ActiveMask;
+  return inWindow || isVolatile || has(inst.op, kCollective) || inst.op == Op::ActiveMask;
 }
 
 }  // namespace
 
 bool onlyStreams(const Plan& plan) {
-  const auto streams = [&](const Inst& inst) { return inst.space != Space::Shared && !isScattered(plan, inst); };
-  return allInstructions(plan.function, streams) && !hasLoops(plan.function);
+  const auto reuses = [&](const Inst& inst) { return inst.space == Space::Shared || isScattered(plan, inst); };
+  return plan.loops.all().empty() && !anyInst(plan.function, reuses);
 }
 
 bool prefersRows(const Plan& plan) {
@@ -60,13 +52,13 @@ bool prefersRows(const Plan& plan) {
 }
 
 unsigned blocksToJoin(const Plan& plan) {
-  const auto allows = [](const Inst& inst) {
+  const auto forbids = [](const Inst& inst) {
     const auto which = inst.immAs<Special>();
-    return ignoresOtherLanes(inst) && (inst.op != Op::Special || (which != Special::Lane && which != Special::Warp));
+    return needsItsWarp(inst) || (inst.op == Op::Special && (which == Special::Lane || which == Special::Warp));
   };
   const bool joins =
-      kWarpSize % plan.blockSize.x == 0 && plan.frame().runsInStrips() && allInstructions(plan.function, allows);
-  return joins && !hasLoops(plan.function) ? kWarpSize / plan.blockSize.x : 1;
+      kWarpSize % plan.blockSize.x == 0 && plan.frame().runsInStrips() && !anyInst(plan.function, forbids);
+  return joins && plan.loops.all().empty() ? kWarpSize / plan.blockSize.x : 1;
 }
 
 Function joinBlocks(Function function, unsigned count) {
@@ -82,14 +74,13 @@ Function joinBlocks(Function function, unsigned count) {
 }
 
 bool prefersScalars(const Plan& plan) {
-  if (!plan.frame().runsInStrips() || !allInstructions(plan.function, ignoresOtherLanes)) return false;
+  if (!plan.frame().runsInStrips() || anyInst(plan.function, needsItsWarp)) return false;
   // A gather takes about as long as this many scalar operations in each of a warp's threads.
   constexpr unsigned kGatherCost = 4;
-  const Loops loops(plan.function, Graph(plan.function));
   unsigned scattered = 0, others = 0;
   bool walks = false, ragged = false;
   for (BlockId block = 0; block < plan.function.blocks.size(); ++block) {
-    if (loops.around(block) == kNone) continue;
+    if (plan.loops.around(block) == kNone) continue;
     for (const Inst& inst : plan.function.blocks[block].insts) {
       if (isScattered(plan, inst)) {
         ++scattered;
@@ -99,7 +90,7 @@ bool prefersScalars(const Plan& plan) {
       }
     }
     for (const BlockId target : plan.function.blocks[block].successors())
-      ragged |= plan.warp.flow(block).diverges && loops.outermostLeft(block, target) != kNone;
+      ragged |= plan.warp.flow(block).diverges && plan.loops.outermostLeft(block, target) != kNone;
   }
   return walks && ragged && kGatherCost * scattered >= others;
 }

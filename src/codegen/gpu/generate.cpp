@@ -9,6 +9,7 @@
 #include "ir/analysis/lock_step.h"
 #include "ir/passes/barriers.h"
 #include "ir/passes/dispatch.h"
+#include "ir/passes/edit.h"
 #include "ir/passes/passes.h"
 #include "ir/validate.h"
 #include "support/bits.h"
@@ -23,16 +24,6 @@ using ir::Builder;
 using ir::Expansion;
 using ir::Inst;
 using ir::Op;
-
-template <class Predicate>
-bool anyInst(const ir::Function& body, Predicate predicate) {
-  for (const ir::Block& block : body.blocks) {
-    for (const Inst& inst : block.insts) {
-      if (predicate(inst)) return true;
-    }
-  }
-  return false;
-}
 
 /// Whether the hardware's one barrier, which waits for the whole block, cannot stand for this instruction.
 bool isNamedBarrier(const ir::Function& body, const Inst& inst, uint64_t blockThreads) {

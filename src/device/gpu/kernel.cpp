@@ -59,15 +59,18 @@ std::shared_ptr<const Module> GpuKernel::moduleFor(const Launch& launch) {
   for (const auto& [wanted, module] : modules_) {
     if (wanted == best) return module;
   }
-  if (!gainsFromRows_) gainsFromRows_ = gainsFromWholeRows(kernel_, *driver_->target);
-  const Variant general = generalized(best, *gainsFromRows_ && launch.block.x % ir::kWarpSize == 0);
   for (const auto& [wanted, module] : modules_) {
-    if (module->variant() == general) return module;
+    if (!module->variant().block && module->variant() == generalFor(best)) return module;
   }
-  return modules_.emplace_back(best, build(best, general)).second;
+  return modules_.emplace_back(best, build(best)).second;
 }
 
-std::shared_ptr<const Module> GpuKernel::build(const Variant& best, const Variant& general) {
+Variant GpuKernel::generalFor(const Variant& best) {
+  if (!gainsFromRows_) gainsFromRows_ = gainsFromWholeRows(kernel_, *driver_->target);
+  return generalized(best, *gainsFromRows_ && best.block->x % ir::kWarpSize == 0);
+}
+
+std::shared_ptr<const Module> GpuKernel::build(const Variant& best) {
   const auto load = [&](const Variant& variant, const std::string& code) {
     return std::make_shared<const Module>(driver_, variant, code, codegen::gpu::symbolOf(kernel_));
   };
@@ -75,6 +78,7 @@ std::shared_ptr<const Module> GpuKernel::build(const Variant& best, const Varian
   codegen::dumpIfAsked(kernel_.name, format("{}.ll", modules_.size()), [&] { return special.text; });
   if (const auto code = lookUp(special)) return load(best, *code);
   // `rewarp precompile` cannot know the shapes of blocks, so this is the one that it leaves.
+  const Variant general = generalFor(best);
   const codegen::Job job = generate(kernel_, *driver_->target, general);
   if (const auto code = lookUp(job)) return load(general, *code);
   if (modules_.size() < kMostSpecialVariants) return load(best, compileForLaunch(special));

@@ -49,7 +49,8 @@ class GpuKernel : public Kernel {
   std::shared_ptr<const Module> moduleFor(const Launch& launch);
 
  private:
-  std::shared_ptr<const Module> build(const codegen::gpu::Variant& best, const codegen::gpu::Variant& general);
+  codegen::gpu::Variant generalFor(const codegen::gpu::Variant& best);
+  std::shared_ptr<const Module> build(const codegen::gpu::Variant& best);
 
   std::shared_ptr<const Driver> driver_;
   const ir::Kernel kernel_;

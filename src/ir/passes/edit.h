@@ -29,6 +29,16 @@ BlockId funnelEdges(Function& function, const std::vector<BlockId>& sources, Blo
 /// Ends the builder's block by going to `targets[var]`.
 void switchOnVar(Builder& builder, Var var, const std::vector<BlockId>& targets);
 
+template <class Predicate>
+bool anyInst(const Function& body, Predicate predicate) {
+  for (const Block& block : body.blocks) {
+    for (const Inst& inst : block.insts) {
+      if (predicate(inst)) return true;
+    }
+  }
+  return false;
+}
+
 size_t countPhis(const Block& block);
 
 /// The operand of a phi that arrives from `source`.
