@@ -34,7 +34,7 @@ test: build-tests
 	ctest --test-dir $(BUILD) --parallel $(JOBS) --output-on-failure --no-tests=error $(CTEST_FLAGS)
 
 test-amd: build-tests
-	python3 tests/gpu/matrix.py --build $(BUILD) $(MATRIX_FLAGS)
+	python3 tests/driver/device/gpu/matrix.py --build $(BUILD) $(MATRIX_FLAGS)
 
 bench-amd: build-tests
 	$(build) --target bench_hip_hip

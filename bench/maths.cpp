@@ -11,7 +11,7 @@
 #include <cmath>
 #include <functional>
 
-#include "probes/probe.h"
+#include "tools/check/probes/probe.h"
 
 #ifdef WITH_HOST_LIBRARIES
 #include <oneapi/dnnl/dnnl.hpp>

@@ -30,12 +30,19 @@ else()
   find_package(Threads REQUIRED)
 endif()
 
-# Adds every folder directly under `parent` that has a CMakeLists.txt.
+# Adds the folders under `parent`, at any depth, that have a CMakeLists.txt. Each of them adds its own subfolders.
 function(rewarp_add_subdirectories parent)
-  file(GLOB lists CONFIGURE_DEPENDS ${parent}/*/CMakeLists.txt)
-  foreach(list IN LISTS lists)
-    cmake_path(GET list PARENT_PATH folder)
-    add_subdirectory(${folder})
+  file(GLOB_RECURSE lists CONFIGURE_DEPENDS ${parent}/*/CMakeLists.txt)
+  list(TRANSFORM lists REPLACE "CMakeLists.txt$" "" OUTPUT_VARIABLE folders)
+  # A folder sorts directly before those inside it.
+  list(SORT folders)
+  set(added /none)
+  foreach(folder IN LISTS folders)
+    cmake_path(IS_PREFIX added ${folder} is_inside)
+    if(NOT is_inside)
+      add_subdirectory(${folder})
+      set(added ${folder})
+    endif()
   endforeach()
 endfunction()
 
@@ -91,4 +98,14 @@ function(rewarp_unit_test name)
   add_test(NAME ${name}_test COMMAND ${name}_test WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name}_test PROPERTIES TIMEOUT 600
                        ENVIRONMENT REWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache)
+endfunction()
+
+# rewarp_python_test(NAME [ENVIRONMENT NAME=VALUE...])
+# The CTest test NAME, which runs pytest on the current folder's NAME.py, under `rewarp run` on the CPU device.
+function(rewarp_python_test name)
+  cmake_parse_arguments(ARG "" "" "ENVIRONMENT" ${ARGN})
+  add_test(NAME ${name} COMMAND rewarp run --cache-dir ${PROJECT_BINARY_DIR}/tests/cache --device cpu --
+           ${REWARP_PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py)
+  list(APPEND ARG_ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/helpers)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${ARG_ENVIRONMENT}")
 endfunction()

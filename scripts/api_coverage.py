@@ -62,7 +62,7 @@ def exports_looked_up(generated: Path) -> list[str]:
     rows = re.findall(r'\{"(\w+)", (\d+), (true|false), (\w+)', (generated / "tables.cpp").read_text())
     variants = [Variant(name, int(version), flag == "true", export) for name, version, flag, export in rows]
     exports = []
-    for line in (ROOT / "tests/driver/lookups.txt").read_text().splitlines()[1:]:
+    for line in (ROOT / "tests/api/cuda/lookups.txt").read_text().splitlines()[1:]:
         name, version, flags = line.split()
         fitting = [
             v for v in variants if v.name == name and v.version <= int(version) and (flags == "2" or not v.per_thread)

@@ -6,7 +6,7 @@ build=${1:-build}
 status=0
 
 # The porter's cases are other people's idea of style, on purpose.
-files() { git ls-files -z --cached --others --exclude-standard -- "$@" ':!tests/port/cases'; }
+files() { git ls-files -z --cached --others --exclude-standard -- "$@" ':!tests/tools/port/cases'; }
 
 # Two folders may each hold a module of the same name, so mypy sees one folder at a time.
 check_types() {

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <thread>
 
-#include "device/gpu/driver.h"
 #include "door.h"
+#include "driver/device/gpu/driver.h"
 #include "program.h"
 
 namespace {

@@ -1,8 +1,8 @@
-#include "runtime/advice.h"
+#include "driver/runtime/advice.h"
 
 #include "api/cuda/library.h"
-#include "runtime/capture.h"
-#include "runtime/memory.h"
+#include "driver/runtime/capture.h"
+#include "driver/runtime/memory.h"
 
 // Hints about managed memory. Both sides can always reach it, so none of them needs to move anything.
 namespace rewarp::api {

@@ -1,4 +1,4 @@
-#include "runtime/capture.h"
+#include "driver/runtime/capture.h"
 
 #include <algorithm>
 

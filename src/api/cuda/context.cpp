@@ -2,9 +2,9 @@
 #include <bit>
 
 #include "api/cuda/library.h"
-#include "runtime/event.h"
-#include "runtime/limits.h"
-#include "runtime/services.h"
+#include "driver/runtime/event.h"
+#include "driver/runtime/limits.h"
+#include "driver/runtime/services.h"
 #include "support/bits.h"
 
 namespace rewarp::api {

@@ -1,6 +1,6 @@
 #include "api/cuda/work.h"
-#include "runtime/capture.h"
-#include "runtime/memory.h"
+#include "driver/runtime/capture.h"
+#include "driver/runtime/memory.h"
 
 // Copies and fills. Each synchronous form is its asynchronous one on the implicit stream, with other rules for waiting.
 namespace rewarp::api {

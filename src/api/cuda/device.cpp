@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "api/cuda/library.h"
-#include "runtime/limits.h"
+#include "driver/runtime/limits.h"
 #include "support/environment.h"
 #include "support/platform.h"
 

@@ -2,9 +2,9 @@
 
 #include "api/cuda/handshake.h"
 #include "api/cuda/library.h"
-#include "image/load.h"
-#include "runtime/limits.h"
-#include "runtime/module.h"
+#include "compiler/image/load.h"
+#include "driver/runtime/limits.h"
+#include "driver/runtime/module.h"
 #include "support/lifetime.h"
 #include "support/log.h"
 

@@ -2,8 +2,8 @@
 #include <bit>
 
 #include "api/cuda/work.h"
-#include "runtime/limits.h"
-#include "runtime/module.h"
+#include "driver/runtime/limits.h"
+#include "driver/runtime/module.h"
 
 // The attributes and occupancy of functions and kernels.
 namespace rewarp::api {

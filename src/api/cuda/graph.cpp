@@ -2,8 +2,8 @@
 #include <bit>
 
 #include "api/cuda/node.h"
-#include "runtime/graph_memory.h"
-#include "runtime/module.h"
+#include "driver/runtime/graph_memory.h"
+#include "driver/runtime/module.h"
 #include "support/file.h"
 
 // The structure of graphs, their execution, and user objects.

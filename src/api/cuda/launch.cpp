@@ -2,8 +2,8 @@
 #include <cstring>
 
 #include "api/cuda/work.h"
-#include "runtime/event.h"
-#include "runtime/module.h"
+#include "driver/runtime/event.h"
+#include "driver/runtime/module.h"
 
 namespace rewarp::api {
 

@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "api/cuda/tables.h"
-#include "runtime/children.h"
-#include "runtime/limits.h"
-#include "runtime/module.h"
+#include "driver/runtime/children.h"
+#include "driver/runtime/limits.h"
+#include "driver/runtime/module.h"
 
 namespace rewarp::api {
 

@@ -3,8 +3,8 @@
 #include <cuda.h>
 
 #include "api/boundary.h"
-#include "runtime/current.h"
-#include "runtime/stream.h"
+#include "driver/runtime/current.h"
+#include "driver/runtime/stream.h"
 #include "support/shared_memory.h"
 
 // What every file of the driver library shares: how its handles become objects.

@@ -1,9 +1,9 @@
-#include "runtime/mapping.h"
+#include "driver/runtime/mapping.h"
 
 #include <bit>
 
 #include "api/cuda/library.h"
-#include "runtime/interprocess.h"
+#include "driver/runtime/interprocess.h"
 
 // Virtual memory management, and sharing between processes.
 namespace rewarp::api {

@@ -1,10 +1,10 @@
-#include "runtime/memory.h"
+#include "driver/runtime/memory.h"
 
 #include <cstring>
 
 #include "api/cuda/library.h"
-#include "runtime/capture.h"
-#include "runtime/limits.h"
+#include "driver/runtime/capture.h"
+#include "driver/runtime/limits.h"
 #include "support/bits.h"
 
 // Allocation, registration, and what can be asked about a pointer.

@@ -1,10 +1,10 @@
-#include "runtime/module.h"
+#include "driver/runtime/module.h"
 
 #include <chrono>
 #include <cstring>
 
 #include "api/cuda/library.h"
-#include "image/load.h"
+#include "compiler/image/load.h"
 #include "support/file.h"
 
 namespace rewarp::api {

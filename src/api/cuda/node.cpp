@@ -2,10 +2,10 @@
 
 #include <bit>
 
-#include "runtime/condition.h"
-#include "runtime/event.h"
-#include "runtime/graph_memory.h"
-#include "runtime/module.h"
+#include "driver/runtime/condition.h"
+#include "driver/runtime/event.h"
+#include "driver/runtime/graph_memory.h"
+#include "driver/runtime/module.h"
 
 // The parameters of graph nodes. Each type has an `operationOf` and a `read`, from which its functions follow.
 namespace rewarp::api {

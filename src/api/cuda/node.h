@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "api/cuda/work.h"
-#include "runtime/executable.h"
-#include "runtime/graph.h"
+#include "driver/runtime/executable.h"
+#include "driver/runtime/graph.h"
 
 // What the files on graphs and capture share.
 namespace rewarp::api {

@@ -1,12 +1,12 @@
-#include "runtime/pool.h"
+#include "driver/runtime/pool.h"
 
 #include <bit>
 
 #include "api/cuda/library.h"
-#include "runtime/capture.h"
-#include "runtime/graph_memory.h"
-#include "runtime/interprocess.h"
-#include "runtime/mapping.h"
+#include "driver/runtime/capture.h"
+#include "driver/runtime/graph_memory.h"
+#include "driver/runtime/interprocess.h"
+#include "driver/runtime/mapping.h"
 
 // Stream-ordered allocation.
 namespace rewarp::api {

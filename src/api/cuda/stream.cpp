@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "api/cuda/work.h"
-#include "runtime/capture.h"
-#include "runtime/event.h"
-#include "runtime/limits.h"
+#include "driver/runtime/capture.h"
+#include "driver/runtime/event.h"
+#include "driver/runtime/limits.h"
 
 // Streams, events and stream memory operations.
 namespace rewarp::api {

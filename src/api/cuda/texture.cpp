@@ -1,9 +1,9 @@
 #include <algorithm>
 
 #include "api/cuda/library.h"
-#include "runtime/descriptors.h"
-#include "runtime/limits.h"
-#include "runtime/module.h"
+#include "driver/runtime/descriptors.h"
+#include "driver/runtime/limits.h"
+#include "driver/runtime/module.h"
 
 // Textures and surfaces: first the objects, then the references of CUDA 11 and older.
 namespace rewarp::api {

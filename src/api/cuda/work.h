@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/cuda/library.h"
-#include "runtime/copy.h"
+#include "driver/runtime/copy.h"
 
 // Between CUDA's descriptions of work and the runtime's operations, for streams and graphs alike.
 namespace rewarp::api {

@@ -1,7 +1,7 @@
 #include "api/native/forward.h"
 
 #include "api/cuda/tables.h"
-#include "device/nvidia/nvidia.h"
+#include "driver/device/nvidia/nvidia.h"
 #include "support/library.h"
 #include "support/log.h"
 

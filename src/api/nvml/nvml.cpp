@@ -6,8 +6,8 @@
 #include <mutex>
 
 #include "api/boundary.h"
-#include "runtime/identity.h"
-#include "runtime/limits.h"
+#include "driver/runtime/identity.h"
+#include "driver/runtime/limits.h"
 #include "support/environment.h"
 
 // What frameworks and monitors ask of NVML. Like NVIDIA's, it lists devices whatever CUDA_VISIBLE_DEVICES says.

@@ -1,4 +1,4 @@
-#include "codegen/arithmetic.h"
+#include "compiler/codegen/arithmetic.h"
 
 #include "support/bits.h"
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <span>
 
-#include "codegen/llvm/builder.h"
-#include "ir/ir.h"
+#include "compiler/codegen/llvm/builder.h"
+#include "compiler/ir/ir.h"
 
 namespace rewarp::codegen {
 

@@ -1,4 +1,4 @@
-#include "codegen/cache.h"
+#include "compiler/codegen/cache.h"
 
 #include <algorithm>
 #include <atomic>

@@ -1,4 +1,4 @@
-#include "codegen/compiler.h"
+#include "compiler/codegen/compiler.h"
 
 #include <algorithm>
 #include <cstdlib>

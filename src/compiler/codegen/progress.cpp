@@ -1,4 +1,4 @@
-#include "codegen/progress.h"
+#include "compiler/codegen/progress.h"
 
 #include <unistd.h>
 
@@ -6,7 +6,7 @@
 #include <future>
 #include <mutex>
 
-#include "codegen/cache.h"
+#include "compiler/codegen/cache.h"
 #include "support/format.h"
 #include "support/log.h"
 

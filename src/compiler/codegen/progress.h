@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/compiler.h"
+#include "compiler/codegen/compiler.h"
 
 namespace rewarp::codegen {
 

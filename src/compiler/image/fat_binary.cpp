@@ -1,11 +1,11 @@
-#include "image/fat_binary.h"
+#include "compiler/image/fat_binary.h"
 
 #include <lz4.h>
 #include <zstd.h>
 
 #include <tuple>
 
-#include "image/reader.h"
+#include "compiler/image/reader.h"
 
 namespace rewarp::image {
 namespace {

@@ -1,10 +1,10 @@
-#include "image/host_file.h"
+#include "compiler/image/host_file.h"
 
 #include <algorithm>
 #include <charconv>
 
-#include "image/fat_binary.h"
-#include "image/reader.h"
+#include "compiler/image/fat_binary.h"
+#include "compiler/image/reader.h"
 #include "support/bits.h"
 
 namespace rewarp::image {

@@ -1,9 +1,9 @@
-#include "image/imports.h"
+#include "compiler/image/imports.h"
 
 #include <algorithm>
 
-#include "image/host_file.h"
-#include "image/reader.h"
+#include "compiler/image/host_file.h"
+#include "compiler/image/reader.h"
 
 namespace rewarp::image {
 namespace {

@@ -1,10 +1,10 @@
-#include "image/load.h"
+#include "compiler/image/load.h"
 
 #include <set>
 
-#include "image/fat_binary.h"
-#include "image/host_file.h"
-#include "image/reader.h"
+#include "compiler/image/fat_binary.h"
+#include "compiler/image/host_file.h"
+#include "compiler/image/reader.h"
 #include "support/file.h"
 #include "support/lifetime.h"
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "ptx/program.h"
+#include "compiler/ptx/program.h"
 
 /// From whatever an application hands to the driver, to the PTX modules that make up one program.
 /// Throws InvalidImage for damaged input, and NoBinaryForGpu, with the remedy, where there is no PTX.

@@ -1,4 +1,4 @@
-#include "ir/builder.h"
+#include "compiler/ir/builder.h"
 
 #include "support/error.h"
 

@@ -1,11 +1,11 @@
-#include "ir/evaluate.h"
+#include "compiler/ir/evaluate.h"
 
 #include <algorithm>
 #include <bit>
 #include <cfenv>
 #include <cmath>
 
-#include "ir/floats.h"
+#include "compiler/ir/floats.h"
 #include "support/bits.h"
 #include "support/error.h"
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdint>
 
-#include "ir/ir.h"
+#include "compiler/ir/ir.h"
 
 /// The reference semantics of the IR. Values travel zero-extended in 64 bits.
 namespace rewarp::ir {

@@ -1,4 +1,4 @@
-#include "ir/floats.h"
+#include "compiler/ir/floats.h"
 
 #include <algorithm>
 

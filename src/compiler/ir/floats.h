@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "ir/ir.h"
+#include "compiler/ir/ir.h"
 
 /// Conversions between bits and the host's floating-point types.
 namespace rewarp::ir {

@@ -1,4 +1,4 @@
-#include "ir/ir.h"
+#include "compiler/ir/ir.h"
 
 #include "support/bits.h"
 
@@ -7,7 +7,7 @@ namespace rewarp::ir {
 const OpInfo& infoOf(Op op) {
   static constexpr OpInfo kTable[] = {
 #define IR_OP(name, signature, traits) {#name, signature, traits},
-#include "ir/ops.def"
+#include "compiler/ir/ops.def"
 #undef IR_OP
   };
   return kTable[static_cast<size_t>(op)];

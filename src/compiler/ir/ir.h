@@ -34,7 +34,7 @@ enum Trait : unsigned {
 
 enum class Op : uint8_t {
 #define IR_OP(name, signature, traits) name,
-#include "ir/ops.def"
+#include "compiler/ir/ops.def"
 #undef IR_OP
 };
 

@@ -1,7 +1,7 @@
-#include "ir/prepare.h"
+#include "compiler/ir/prepare.h"
 
-#include "ir/passes/passes.h"
-#include "ir/validate.h"
+#include "compiler/ir/passes/passes.h"
+#include "compiler/ir/validate.h"
 
 namespace rewarp::ir {
 

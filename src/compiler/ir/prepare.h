@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/ir.h"
+#include "compiler/ir/ir.h"
 
 namespace rewarp::ir {
 

@@ -1,4 +1,4 @@
-#include "ir/print.h"
+#include "compiler/ir/print.h"
 
 #include "support/format.h"
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "ir/ir.h"
+#include "compiler/ir/ir.h"
 
 namespace rewarp::ir {
 

@@ -1,10 +1,10 @@
-#include "ir/validate.h"
+#include "compiler/ir/validate.h"
 
 #include <algorithm>
 #include <optional>
 
-#include "ir/analysis/graph.h"
-#include "ir/print.h"
+#include "compiler/ir/analysis/graph.h"
+#include "compiler/ir/print.h"
 #include "support/error.h"
 
 namespace rewarp::ir {

@@ -1,8 +1,8 @@
-#include "ptx/body.h"
+#include "compiler/ptx/body.h"
 
 #include <charconv>
 
-#include "ptx/bounds.h"
+#include "compiler/ptx/bounds.h"
 
 namespace rewarp::ptx {
 namespace {

@@ -5,9 +5,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ptx/constant.h"
-#include "ptx/module.h"
-#include "ptx/table.h"
+#include "compiler/ptx/constant.h"
+#include "compiler/ptx/module.h"
+#include "compiler/ptx/table.h"
 
 namespace rewarp::ptx {
 

@@ -1,4 +1,4 @@
-#include "ptx/constant.h"
+#include "compiler/ptx/constant.h"
 
 #include <bit>
 #include <charconv>

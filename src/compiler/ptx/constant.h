@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "ptx/lexer.h"
-#include "ptx/types.h"
+#include "compiler/ptx/lexer.h"
+#include "compiler/ptx/types.h"
 
 namespace rewarp::ptx {
 

@@ -1,12 +1,12 @@
-#include "ptx/declaration.h"
+#include "compiler/ptx/declaration.h"
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <utility>
 
-#include "ptx/bounds.h"
-#include "ptx/constant.h"
+#include "compiler/ptx/bounds.h"
+#include "compiler/ptx/constant.h"
 
 namespace rewarp::ptx {
 namespace {

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ptx/lexer.h"
-#include "ptx/types.h"
+#include "compiler/ptx/lexer.h"
+#include "compiler/ptx/types.h"
 
 namespace rewarp::ptx {
 

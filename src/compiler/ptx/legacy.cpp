@@ -1,9 +1,9 @@
-#include "ptx/legacy.h"
+#include "compiler/ptx/legacy.h"
 
 #include <algorithm>
 #include <map>
 
-#include "ptx/lexer.h"
+#include "compiler/ptx/lexer.h"
 
 namespace rewarp::ptx {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ptx/program.h"
+#include "compiler/ptx/program.h"
 
 namespace rewarp::ptx {
 

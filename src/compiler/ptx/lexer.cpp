@@ -1,9 +1,9 @@
-#include "ptx/lexer.h"
+#include "compiler/ptx/lexer.h"
 
 #include <algorithm>
 #include <cstring>
 
-#include "ptx/bounds.h"
+#include "compiler/ptx/bounds.h"
 #include "support/error.h"
 
 namespace rewarp::ptx {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "ptx/program.h"
+#include "compiler/ptx/program.h"
 #include "support/format.h"
 
 namespace rewarp::ptx {

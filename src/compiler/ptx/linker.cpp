@@ -1,10 +1,10 @@
-#include "ptx/linker.h"
+#include "compiler/ptx/linker.h"
 
 #include <algorithm>
 #include <charconv>
 #include <unordered_set>
 
-#include "ptx/legacy.h"
+#include "compiler/ptx/legacy.h"
 #include "support/error.h"
 #include "support/hash.h"
 

@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ptx/module.h"
+#include "compiler/ptx/module.h"
 
 namespace rewarp::ptx {
 

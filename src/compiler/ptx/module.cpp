@@ -1,9 +1,9 @@
-#include "ptx/module.h"
+#include "compiler/ptx/module.h"
 
 #include <algorithm>
 #include <charconv>
 
-#include "ptx/constant.h"
+#include "compiler/ptx/constant.h"
 
 namespace rewarp::ptx {
 namespace {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "ptx/declaration.h"
-#include "ptx/program.h"
+#include "compiler/ptx/declaration.h"
+#include "compiler/ptx/program.h"
 
 namespace rewarp::ptx {
 

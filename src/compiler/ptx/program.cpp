@@ -1,12 +1,12 @@
-#include "ptx/program.h"
+#include "compiler/ptx/program.h"
 
 #include <algorithm>
 #include <cstring>
 #include <unordered_map>
 
-#include "ptx/bounds.h"
-#include "ptx/linker.h"
-#include "ptx/lower/kernel.h"
+#include "compiler/ptx/bounds.h"
+#include "compiler/ptx/linker.h"
+#include "compiler/ptx/lower/kernel.h"
 #include "support/bits.h"
 #include "support/error.h"
 

@@ -1,4 +1,4 @@
-#include "ptx/services.h"
+#include "compiler/ptx/services.h"
 
 #include <algorithm>
 #include <atomic>
@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <cstring>
 
-#include "ptx/devicelib/layout.h"
+#include "compiler/ptx/devicelib/layout.h"
 #include "support/bits.h"
 #include "support/format.h"
 

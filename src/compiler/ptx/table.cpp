@@ -1,15 +1,15 @@
-#include "ptx/table.h"
+#include "compiler/ptx/table.h"
 
 #include <algorithm>
 
-#include "ptx/lower/emitter.h"
+#include "compiler/ptx/lower/emitter.h"
 
 namespace rewarp::ptx {
 namespace {
 
 constexpr Row kRows[] = {
 #define PTX_OP(name, suffixes, operands, nature, handler) {name, suffixes, operands, Nature::nature, handler},
-#include "ptx/instructions.def"
+#include "compiler/ptx/instructions.def"
 #undef PTX_OP
 };
 

@@ -1,4 +1,4 @@
-#include "ptx/types.h"
+#include "compiler/ptx/types.h"
 
 #include "support/error.h"
 

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "ir/ir.h"
+#include "compiler/ir/ir.h"
 
 namespace rewarp::ptx {
 

@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "device/loan.h"
-#include "ir/ir.h"
+#include "compiler/ir/ir.h"
+#include "driver/device/loan.h"
 #include "support/error.h"
 
 /// What the runtime needs from a piece of hardware. It knows nothing of CUDA's contexts, streams or modules.

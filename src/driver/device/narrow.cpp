@@ -1,4 +1,4 @@
-#include "device/narrow.h"
+#include "driver/device/narrow.h"
 
 #include <algorithm>
 #include <atomic>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/device.h"
+#include "driver/device/device.h"
 
 namespace rewarp::device {
 

@@ -1,10 +1,10 @@
 #include <charconv>
 
-#include "device/cpu/cpu.h"
-#include "device/hip/hip.h"
-#include "device/narrow.h"
-#include "device/nvidia/nvidia.h"
-#include "device/precompile.h"
+#include "driver/device/cpu/cpu.h"
+#include "driver/device/hip/hip.h"
+#include "driver/device/narrow.h"
+#include "driver/device/nvidia/nvidia.h"
+#include "driver/device/precompile.h"
 #include "support/environment.h"
 #include "support/log.h"
 

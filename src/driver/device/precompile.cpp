@@ -1,10 +1,10 @@
-#include "device/precompile.h"
+#include "driver/device/precompile.h"
 
 #include <algorithm>
 #include <mutex>
 
-#include "codegen/cache.h"
-#include "device/gpu/variants.h"
+#include "compiler/codegen/cache.h"
+#include "driver/device/gpu/variants.h"
 
 namespace rewarp::device {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "device/device.h"
+#include "driver/device/device.h"
 
 /// Fills the kernel cache for a GPU that need not be present. Failures throw.
 namespace rewarp::device {

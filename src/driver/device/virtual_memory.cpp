@@ -1,4 +1,4 @@
-#include "device/virtual_memory.h"
+#include "driver/device/virtual_memory.h"
 
 #include <cstring>
 #include <optional>

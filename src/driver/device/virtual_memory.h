@@ -3,7 +3,7 @@
 #include <array>
 #include <memory>
 
-#include "device/device.h"
+#include "driver/device/device.h"
 #include "support/shared_memory.h"
 
 namespace rewarp::device {

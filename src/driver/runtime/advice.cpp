@@ -1,10 +1,10 @@
-#include "runtime/advice.h"
+#include "driver/runtime/advice.h"
 
 #include <map>
 #include <mutex>
 #include <optional>
 
-#include "runtime/memory.h"
+#include "driver/runtime/memory.h"
 #include "support/bits.h"
 #include "support/pages.h"
 

@@ -4,7 +4,7 @@
 #include <set>
 #include <vector>
 
-#include "runtime/driver.h"
+#include "driver/runtime/driver.h"
 
 namespace rewarp::runtime {
 

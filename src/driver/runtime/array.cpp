@@ -1,4 +1,4 @@
-#include "runtime/array.h"
+#include "driver/runtime/array.h"
 
 #include <algorithm>
 #include <bit>

@@ -3,9 +3,9 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/context.h"
-#include "runtime/copy.h"
-#include "runtime/memory.h"
+#include "driver/runtime/context.h"
+#include "driver/runtime/copy.h"
+#include "driver/runtime/memory.h"
 
 namespace rewarp::runtime {
 

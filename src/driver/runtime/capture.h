@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/graph.h"
+#include "driver/runtime/graph.h"
 
 // Stream capture: recording the work given to streams as a graph, instead of running it.
 namespace rewarp::runtime {

@@ -1,11 +1,11 @@
-#include "runtime/children.h"
+#include "driver/runtime/children.h"
 
 #include <algorithm>
 #include <cstring>
 
-#include "ptx/devicelib/children_layout.h"
-#include "runtime/module.h"
-#include "runtime/stream.h"
+#include "compiler/ptx/devicelib/children_layout.h"
+#include "driver/runtime/module.h"
+#include "driver/runtime/stream.h"
 #include "support/bits.h"
 
 namespace rewarp::runtime {

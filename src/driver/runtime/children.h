@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/operation.h"
+#include "driver/runtime/operation.h"
 
 // Dynamic parallelism: kernels that launch kernels.
 namespace rewarp::runtime {

@@ -1,10 +1,10 @@
-#include "runtime/code.h"
+#include "driver/runtime/code.h"
 
 #include <algorithm>
 #include <cstring>
 
-#include "ir/prepare.h"
-#include "runtime/current.h"
+#include "compiler/ir/prepare.h"
+#include "driver/runtime/current.h"
 #include "support/trace.h"
 
 namespace rewarp::runtime {

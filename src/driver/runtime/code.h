@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "ptx/program.h"
-#include "runtime/memory.h"
+#include "compiler/ptx/program.h"
+#include "driver/runtime/memory.h"
 
 namespace rewarp::runtime {
 

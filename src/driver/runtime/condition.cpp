@@ -1,8 +1,8 @@
-#include "runtime/condition.h"
+#include "driver/runtime/condition.h"
 
 #include <map>
 
-#include "runtime/stream.h"
+#include "driver/runtime/stream.h"
 
 namespace rewarp::runtime {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 #include <optional>
 
-#include "runtime/memory.h"
+#include "driver/runtime/memory.h"
 
 namespace rewarp::runtime {
 

@@ -1,11 +1,11 @@
-#include "runtime/context.h"
+#include "driver/runtime/context.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "runtime/memory.h"
-#include "runtime/pool.h"
-#include "runtime/stream.h"
+#include "driver/runtime/memory.h"
+#include "driver/runtime/pool.h"
+#include "driver/runtime/stream.h"
 #include "support/log.h"
 
 namespace rewarp::runtime {

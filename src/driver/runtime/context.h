@@ -9,7 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "runtime/driver.h"
+#include "driver/runtime/driver.h"
 #include "support/handles.h"
 
 namespace rewarp::runtime {

@@ -1,14 +1,14 @@
-#include "runtime/copy.h"
+#include "driver/runtime/copy.h"
 
 #include <algorithm>
 #include <atomic>
 #include <bit>
 
-#include "runtime/capture.h"
-#include "runtime/limits.h"
-#include "runtime/mapping.h"
-#include "runtime/memory.h"
-#include "runtime/stream.h"
+#include "driver/runtime/capture.h"
+#include "driver/runtime/limits.h"
+#include "driver/runtime/mapping.h"
+#include "driver/runtime/memory.h"
+#include "driver/runtime/stream.h"
 
 namespace rewarp::runtime {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/operation.h"
+#include "driver/runtime/operation.h"
 
 namespace rewarp::runtime {
 

@@ -1,6 +1,6 @@
-#include "runtime/current.h"
+#include "driver/runtime/current.h"
 
-#include "runtime/stream.h"
+#include "driver/runtime/stream.h"
 #include "support/lifetime.h"
 
 namespace rewarp::runtime {

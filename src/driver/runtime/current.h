@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "runtime/context.h"
+#include "driver/runtime/context.h"
 
 // What belongs to the calling thread: its stack of contexts and its own default streams.
 namespace rewarp::runtime {

@@ -1,9 +1,9 @@
-#include "runtime/descriptors.h"
+#include "driver/runtime/descriptors.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "runtime/stream.h"
+#include "driver/runtime/stream.h"
 
 namespace rewarp::runtime {
 namespace {

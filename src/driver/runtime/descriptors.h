@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "runtime/texture.h"
+#include "driver/runtime/texture.h"
 
 namespace rewarp::runtime {
 

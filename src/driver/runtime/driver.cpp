@@ -1,11 +1,11 @@
-#include "runtime/driver.h"
+#include "driver/runtime/driver.h"
 
 #include <atomic>
 #include <cstdlib>
 #include <optional>
 
-#include "runtime/context.h"
-#include "runtime/identity.h"
+#include "driver/runtime/context.h"
+#include "driver/runtime/identity.h"
 #include "support/environment.h"
 #include "support/lifetime.h"
 

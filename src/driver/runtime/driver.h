@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "device/device.h"
+#include "driver/device/device.h"
 
 /// CUDA's semantics, written once for all devices. Everything here is safe on any thread unless it says otherwise.
 namespace rewarp::runtime {

@@ -1,6 +1,6 @@
-#include "runtime/event.h"
+#include "driver/runtime/event.h"
 
-#include "runtime/current.h"
+#include "driver/runtime/current.h"
 
 namespace rewarp::runtime {
 

@@ -3,8 +3,8 @@
 #include <memory>
 #include <mutex>
 
-#include "runtime/capture.h"
-#include "runtime/stream.h"
+#include "driver/runtime/capture.h"
+#include "driver/runtime/stream.h"
 
 namespace rewarp::runtime {
 

@@ -1,12 +1,12 @@
-#include "runtime/executable.h"
+#include "driver/runtime/executable.h"
 
 #include <algorithm>
 #include <unordered_map>
 
-#include "runtime/capture.h"
-#include "runtime/condition.h"
-#include "runtime/graph_memory.h"
-#include "runtime/module.h"
+#include "driver/runtime/capture.h"
+#include "driver/runtime/condition.h"
+#include "driver/runtime/graph_memory.h"
+#include "driver/runtime/module.h"
 
 namespace rewarp::runtime {
 namespace {

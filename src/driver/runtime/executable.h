@@ -3,7 +3,7 @@
 #include <memory>
 #include <mutex>
 
-#include "runtime/graph.h"
+#include "driver/runtime/graph.h"
 
 namespace rewarp::runtime {
 

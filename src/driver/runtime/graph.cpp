@@ -1,4 +1,4 @@
-#include "runtime/graph.h"
+#include "driver/runtime/graph.h"
 
 #include <algorithm>
 #include <functional>
@@ -6,7 +6,7 @@
 #include <thread>
 #include <unordered_map>
 
-#include "runtime/current.h"
+#include "driver/runtime/current.h"
 
 namespace rewarp::runtime {
 namespace {

@@ -8,8 +8,8 @@
 #include <span>
 #include <vector>
 
-#include "runtime/operation.h"
-#include "runtime/stream.h"
+#include "driver/runtime/operation.h"
+#include "driver/runtime/stream.h"
 
 // As in CUDA, a graph and its nodes are for one thread at a time.
 namespace rewarp::runtime {

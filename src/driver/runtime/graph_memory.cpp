@@ -1,4 +1,4 @@
-#include "runtime/graph_memory.h"
+#include "driver/runtime/graph_memory.h"
 
 #include <unordered_set>
 #include <utility>

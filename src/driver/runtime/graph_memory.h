@@ -3,8 +3,8 @@
 #include <memory>
 #include <span>
 
-#include "runtime/graph.h"
-#include "runtime/pool.h"
+#include "driver/runtime/graph.h"
+#include "driver/runtime/pool.h"
 
 namespace rewarp::runtime {
 

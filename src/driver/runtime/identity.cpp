@@ -1,11 +1,11 @@
-#include "runtime/identity.h"
+#include "driver/runtime/identity.h"
 
 #include <algorithm>
 #include <charconv>
 #include <cstdlib>
 #include <optional>
 
-#include "runtime/limits.h"
+#include "driver/runtime/limits.h"
 #include "support/environment.h"
 #include "support/hash.h"
 #include "support/log.h"

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "device/device.h"
+#include "driver/device/device.h"
 
 // How devices are presented. NVML must agree with the driver on all of it.
 namespace rewarp::runtime {

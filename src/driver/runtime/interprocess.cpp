@@ -1,9 +1,9 @@
-#include "runtime/interprocess.h"
+#include "driver/runtime/interprocess.h"
 
 #include <bit>
 #include <cstring>
 
-#include "runtime/mapping.h"
+#include "driver/runtime/mapping.h"
 #include "support/lifetime.h"
 #include "support/pages.h"
 #include "support/poll.h"

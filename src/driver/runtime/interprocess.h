@@ -3,8 +3,8 @@
 #include <array>
 #include <memory>
 
-#include "runtime/event.h"
-#include "runtime/memory.h"
+#include "driver/runtime/event.h"
+#include "driver/runtime/memory.h"
 
 // Memory and events that several processes use. A ticket is what the application carries from one to another.
 namespace rewarp::runtime {

@@ -1,12 +1,12 @@
 #include <algorithm>
 
-#include "ptx/services.h"
-#include "runtime/children.h"
-#include "runtime/descriptors.h"
-#include "runtime/limits.h"
-#include "runtime/module.h"
-#include "runtime/services.h"
-#include "runtime/stream.h"
+#include "compiler/ptx/services.h"
+#include "driver/runtime/children.h"
+#include "driver/runtime/descriptors.h"
+#include "driver/runtime/limits.h"
+#include "driver/runtime/module.h"
+#include "driver/runtime/services.h"
+#include "driver/runtime/stream.h"
 #include "support/bits.h"
 
 namespace rewarp::runtime {

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "ir/ir.h"
+#include "compiler/ir/ir.h"
 
 /// What we report for every device: the limits of compute capability 8.6.
 namespace rewarp::runtime {

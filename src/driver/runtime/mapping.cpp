@@ -1,4 +1,4 @@
-#include "runtime/mapping.h"
+#include "driver/runtime/mapping.h"
 
 #include <algorithm>
 #include <bit>

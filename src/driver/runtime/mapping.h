@@ -3,8 +3,8 @@
 #include <atomic>
 #include <memory>
 
-#include "device/virtual_memory.h"
-#include "runtime/memory.h"
+#include "driver/device/virtual_memory.h"
+#include "driver/runtime/memory.h"
 
 // Virtual memory management: addresses and memory that the application gets apart and puts together itself.
 // None of it belongs to a context.

@@ -1,12 +1,12 @@
-#include "runtime/memory.h"
+#include "driver/runtime/memory.h"
 
 #include <cstring>
 #include <map>
 #include <shared_mutex>
 
-#include "runtime/current.h"
-#include "runtime/pool.h"
-#include "runtime/stream.h"
+#include "driver/runtime/current.h"
+#include "driver/runtime/pool.h"
+#include "driver/runtime/stream.h"
 #include "support/lifetime.h"
 #include "support/log.h"
 

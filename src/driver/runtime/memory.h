@@ -4,8 +4,8 @@
 #include <map>
 #include <memory>
 
-#include "device/virtual_memory.h"
-#include "runtime/driver.h"
+#include "driver/device/virtual_memory.h"
+#include "driver/runtime/driver.h"
 #include "support/handles.h"
 
 // The unified address space: which memory lies at an address, and whose it is.

@@ -1,12 +1,12 @@
-#include "runtime/module.h"
+#include "driver/runtime/module.h"
 
 #include <algorithm>
 #include <cstring>
 #include <utility>
 
-#include "ptx/services.h"
-#include "runtime/descriptors.h"
-#include "runtime/services.h"
+#include "compiler/ptx/services.h"
+#include "driver/runtime/descriptors.h"
+#include "driver/runtime/services.h"
 #include "support/bits.h"
 
 namespace rewarp::runtime {

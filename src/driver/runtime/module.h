@@ -5,8 +5,8 @@
 #include <mutex>
 #include <optional>
 
-#include "runtime/code.h"
-#include "runtime/context.h"
+#include "driver/runtime/code.h"
+#include "driver/runtime/context.h"
 
 namespace rewarp::runtime {
 

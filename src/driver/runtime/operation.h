@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "runtime/driver.h"
+#include "driver/runtime/driver.h"
 #include "support/handles.h"
 
 // Work as values, which a stream runs at once and a graph keeps for later.

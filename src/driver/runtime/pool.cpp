@@ -1,8 +1,8 @@
-#include "runtime/pool.h"
+#include "driver/runtime/pool.h"
 
 #include <algorithm>
 
-#include "runtime/limits.h"
+#include "driver/runtime/limits.h"
 #include "support/bits.h"
 
 namespace rewarp::runtime {

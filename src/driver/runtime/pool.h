@@ -4,8 +4,8 @@
 #include <memory>
 #include <mutex>
 
-#include "runtime/memory.h"
-#include "runtime/stream.h"
+#include "driver/runtime/memory.h"
+#include "driver/runtime/stream.h"
 
 namespace rewarp::runtime {
 

@@ -1,12 +1,12 @@
-#include "runtime/services.h"
+#include "driver/runtime/services.h"
 
 #include <algorithm>
 #include <cstdio>
 
-#include "device/narrow.h"
-#include "ptx/services.h"
-#include "runtime/memory.h"
-#include "runtime/stream.h"
+#include "compiler/ptx/services.h"
+#include "driver/device/narrow.h"
+#include "driver/runtime/memory.h"
+#include "driver/runtime/stream.h"
 #include "support/log.h"
 
 namespace rewarp::runtime {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "runtime/operation.h"
+#include "driver/runtime/operation.h"
 
 // The memory behind printf, assert, malloc and grid synchronisation, which kernels reach through variables of ours.
 namespace rewarp::runtime {

@@ -1,7 +1,7 @@
-#include "runtime/stream.h"
+#include "driver/runtime/stream.h"
 
-#include "runtime/capture.h"
-#include "runtime/current.h"
+#include "driver/runtime/capture.h"
+#include "driver/runtime/current.h"
 
 namespace rewarp::runtime {
 namespace {

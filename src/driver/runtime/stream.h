@@ -6,8 +6,8 @@
 #include <mutex>
 #include <shared_mutex>
 
-#include "runtime/context.h"
-#include "runtime/operation.h"
+#include "driver/runtime/context.h"
+#include "driver/runtime/operation.h"
 
 namespace rewarp::runtime {
 

@@ -1,10 +1,10 @@
-#include "runtime/texture.h"
+#include "driver/runtime/texture.h"
 
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
-#include "runtime/limits.h"
+#include "driver/runtime/limits.h"
 #include "support/bits.h"
 #include "support/log.h"
 

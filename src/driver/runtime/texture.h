@@ -3,8 +3,8 @@
 #include <array>
 #include <optional>
 
-#include "ptx/devicelib/texture_layout.h"
-#include "runtime/array.h"
+#include "compiler/ptx/devicelib/texture_layout.h"
+#include "driver/runtime/array.h"
 
 // What a texture or surface reads and how, and the descriptor that tells kernels so.
 namespace rewarp::runtime {

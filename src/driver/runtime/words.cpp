@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <atomic>
 
-#include "runtime/memory.h"
-#include "runtime/module.h"
-#include "runtime/stream.h"
+#include "driver/runtime/memory.h"
+#include "driver/runtime/module.h"
+#include "driver/runtime/stream.h"
 #include "support/poll.h"
 
 // Stream memory operations.

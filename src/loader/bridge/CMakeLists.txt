@@ -4,7 +4,7 @@ if(NOT WIN32)
 endif()
 
 add_library(driver32 SHARED connection.cpp forward.cpp launch.cpp memory.cpp module.cpp
-            ../support/windows/descriptor.cpp ../support/windows/system.cpp)
+            ../../support/windows/descriptor.cpp ../../support/windows/system.cpp)
 add_library(nvapi32 MODULE nvapi.cpp)
 set_target_properties(driver32 nvapi32 PROPERTIES REWARP_32_BIT ON)
 rewarp_source_target(driver32)

@@ -1,4 +1,4 @@
-#include "bridge/connection.h"
+#include "loader/bridge/connection.h"
 
 #include <memory>
 #include <mutex>

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "bridge/protocol.h"
+#include "loader/bridge/protocol.h"
 
 // The 32-bit program's end.
 namespace rewarp::bridge {

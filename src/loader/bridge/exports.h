@@ -3,7 +3,7 @@
 #include <new>
 #include <stdexcept>
 
-#include "bridge/connection.h"
+#include "loader/bridge/connection.h"
 #include "support/status.h"
 
 // What the files of the 32-bit nvcuda.dll have in common. Its functions take Words, since the stack holds only those.

@@ -1,7 +1,7 @@
 // The exports that go to the host as they are, and those that do not exist.
 #include <cstring>
 
-#include "bridge/exports.h"
+#include "loader/bridge/exports.h"
 
 namespace rewarp::bridge {
 namespace {
@@ -41,7 +41,7 @@ Word refuse(const char* name, const char* reason) {
 #define CALL_V2(count, name, signature) \
   CALL(count, name, signature)          \
   EXPORT(count, name##_v2, name(WORDS_##count()))
-#include "bridge/calls.def"
+#include "loader/bridge/calls.def"
 
 EXPORT(4, cuTexRefSetAddress2D_v3, cuTexRefSetAddress2D(a, b, c, d))
 

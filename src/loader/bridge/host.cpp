@@ -8,7 +8,7 @@
 #include <thread>
 #include <utility>
 
-#include "bridge/protocol.h"
+#include "loader/bridge/protocol.h"
 #include "support/environment.h"
 #include "support/library.h"
 #include "support/platform.h"
@@ -65,7 +65,7 @@ struct Function {
 constexpr Function kFunctions[] = {
 #define CALL(count, name, signature) {#name, signature},
 #define CALL_V2(count, name, signature) {#name "_v2", signature},
-#include "bridge/calls.def"
+#include "loader/bridge/calls.def"
 };
 
 /// In 64-bit Windows every such argument takes one 64-bit place, and a function ignores those that it lacks.

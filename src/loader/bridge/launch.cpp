@@ -5,7 +5,7 @@
 #include <map>
 #include <mutex>
 
-#include "bridge/exports.h"
+#include "loader/bridge/exports.h"
 
 namespace rewarp::bridge {
 namespace {

@@ -4,7 +4,7 @@
 #include <memory>
 #include <utility>
 
-#include "bridge/exports.h"
+#include "loader/bridge/exports.h"
 
 namespace rewarp::bridge {
 namespace {

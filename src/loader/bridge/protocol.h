@@ -16,7 +16,7 @@ using Word = uint32_t;
 enum class Call : Word {
 #define CALL(count, name, signature) name,
 #define CALL_V2 CALL
-#include "bridge/calls.def"
+#include "loader/bridge/calls.def"
   LoadModule,      ///< The data is the image.
   Launch,          ///< Function, grid, block, shared bytes and stream; the data is the parameters.
   ListParameters,  ///< The reply's data is an offset and a size for each of a function's.

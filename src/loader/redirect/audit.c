@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "redirect/audit.h"
+#include "loader/redirect/audit.h"
 
 static char folder[PATH_MAX];  // Ends with a slash.
 

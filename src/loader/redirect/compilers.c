@@ -9,8 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "jit/hooks.h"
-#include "redirect/audit.h"
+#include "loader/redirect/audit.h"
+#include "loader/rtc/hooks.h"
 
 // A process may hold several versions of each library, and an entry must know which one it stands for.
 #define FOR_EACH_COPY(EACH) EACH(0) EACH(1) EACH(2) EACH(3) EACH(4) EACH(5)

@@ -4,13 +4,13 @@
 #include <string>
 #include <type_traits>
 
-#include "jit/hooks.h"
+#include "loader/rtc/hooks.h"
 #include "support/format.h"
 #include "support/library.h"
 #include "support/log.h"
 
 /// Run-time compilation. Where a program asks NVIDIA's compilers for machine code, it gets a cubin that holds its PTX.
-namespace rewarp::jit {
+namespace rewarp::rtc {
 
 template <class T>
 T argument(const RewarpCall& call, size_t index) {
@@ -39,4 +39,4 @@ int guarded(int failure, const Body& body) noexcept {
   }
 }
 
-}  // namespace rewarp::jit
+}  // namespace rewarp::rtc

@@ -6,13 +6,13 @@
 #include <memory>
 #include <mutex>
 
-#include "image/load.h"
-#include "jit/call.h"
-#include "runtime/identity.h"
+#include "compiler/image/load.h"
+#include "driver/runtime/identity.h"
+#include "loader/rtc/call.h"
 #include "support/error.h"
 #include "support/file.h"
 
-namespace rewarp::jit {
+namespace rewarp::rtc {
 namespace {
 
 /// nvJitLink's numbers.
@@ -127,9 +127,9 @@ int giveErrors(const RewarpCall& call, bool sizeOnly) {
 }
 
 }  // namespace
-}  // namespace rewarp::jit
+}  // namespace rewarp::rtc
 
-using namespace rewarp::jit;
+using namespace rewarp::rtc;
 
 int rewarp_nvJitLinkCreate(const RewarpCall* call) {
   return guarded(kRewarpLinkFailed, [&] { return create(*call); });

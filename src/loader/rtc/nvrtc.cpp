@@ -2,10 +2,10 @@
 #include <span>
 #include <vector>
 
-#include "image/load.h"
-#include "jit/call.h"
+#include "compiler/image/load.h"
+#include "loader/rtc/call.h"
 
-namespace rewarp::jit {
+namespace rewarp::rtc {
 namespace {
 
 constexpr int kInvalidInput = 3;
@@ -48,9 +48,9 @@ int withCubin(const RewarpCall& call, const Give& give) {
 }
 
 }  // namespace
-}  // namespace rewarp::jit
+}  // namespace rewarp::rtc
 
-using namespace rewarp::jit;
+using namespace rewarp::rtc;
 
 int rewarp_nvrtcCompileProgram(const RewarpCall* call) {
   return guarded(kRewarpNvrtcFailed, [&] { return compile(*call); });

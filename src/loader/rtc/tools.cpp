@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "image/load.h"
-#include "jit/call.h"
-#include "runtime/identity.h"
+#include "compiler/image/load.h"
+#include "driver/runtime/identity.h"
+#include "loader/rtc/call.h"
 #include "support/ancestry.h"
 #include "support/error.h"
 #include "support/file.h"
 
-namespace rewarp::jit {
+namespace rewarp::rtc {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -70,6 +70,6 @@ int standIn() {
 }
 
 }  // namespace
-}  // namespace rewarp::jit
+}  // namespace rewarp::rtc
 
-int rewarp_standInForTool() { return rewarp::jit::guarded(rewarp::jit::kFailed, rewarp::jit::standIn); }
+int rewarp_standInForTool() { return rewarp::rtc::guarded(rewarp::rtc::kFailed, rewarp::rtc::standIn); }

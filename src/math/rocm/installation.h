@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "device/loan.h"
+#include "driver/device/loan.h"
 #include "support/library.h"
 
 namespace rewarp::math::rocm {

@@ -1,12 +1,12 @@
-#include "codegen/cache.h"
+#include "compiler/codegen/cache.h"
 
 #include <nlohmann/json.hpp>
 
-#include "cli/commands.h"
-#include "cli/launch.h"
-#include "cli/output.h"
 #include "support/environment.h"
 #include "support/format.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/launch.h"
+#include "tools/cli/output.h"
 
 namespace rewarp::cli {
 namespace {

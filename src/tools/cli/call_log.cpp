@@ -1,11 +1,11 @@
-#include "cli/call_log.h"
+#include "tools/cli/call_log.h"
 
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "cli/interfaces.h"
 #include "support/format.h"
+#include "tools/cli/interfaces.h"
 
 namespace rewarp::cli {
 namespace {

@@ -2,14 +2,14 @@
 #include <nlohmann/json.hpp>
 #include <thread>
 
-#include "cli/commands.h"
-#include "cli/difference.h"
-#include "cli/launch.h"
-#include "cli/output.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/folder.h"
 #include "support/supervise.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/difference.h"
+#include "tools/cli/launch.h"
+#include "tools/cli/output.h"
 
 namespace rewarp::cli {
 namespace {

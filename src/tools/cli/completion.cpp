@@ -1,7 +1,7 @@
 #include <cstdio>
 
-#include "cli/commands.h"
 #include "support/format.h"
+#include "tools/cli/commands.h"
 
 namespace rewarp::cli {
 namespace {

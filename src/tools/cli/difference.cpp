@@ -1,4 +1,4 @@
-#include "cli/difference.h"
+#include "tools/cli/difference.h"
 
 #include <algorithm>
 #include <charconv>

@@ -1,19 +1,19 @@
-#include "cli/doctor.h"
+#include "tools/cli/doctor.h"
 
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "cli/commands.h"
-#include "cli/installation.h"
-#include "cli/probes.h"
-#include "codegen/cache.h"
-#include "codegen/gpu/target.h"
+#include "compiler/codegen/cache.h"
+#include "compiler/codegen/gpu/target.h"
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/folder.h"
 #include "support/platform.h"
 #include "support/radeons.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/installation.h"
+#include "tools/cli/probes.h"
 
 namespace rewarp::cli {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "cli/output.h"
+#include "tools/cli/output.h"
 
 namespace rewarp::cli {
 

@@ -1,4 +1,4 @@
-#include "cli/installation.h"
+#include "tools/cli/installation.h"
 
 #include <algorithm>
 

@@ -1,10 +1,10 @@
-#include "cli/interfaces.h"
+#include "tools/cli/interfaces.h"
 
 #include <nlohmann/json.hpp>
 
-#include "cli/installation.h"
 #include "support/file.h"
 #include "support/folder.h"
+#include "tools/cli/installation.h"
 
 namespace rewarp::cli {
 

@@ -1,14 +1,14 @@
-#include "cli/launch.h"
+#include "tools/cli/launch.h"
 
 #include <algorithm>
 #include <filesystem>
 
-#include "cli/installation.h"
-#include "sim/launch.h"
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/platform.h"
 #include "support/self.h"
+#include "tools/cli/installation.h"
+#include "tools/sim/launch.h"
 
 namespace rewarp::cli {
 namespace {

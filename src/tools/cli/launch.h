@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cli/command.h"
+#include "tools/cli/command.h"
 
 /// How options become the environment in which a program runs under Rewarp.
 namespace rewarp::cli {

@@ -1,8 +1,8 @@
-#include "cli/libraries.h"
+#include "tools/cli/libraries.h"
 
 #include <algorithm>
 
-#include "cli/installation.h"
+#include "tools/cli/installation.h"
 
 namespace rewarp::cli {
 namespace {

@@ -1,5 +1,5 @@
-#include "cli/commands.h"
 #include "support/self.h"
+#include "tools/cli/commands.h"
 
 int main(int count, char** words) {
   using namespace rewarp::cli;

@@ -1,4 +1,4 @@
-#include "cli/output.h"
+#include "tools/cli/output.h"
 
 #include <cstdio>
 #include <nlohmann/json.hpp>

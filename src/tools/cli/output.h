@@ -4,7 +4,7 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include "cli/command.h"
+#include "tools/cli/command.h"
 
 /// The two forms of a command's findings.
 namespace rewarp::cli {

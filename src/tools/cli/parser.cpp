@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "cli/command.h"
-#include "cli/installation.h"
 #include "support/format.h"
+#include "tools/cli/command.h"
+#include "tools/cli/installation.h"
 
 namespace rewarp::cli {
 namespace {

@@ -1,11 +1,11 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
-#include "cli/commands.h"
-#include "cli/output.h"
-#include "port/project/build.h"
-#include "port/project/output.h"
-#include "port/project/report.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/output.h"
+#include "tools/port/project/build.h"
+#include "tools/port/project/output.h"
+#include "tools/port/project/report.h"
 
 namespace rewarp::cli {
 namespace {

@@ -1,17 +1,17 @@
-#include "cli/probes.h"
+#include "tools/cli/probes.h"
 
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
-#include "cli/commands.h"
-#include "cli/installation.h"
-#include "codegen/cache.h"
-#include "device/hip/hip.h"
+#include "compiler/codegen/cache.h"
+#include "driver/device/hip/hip.h"
 #include "support/environment.h"
 #include "support/file.h"
 #include "support/folder.h"
 #include "support/platform.h"
 #include "support/supervise.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/installation.h"
 
 namespace rewarp::cli {
 namespace {

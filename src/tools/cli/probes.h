@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/launch.h"
-#include "cli/output.h"
+#include "tools/cli/launch.h"
+#include "tools/cli/output.h"
 
 /// Whatever loads a GPU's runtime may hang or crash, so it happens in a process of its own, with a time limit.
 namespace rewarp::cli {

@@ -1,4 +1,4 @@
-#include "cli/redaction.h"
+#include "tools/cli/redaction.h"
 
 #include <algorithm>
 #include <cctype>

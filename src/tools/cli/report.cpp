@@ -1,18 +1,18 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
-#include "cli/commands.h"
-#include "cli/doctor.h"
-#include "cli/installation.h"
-#include "cli/probes.h"
-#include "cli/redaction.h"
-#include "cli/trace.h"
 #include "support/environment.h"
 #include "support/file.h"
 #include "support/folder.h"
 #include "support/format.h"
 #include "support/platform.h"
 #include "support/self.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/doctor.h"
+#include "tools/cli/installation.h"
+#include "tools/cli/probes.h"
+#include "tools/cli/redaction.h"
+#include "tools/cli/trace.h"
 
 namespace rewarp::cli {
 namespace {

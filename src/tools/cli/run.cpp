@@ -1,12 +1,12 @@
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
-#include "cli/commands.h"
-#include "cli/launch.h"
-#include "cli/trace.h"
 #include "support/error.h"
 #include "support/log.h"
 #include "support/self.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/launch.h"
+#include "tools/cli/trace.h"
 
 namespace rewarp::cli {
 namespace {

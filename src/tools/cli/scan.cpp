@@ -2,19 +2,19 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "cli/commands.h"
-#include "cli/installation.h"
-#include "cli/interfaces.h"
-#include "cli/launch.h"
-#include "cli/libraries.h"
-#include "cli/output.h"
-#include "cli/probes.h"
-#include "cli/survey.h"
-#include "codegen/cache.h"
-#include "codegen/gpu/target.h"
-#include "device/precompile.h"
-#include "ir/prepare.h"
+#include "compiler/codegen/cache.h"
+#include "compiler/codegen/gpu/target.h"
+#include "compiler/ir/prepare.h"
+#include "driver/device/precompile.h"
 #include "support/platform.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/installation.h"
+#include "tools/cli/interfaces.h"
+#include "tools/cli/launch.h"
+#include "tools/cli/libraries.h"
+#include "tools/cli/output.h"
+#include "tools/cli/probes.h"
+#include "tools/cli/survey.h"
 
 namespace rewarp::cli {
 namespace {

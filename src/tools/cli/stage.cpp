@@ -5,14 +5,14 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "cli/commands.h"
-#include "cli/installation.h"
-#include "cli/output.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/hash.h"
 #include "support/platform.h"
 #include "support/storage.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/installation.h"
+#include "tools/cli/output.h"
 
 namespace rewarp::cli {
 namespace {

@@ -1,4 +1,4 @@
-#include "cli/survey.h"
+#include "tools/cli/survey.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -7,15 +7,15 @@
 #include <mutex>
 #include <thread>
 
-#include "cli/libraries.h"
-#include "cli/output.h"
-#include "image/fat_binary.h"
-#include "image/host_file.h"
-#include "runtime/identity.h"
+#include "compiler/image/fat_binary.h"
+#include "compiler/image/host_file.h"
+#include "driver/runtime/identity.h"
 #include "support/error.h"
 #include "support/folder.h"
 #include "support/self.h"
 #include "support/storage.h"
+#include "tools/cli/libraries.h"
+#include "tools/cli/output.h"
 
 namespace rewarp::cli {
 namespace {

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "image/imports.h"
-#include "ptx/program.h"
+#include "compiler/image/imports.h"
+#include "compiler/ptx/program.h"
 
 /// Finds the GPU code of an application, without running any of it.
 namespace rewarp::cli {

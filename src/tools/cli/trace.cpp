@@ -1,15 +1,15 @@
-#include "cli/trace.h"
+#include "tools/cli/trace.h"
 
 #include <filesystem>
 #include <fstream>
 #include <nlohmann/json.hpp>
 
-#include "cli/call_log.h"
-#include "cli/commands.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/folder.h"
 #include "support/trace.h"
+#include "tools/cli/call_log.h"
+#include "tools/cli/commands.h"
 
 namespace rewarp::cli {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "cli/output.h"
 #include "support/supervise.h"
+#include "tools/cli/output.h"
 
 /// A trace folder. Our libraries write its raw log, and these functions make the rest of it.
 namespace rewarp::cli {

@@ -1,6 +1,6 @@
-#include "port/rewrite.h"
+#include "tools/port/rewrite.h"
 
-#include "port/rules/rules.h"
+#include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "port/facts/facts.h"
-#include "port/source/draft.h"
+#include "tools/port/facts/facts.h"
+#include "tools/port/source/draft.h"
 
 namespace rewarp::port {
 

@@ -1,12 +1,12 @@
-#include "port/sections.h"
+#include "tools/port/sections.h"
 
 #include <algorithm>
 #include <array>
 #include <map>
 
-#include "port/resources.h"
-#include "port/text.h"
 #include "support/error.h"
+#include "tools/port/resources.h"
+#include "tools/port/text.h"
 
 namespace rewarp::port {
 namespace {

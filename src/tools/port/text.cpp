@@ -1,4 +1,4 @@
-#include "port/text.h"
+#include "tools/port/text.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "sim/gpu.h"
+#include "tools/sim/gpu.h"
 
 #include <algorithm>
 #include <string>

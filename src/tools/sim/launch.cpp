@@ -1,10 +1,10 @@
-#include "sim/launch.h"
+#include "tools/sim/launch.h"
 
 #include <filesystem>
 
-#include "sim/gpu.h"
 #include "support/environment.h"
 #include "support/error.h"
+#include "tools/sim/gpu.h"
 
 namespace rewarp::sim {
 namespace {

@@ -1,4 +1,4 @@
-#include "codegen/cache.h"
+#include "compiler/codegen/cache.h"
 
 #include <gtest/gtest.h>
 #include <sys/stat.h>

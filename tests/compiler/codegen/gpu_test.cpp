@@ -2,13 +2,13 @@
 
 #include <random>
 
-#include "codegen/gpu/generate.h"
-#include "ir/analysis/lock_step.h"
-#include "ir/evaluate.h"
-#include "ir/passes/expand.h"
-#include "ir/passes/passes.h"
-#include "ir/prepare.h"
-#include "ptx/program.h"
+#include "compiler/codegen/gpu/generate.h"
+#include "compiler/ir/analysis/lock_step.h"
+#include "compiler/ir/evaluate.h"
+#include "compiler/ir/passes/expand.h"
+#include "compiler/ir/passes/passes.h"
+#include "compiler/ir/prepare.h"
+#include "compiler/ptx/program.h"
 #include "support/bits.h"
 #include "support/file.h"
 #include "support/format.h"

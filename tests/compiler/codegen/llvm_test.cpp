@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "codegen/arithmetic.h"
-#include "codegen/compiler.h"
+#include "compiler/codegen/arithmetic.h"
+#include "compiler/codegen/compiler.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/library.h"

@@ -1,9 +1,9 @@
 #include <cstdint>
 #include <string_view>
 
-#include "image/fat_binary.h"
-#include "image/host_file.h"
-#include "image/load.h"
+#include "compiler/image/fat_binary.h"
+#include "compiler/image/host_file.h"
+#include "compiler/image/load.h"
 #include "support/error.h"
 
 /// Any bytes may be refused, but only by an Error.

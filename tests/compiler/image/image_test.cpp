@@ -3,9 +3,9 @@
 #include <cstring>
 #include <random>
 
-#include "image/fat_binary.h"
-#include "image/host_file.h"
-#include "image/load.h"
+#include "compiler/image/fat_binary.h"
+#include "compiler/image/host_file.h"
+#include "compiler/image/load.h"
 #include "support/error.h"
 #include "support/file.h"
 

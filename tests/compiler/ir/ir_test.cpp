@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "ir/analysis/polling.h"
-#include "ir/analysis/warp.h"
-#include "ir/builder.h"
-#include "ir/evaluate.h"
-#include "ir/floats.h"
-#include "ir/kernels.h"
-#include "ir/passes/passes.h"
-#include "ir/validate.h"
+#include "compiler/ir/analysis/polling.h"
+#include "compiler/ir/analysis/warp.h"
+#include "compiler/ir/builder.h"
+#include "compiler/ir/evaluate.h"
+#include "compiler/ir/floats.h"
+#include "compiler/ir/kernels.h"
+#include "compiler/ir/passes/passes.h"
+#include "compiler/ir/validate.h"
 #include "support/error.h"
 
 namespace rewarp::ir {

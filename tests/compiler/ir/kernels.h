@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "ir/prepare.h"
-#include "ptx/program.h"
+#include "compiler/ir/prepare.h"
+#include "compiler/ptx/program.h"
 
 namespace rewarp::test {
 

@@ -3,8 +3,8 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "ir/prepare.h"
-#include "ptx/program.h"
+#include "compiler/ir/prepare.h"
+#include "compiler/ptx/program.h"
 #include "support/error.h"
 
 namespace {

@@ -2,7 +2,7 @@
 # Fuzzes the PTX front end and the IR's passes under ASan and UBSan: fuzz.sh [SECONDS], after `make`.
 # Inputs are limited to 4 KB and 10 seconds, and the process to 2 GB. The seeds are the oracle's cases.
 set -euo pipefail
-cd "$(dirname "$0")/../.."
+cd "$(dirname "$0")/../../.."
 work=build/fuzz-ptx
 mkdir -p $work/corpus
 cmake -S . -B $work -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_C_COMPILER=clang-22 \
@@ -10,7 +10,7 @@ cmake -S . -B $work -G Ninja -DCMAKE_CXX_COMPILER=clang++-22 -DCMAKE_C_COMPILER=
 ninja -C $work ptx_fuzz
 
 # One case to a file, so that each seed is small.
-for cases in tests/oracle/*.cases; do
+for cases in tests/compiler/oracle/*.cases; do
   sed '/^batch /d; 1i batch 1' "$cases" >"$work/$(basename "$cases")"
 done
 build/tests/bin/oracle --emit $work/corpus $work/*.cases

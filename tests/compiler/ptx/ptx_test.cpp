@@ -5,13 +5,13 @@
 #include <cstring>
 #include <sstream>
 
-#include "ir/prepare.h"
-#include "ir/print.h"
-#include "ptx/bounds.h"
-#include "ptx/devicelib/layout.h"
-#include "ptx/program.h"
-#include "ptx/services.h"
-#include "ptx/table.h"
+#include "compiler/ir/prepare.h"
+#include "compiler/ir/print.h"
+#include "compiler/ptx/bounds.h"
+#include "compiler/ptx/devicelib/layout.h"
+#include "compiler/ptx/program.h"
+#include "compiler/ptx/services.h"
+#include "compiler/ptx/table.h"
 #include "support/error.h"
 #include "support/file.h"
 

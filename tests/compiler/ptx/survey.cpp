@@ -8,11 +8,11 @@
 #include <random>
 #include <utility>
 
-#include "device/precompile.h"
-#include "image/fat_binary.h"
-#include "image/host_file.h"
-#include "ir/prepare.h"
-#include "ptx/program.h"
+#include "compiler/image/fat_binary.h"
+#include "compiler/image/host_file.h"
+#include "compiler/ir/prepare.h"
+#include "compiler/ptx/program.h"
+#include "driver/device/precompile.h"
 #include "support/error.h"
 #include "support/file.h"
 

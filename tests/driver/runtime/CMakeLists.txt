@@ -1,8 +1,8 @@
 include(Hip)
-find_program(REWARP_PYTEST NAMES pytest pytest-3 HINTS ${PROJECT_SOURCE_DIR}/.deps/venv/bin REQUIRED)
 
 set(run $<TARGET_FILE:rewarp> run --cache-dir ${PROJECT_BINARY_DIR}/tests/cache)
-set(textures -- ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/textures.py)
+set(textures -- env PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/helpers ${Python3_EXECUTABLE} -B
+             ${CMAKE_CURRENT_SOURCE_DIR}/textures.py)
 # Each kernel takes a moment to compile, so only the interpreter runs them all.
 set(some "2d mirror normalized linear" "2d border texels point" "u8 x4 linear" "f16 x2 linear" "s8 buffer" "level u8"
          "3d border normalized linear" "seamless True" "gather r" "suld.b.2d.v4.b32.clamp" "sust.p f16"
@@ -29,10 +29,5 @@ foreach(gpu gfx1100 gfx942)
   endforeach()
 endforeach()
 
-foreach(name arrays compilers nvml)
-  add_test(NAME ${name} COMMAND ${run} --device cpu -- ${REWARP_PYTEST} -q -p no:cacheprovider
-           ${CMAKE_CURRENT_SOURCE_DIR}/${name}.py)
-endforeach()
-set_tests_properties(compilers PROPERTIES ENVIRONMENT
-                     "TEST_TOOLKIT=${REWARP_CUDA_ROOT};TEST_COMPILERS=${PROJECT_SOURCE_DIR}/.deps/compilers")
+rewarp_python_test(arrays)
 set_property(TEST arrays textures_interpret APPEND PROPERTY LABELS driver_api)

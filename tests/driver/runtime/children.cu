@@ -3,7 +3,7 @@
 #include <thread>
 #include <vector>
 
-#include "../programs/cases.h"
+#include "../../programs/cases.h"
 
 /// Shifts a digit into a number, which so records the order of the launches.
 __global__ void append(long long* number, int digit) { *number = *number * 10 + digit; }

@@ -1,5 +1,3 @@
-find_program(REWARP_PYTEST NAMES pytest pytest-3 HINTS ${PROJECT_SOURCE_DIR}/.deps/venv/bin REQUIRED)
-
 file(GLOB files CONFIGURE_DEPENDS test_*.py)
 foreach(file IN LISTS files)
   cmake_path(GET file STEM name)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("REWARP_TEST_BUILD", ROOT / "build")).resolve()
 REWARP = BUILD / "bin/rewarp"
 VECTOR_ADD = BUILD / "examples/vector_add"

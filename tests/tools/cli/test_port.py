@@ -4,7 +4,7 @@ import shutil
 import pytest
 from conftest import BUILD, ROOT, execute, json_of, rewarp
 
-CASES = ROOT / "tests/port/cases"
+CASES = ROOT / "tests/tools/port/cases"
 HIPIFY = BUILD / "lib/rewarp/hipify"
 CUDA = "#include <cuda_runtime.h>\nvoid f() { cudaFree(0); }\n"
 HIP = "#include <hip/hip_runtime.h>\nvoid f() { hipFree(0); }\n"
@@ -26,7 +26,7 @@ def write(path, text):
 
 
 @pytest.mark.parametrize(
-    "source", [*sorted(CASES.glob("*.cu")), ROOT / "tests/port/agreement.cu"], ids=lambda path: path.stem
+    "source", [*sorted(CASES.glob("*.cu")), ROOT / "tests/tools/port/agreement.cu"], ids=lambda path: path.stem
 )
 def test_nothing_is_left_and_porting_again_changes_nothing(source, folder):
     assert json_of(rewarp("port", source, "-o", folder / "once", "--json"), "port")["left"] == []
@@ -183,7 +183,7 @@ def test_a_file_that_is_compiled_at_run_time_stands_alone(folder, name):
 
 @pytest.mark.parametrize(
     ("program", "rules"),
-    [("programs/lock_step.cu", {"inline-ptx", "lockstep"}), ("features/children.cu", {"device-launch"})],
+    [("programs/lock_step.cu", {"inline-ptx", "lockstep"}), ("driver/runtime/children.cu", {"device-launch"})],
 )
 def test_the_suites_programs_that_hip_cannot_express_are_reported(folder, program, rules):
     report = json_of(rewarp("port", ROOT / "tests" / program, "-o", folder, "--json"), "port", 1)

@@ -1,5 +1,4 @@
 include(Hip)
-find_program(REWARP_PYTEST NAMES pytest pytest-3 HINTS ${PROJECT_SOURCE_DIR}/.deps/venv/bin REQUIRED)
 
 rewarp_unit_test(port LINK rewarp_port)
 

@@ -8,9 +8,9 @@
 
 #include <random>
 
-#include "port/project/build_files.h"
 #include "support/file.h"
 #include "support/format.h"
+#include "tools/port/project/build_files.h"
 
 namespace rewarp::port {
 namespace {

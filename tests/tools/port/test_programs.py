@@ -7,11 +7,11 @@ from pathlib import Path
 import pytest
 
 HERE = Path(__file__).resolve().parent
-ROOT = HERE.parents[1]
+ROOT = HERE.parents[2]
 REWARP = Path(os.environ.get("REWARP_TEST_BUILD", ROOT / "build")).resolve() / "bin/rewarp"
 GPU = os.environ.get("REWARP_TEST_GPU", "gfx1100")
 
-# These need rocThrust and hipCUB. tests/cli/test_port.py checks them as text.
+# These need rocThrust and hipCUB. tests/tools/cli/test_port.py checks them as text.
 NEED_LIBRARIES = {"thrust_stream", "cub_primitives"}
 
 

@@ -1,6 +1,6 @@
 // What only nvcuda.dll exports.
 #include "api/boundary.h"
-#include "device/narrow.h"
+#include "driver/device/narrow.h"
 
 /// For rewarp-host.exe. Zero before the device is open.
 extern "C" __declspec(dllexport) uint64_t rewarpNarrowBase() try {

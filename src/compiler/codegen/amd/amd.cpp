@@ -1,8 +1,8 @@
-#include "codegen/amd/amd.h"
+#include "compiler/codegen/amd/amd.h"
 
-#include "codegen/amd/arithmetic.h"
-#include "codegen/amd/lanes.h"
-#include "ir/analysis/warp.h"
+#include "compiler/codegen/amd/arithmetic.h"
+#include "compiler/codegen/amd/lanes.h"
+#include "compiler/ir/analysis/warp.h"
 #include "support/error.h"
 
 namespace rewarp::codegen::amd {

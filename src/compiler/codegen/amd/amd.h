@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/gpu/emitter.h"
+#include "compiler/codegen/gpu/emitter.h"
 
 namespace rewarp::codegen::amd {
 

@@ -1,6 +1,6 @@
-#include "codegen/amd/arithmetic.h"
+#include "compiler/codegen/amd/arithmetic.h"
 
-#include "codegen/arithmetic.h"
+#include "compiler/codegen/arithmetic.h"
 #include "support/bits.h"
 #include "support/format.h"
 

@@ -3,9 +3,9 @@
 #include <optional>
 #include <span>
 
-#include "codegen/gpu/target.h"
-#include "codegen/llvm/builder.h"
-#include "ir/ir.h"
+#include "compiler/codegen/gpu/target.h"
+#include "compiler/codegen/llvm/builder.h"
+#include "compiler/ir/ir.h"
 
 namespace rewarp::codegen::amd {
 

@@ -1,4 +1,4 @@
-#include "codegen/amd/lanes.h"
+#include "compiler/codegen/amd/lanes.h"
 
 namespace rewarp::codegen::amd {
 namespace {

@@ -1,4 +1,4 @@
-#include "codegen/cpu/abi.h"
+#include "compiler/codegen/cpu/abi.h"
 
 namespace rewarp::codegen::cpu {
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "ir/analysis/shape.h"
+#include "compiler/ir/analysis/shape.h"
 
 /// What compiled CPU kernels and the CPU device agree on. Generated code takes its offsets from these structures.
 namespace rewarp::codegen::cpu {

@@ -1,4 +1,4 @@
-#include "codegen/cpu/addresses.h"
+#include "compiler/codegen/cpu/addresses.h"
 
 #include <algorithm>
 #include <bit>

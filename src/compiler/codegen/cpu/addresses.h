@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "codegen/cpu/emitter.h"
+#include "compiler/codegen/cpu/emitter.h"
 
 namespace rewarp::codegen::cpu {
 

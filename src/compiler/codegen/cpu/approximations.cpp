@@ -5,9 +5,9 @@
 #include <limits>
 #include <numbers>
 
-#include "codegen/cpu/lower.h"
-#include "ir/floats.h"
-#include "ir/passes/edit.h"
+#include "compiler/codegen/cpu/lower.h"
+#include "compiler/ir/floats.h"
+#include "compiler/ir/passes/edit.h"
 
 namespace rewarp::codegen::cpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "codegen/cpu/chains.h"
+#include "compiler/codegen/cpu/chains.h"
 
 #include <algorithm>
 #include <map>

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "codegen/cpu/emitter.h"
+#include "compiler/codegen/cpu/emitter.h"
 
 /// A warp's value takes several registers, so a matrix product with a tile in each thread has far more sums under way
 /// than fit. Such code is reordered to finish a few results at a time, and reads its operands again for each few.

@@ -1,6 +1,6 @@
 // Operations across lanes. By now every member that has not exited is known to be active.
 
-#include "codegen/cpu/emitter.h"
+#include "compiler/codegen/cpu/emitter.h"
 #include "support/processor.h"
 
 namespace rewarp::codegen::cpu {

@@ -4,7 +4,7 @@
 #include <bit>
 #include <optional>
 
-#include "codegen/cpu/emitter.h"
+#include "compiler/codegen/cpu/emitter.h"
 #include "support/bits.h"
 
 namespace rewarp::codegen::cpu {

@@ -1,4 +1,4 @@
-#include "codegen/cpu/emitter.h"
+#include "compiler/codegen/cpu/emitter.h"
 
 #include <numeric>
 

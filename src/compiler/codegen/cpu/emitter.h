@@ -4,8 +4,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "codegen/arithmetic.h"
-#include "codegen/cpu/plan.h"
+#include "compiler/codegen/arithmetic.h"
+#include "compiler/codegen/cpu/plan.h"
 
 namespace rewarp::codegen::cpu {
 

@@ -1,8 +1,8 @@
-#include "codegen/cpu/lower.h"
+#include "compiler/codegen/cpu/lower.h"
 
-#include "ir/passes/edit.h"
-#include "ir/passes/passes.h"
-#include "ir/validate.h"
+#include "compiler/ir/passes/edit.h"
+#include "compiler/ir/passes/passes.h"
+#include "compiler/ir/validate.h"
 
 namespace rewarp::codegen::cpu {
 namespace {

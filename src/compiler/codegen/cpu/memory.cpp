@@ -8,8 +8,8 @@
 #include <optional>
 #include <set>
 
-#include "codegen/cpu/pieces.h"
-#include "codegen/cpu/records.h"
+#include "compiler/codegen/cpu/pieces.h"
+#include "compiler/codegen/cpu/records.h"
 #include "support/bits.h"
 #include "support/pages.h"
 #include "support/processor.h"

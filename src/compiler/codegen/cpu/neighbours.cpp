@@ -5,11 +5,11 @@
 #include <map>
 #include <utility>
 
-#include "codegen/cpu/abi.h"
-#include "codegen/cpu/lower.h"
-#include "codegen/cpu/records.h"
-#include "ir/analysis/graph.h"
-#include "ir/analysis/warp.h"
+#include "compiler/codegen/cpu/abi.h"
+#include "compiler/codegen/cpu/lower.h"
+#include "compiler/codegen/cpu/records.h"
+#include "compiler/ir/analysis/graph.h"
+#include "compiler/ir/analysis/warp.h"
 
 namespace rewarp::codegen::cpu {
 namespace {

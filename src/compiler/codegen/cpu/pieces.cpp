@@ -1,10 +1,10 @@
-#include "codegen/cpu/pieces.h"
+#include "compiler/codegen/cpu/pieces.h"
 
 #include <algorithm>
 #include <bit>
 #include <numeric>
 
-#include "codegen/cpu/records.h"
+#include "compiler/codegen/cpu/records.h"
 #include "support/processor.h"
 
 namespace rewarp::codegen::cpu {

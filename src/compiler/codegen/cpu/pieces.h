@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/cpu/addresses.h"
+#include "compiler/codegen/cpu/addresses.h"
 
 namespace rewarp::codegen::cpu {
 

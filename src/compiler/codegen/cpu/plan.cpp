@@ -1,14 +1,14 @@
-#include "codegen/cpu/plan.h"
+#include "compiler/codegen/cpu/plan.h"
 
 #include <algorithm>
 #include <numeric>
 #include <set>
 #include <utility>
 
-#include "codegen/cpu/predict.h"
-#include "ir/analysis/liveness.h"
-#include "ir/analysis/polling.h"
-#include "ir/passes/edit.h"
+#include "compiler/codegen/cpu/predict.h"
+#include "compiler/ir/analysis/liveness.h"
+#include "compiler/ir/analysis/polling.h"
+#include "compiler/ir/passes/edit.h"
 #include "support/bits.h"
 
 namespace rewarp::codegen::cpu {

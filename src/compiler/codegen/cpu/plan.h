@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "codegen/cpu/abi.h"
-#include "codegen/cpu/rows.h"
-#include "ir/analysis/graph.h"
-#include "ir/analysis/warp.h"
+#include "compiler/codegen/cpu/abi.h"
+#include "compiler/codegen/cpu/rows.h"
+#include "compiler/ir/analysis/graph.h"
+#include "compiler/ir/analysis/warp.h"
 
 namespace rewarp::codegen::cpu {
 

@@ -1,4 +1,4 @@
-#include "codegen/cpu/predict.h"
+#include "compiler/codegen/cpu/predict.h"
 
 #include <optional>
 

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ir/analysis/warp.h"
+#include "compiler/ir/analysis/warp.h"
 
 namespace rewarp::codegen::cpu {
 

@@ -1,6 +1,6 @@
 // Arithmetic and the thread's surroundings, computed once a group wherever the result's shape allows.
 
-#include "codegen/cpu/emitter.h"
+#include "compiler/codegen/cpu/emitter.h"
 #include "support/format.h"
 #include "support/processor.h"
 

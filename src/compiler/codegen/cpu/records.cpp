@@ -1,4 +1,4 @@
-#include "codegen/cpu/records.h"
+#include "compiler/codegen/cpu/records.h"
 
 namespace rewarp::codegen::cpu {
 namespace {

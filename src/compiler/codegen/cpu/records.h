@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/cpu/emitter.h"
+#include "compiler/codegen/cpu/emitter.h"
 
 /// Transposes between 16-byte pieces of memory and one vector for each field of the lanes' records, in the steps that
 /// x86 has. A record is two or four words, so a piece holds two records or one. Eight lanes are the least.

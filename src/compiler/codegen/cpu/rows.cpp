@@ -1,8 +1,8 @@
-#include "codegen/cpu/rows.h"
+#include "compiler/codegen/cpu/rows.h"
 
 #include <algorithm>
 
-#include "ir/evaluate.h"
+#include "compiler/ir/evaluate.h"
 #include "support/bits.h"
 
 namespace rewarp::codegen::cpu {

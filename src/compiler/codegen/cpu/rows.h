@@ -3,8 +3,8 @@
 #include <optional>
 #include <unordered_map>
 
-#include "ir/analysis/graph.h"
-#include "ir/analysis/warp.h"
+#include "compiler/ir/analysis/graph.h"
+#include "compiler/ir/analysis/warp.h"
 
 namespace rewarp::codegen::cpu {
 

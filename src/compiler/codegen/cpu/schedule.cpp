@@ -1,8 +1,8 @@
-#include "codegen/cpu/schedule.h"
+#include "compiler/codegen/cpu/schedule.h"
 
 #include <algorithm>
 
-#include "ir/passes/edit.h"
+#include "compiler/ir/passes/edit.h"
 
 namespace rewarp::codegen::cpu {
 namespace {

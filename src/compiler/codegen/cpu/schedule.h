@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/cpu/plan.h"
+#include "compiler/codegen/cpu/plan.h"
 
 /// Choices that a kernel which never waits leaves open: the order of its warps, and whether to use vectors at all.
 namespace rewarp::codegen::cpu {

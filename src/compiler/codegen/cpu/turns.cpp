@@ -1,6 +1,6 @@
-#include "codegen/cpu/turns.h"
+#include "compiler/codegen/cpu/turns.h"
 
-#include "codegen/cpu/schedule.h"
+#include "compiler/codegen/cpu/schedule.h"
 #include "support/bits.h"
 
 namespace rewarp::codegen::cpu {

@@ -1,15 +1,15 @@
 // Control flow. Each block has a mask of the lanes that wait for it, and a variable for each part of each phi; LLVM
 // turns both back into registers. WarpAnalysis has worked out which block comes next after every edge.
 
-#include "codegen/cpu/vectorize.h"
+#include "compiler/codegen/cpu/vectorize.h"
 
 #include <algorithm>
 #include <map>
 
-#include "codegen/cpu/chains.h"
-#include "codegen/cpu/schedule.h"
-#include "codegen/cpu/turns.h"
-#include "ir/passes/edit.h"
+#include "compiler/codegen/cpu/chains.h"
+#include "compiler/codegen/cpu/schedule.h"
+#include "compiler/codegen/cpu/turns.h"
+#include "compiler/ir/passes/edit.h"
 #include "support/format.h"
 #include "support/platform.h"
 #include "support/processor.h"

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "codegen/compiler.h"
-#include "codegen/cpu/abi.h"
-#include "codegen/cpu/lower.h"
+#include "compiler/codegen/compiler.h"
+#include "compiler/codegen/cpu/abi.h"
+#include "compiler/codegen/cpu/lower.h"
 
 namespace rewarp::codegen::cpu {
 

@@ -4,10 +4,10 @@
 
 #include <map>
 
-#include "codegen/cpu/lower.h"
-#include "codegen/cpu/predict.h"
-#include "ir/analysis/graph.h"
-#include "ir/passes/edit.h"
+#include "compiler/codegen/cpu/lower.h"
+#include "compiler/codegen/cpu/predict.h"
+#include "compiler/ir/analysis/graph.h"
+#include "compiler/ir/passes/edit.h"
 
 namespace rewarp::codegen::cpu {
 namespace {

@@ -1,4 +1,4 @@
-#include "codegen/gpu/bind.h"
+#include "compiler/codegen/gpu/bind.h"
 
 namespace rewarp::codegen::gpu {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "codegen/gpu/generate.h"
-#include "ir/passes/expand.h"
+#include "compiler/codegen/gpu/generate.h"
+#include "compiler/ir/passes/expand.h"
 
 namespace rewarp::codegen::gpu {
 

@@ -1,8 +1,8 @@
-#include "codegen/gpu/emitter.h"
+#include "compiler/codegen/gpu/emitter.h"
 
 #include <algorithm>
 
-#include "codegen/arithmetic.h"
+#include "compiler/codegen/arithmetic.h"
 #include "support/error.h"
 
 namespace rewarp::codegen::gpu {

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
-#include "codegen/gpu/generate.h"
-#include "codegen/llvm/builder.h"
-#include "ir/analysis/graph.h"
+#include "compiler/codegen/gpu/generate.h"
+#include "compiler/codegen/llvm/builder.h"
+#include "compiler/ir/analysis/graph.h"
 
 namespace rewarp::codegen::gpu {
 

@@ -1,17 +1,17 @@
-#include "codegen/gpu/generate.h"
+#include "compiler/codegen/gpu/generate.h"
 
 #include <algorithm>
 #include <cctype>
 
-#include "codegen/amd/amd.h"
-#include "codegen/gpu/bind.h"
-#include "codegen/nvptx/nvptx.h"
-#include "ir/analysis/lock_step.h"
-#include "ir/passes/barriers.h"
-#include "ir/passes/dispatch.h"
-#include "ir/passes/edit.h"
-#include "ir/passes/passes.h"
-#include "ir/validate.h"
+#include "compiler/codegen/amd/amd.h"
+#include "compiler/codegen/gpu/bind.h"
+#include "compiler/codegen/nvptx/nvptx.h"
+#include "compiler/ir/analysis/lock_step.h"
+#include "compiler/ir/passes/barriers.h"
+#include "compiler/ir/passes/dispatch.h"
+#include "compiler/ir/passes/edit.h"
+#include "compiler/ir/passes/passes.h"
+#include "compiler/ir/validate.h"
 #include "support/bits.h"
 #include "support/environment.h"
 #include "support/error.h"

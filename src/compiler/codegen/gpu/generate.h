@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "codegen/compiler.h"
-#include "codegen/gpu/target.h"
-#include "ir/ir.h"
+#include "compiler/codegen/compiler.h"
+#include "compiler/codegen/gpu/target.h"
+#include "compiler/ir/ir.h"
 
 /// From a kernel to LLVM IR for a GPU, and the contract between that code and whoever launches it.
 namespace rewarp::codegen::gpu {

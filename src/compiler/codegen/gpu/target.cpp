@@ -1,4 +1,4 @@
-#include "codegen/gpu/target.h"
+#include "compiler/codegen/gpu/target.h"
 
 #include <charconv>
 

@@ -1,4 +1,4 @@
-#include "codegen/llvm/builder.h"
+#include "compiler/codegen/llvm/builder.h"
 
 #include "support/error.h"
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "codegen/llvm/module.h"
+#include "compiler/codegen/llvm/module.h"
 
 namespace rewarp::codegen::llvm {
 

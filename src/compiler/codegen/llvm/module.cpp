@@ -1,4 +1,4 @@
-#include "codegen/llvm/module.h"
+#include "compiler/codegen/llvm/module.h"
 
 #include "support/error.h"
 #include "support/hash.h"

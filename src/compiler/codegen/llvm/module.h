@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "codegen/llvm/value.h"
+#include "compiler/codegen/llvm/value.h"
 
 namespace rewarp::codegen::llvm {
 

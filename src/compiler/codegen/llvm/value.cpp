@@ -1,4 +1,4 @@
-#include "codegen/llvm/value.h"
+#include "compiler/codegen/llvm/value.h"
 
 #include <bit>
 

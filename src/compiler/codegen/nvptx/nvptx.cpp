@@ -1,6 +1,6 @@
-#include "codegen/nvptx/nvptx.h"
+#include "compiler/codegen/nvptx/nvptx.h"
 
-#include "codegen/arithmetic.h"
+#include "compiler/codegen/arithmetic.h"
 #include "support/error.h"
 
 // LLVM's intrinsics for NVIDIA change with each version, and version 19 drops the order and scope of atomics. So

@@ -1,4 +1,4 @@
-#include "ir/analysis/graph.h"
+#include "compiler/ir/analysis/graph.h"
 
 #include <algorithm>
 #include <unordered_map>

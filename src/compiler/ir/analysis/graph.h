@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "ir/ir.h"
+#include "compiler/ir/ir.h"
 
 namespace rewarp::ir {
 

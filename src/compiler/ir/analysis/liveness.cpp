@@ -1,4 +1,4 @@
-#include "ir/analysis/liveness.h"
+#include "compiler/ir/analysis/liveness.h"
 
 #include <algorithm>
 

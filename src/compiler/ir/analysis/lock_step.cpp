@@ -1,9 +1,9 @@
-#include "ir/analysis/lock_step.h"
+#include "compiler/ir/analysis/lock_step.h"
 
 #include <algorithm>
 #include <set>
 
-#include "ir/analysis/polling.h"
+#include "compiler/ir/analysis/polling.h"
 
 namespace rewarp::ir {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "ir/analysis/warp.h"
+#include "compiler/ir/analysis/warp.h"
 
 namespace rewarp::ir {
 

@@ -1,4 +1,4 @@
-#include "ir/analysis/polling.h"
+#include "compiler/ir/analysis/polling.h"
 
 #include <algorithm>
 

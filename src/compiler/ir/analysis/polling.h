@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ir/analysis/graph.h"
+#include "compiler/ir/analysis/graph.h"
 
 namespace rewarp::ir {
 

@@ -1,9 +1,9 @@
-#include "ir/analysis/shape.h"
+#include "compiler/ir/analysis/shape.h"
 
 #include <algorithm>
 #include <bit>
 
-#include "ir/evaluate.h"
+#include "compiler/ir/evaluate.h"
 #include "support/bits.h"
 
 namespace rewarp::ir {

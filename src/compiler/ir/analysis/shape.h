@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "ir/ir.h"
+#include "compiler/ir/ir.h"
 
 namespace rewarp::ir {
 

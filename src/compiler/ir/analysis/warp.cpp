@@ -1,4 +1,4 @@
-#include "ir/analysis/warp.h"
+#include "compiler/ir/analysis/warp.h"
 
 #include <algorithm>
 #include <utility>

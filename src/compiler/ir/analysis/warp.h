@@ -4,7 +4,7 @@
 #include <optional>
 #include <vector>
 
-#include "ir/analysis/shape.h"
+#include "compiler/ir/analysis/shape.h"
 
 namespace rewarp::ir {
 

@@ -1,4 +1,4 @@
-#include "ir/passes/barriers.h"
+#include "compiler/ir/passes/barriers.h"
 
 namespace rewarp::ir {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/passes/expand.h"
+#include "compiler/ir/passes/expand.h"
 
 /// Block barriers built from shared memory. Their state follows the block's dynamic shared memory, so a launch must
 /// provide kBarrierStateBytes more, from the next multiple of kBarrierStateAlignment.

@@ -7,9 +7,9 @@
 #include <numeric>
 #include <utility>
 
-#include "ir/analysis/graph.h"
-#include "ir/passes/edit.h"
-#include "ir/passes/passes.h"
+#include "compiler/ir/analysis/graph.h"
+#include "compiler/ir/passes/edit.h"
+#include "compiler/ir/passes/passes.h"
 #include "support/bits.h"
 #include "support/error.h"
 

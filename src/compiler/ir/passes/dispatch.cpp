@@ -1,14 +1,14 @@
 // A piece is a part of the kernel with one entry, its head. Loops and branches inside it stay as they are, and a value
 // that crosses from one piece to another travels in a var.
 
-#include "ir/passes/dispatch.h"
+#include "compiler/ir/passes/dispatch.h"
 
 #include <algorithm>
 #include <set>
 
-#include "ir/analysis/liveness.h"
-#include "ir/passes/edit.h"
-#include "ir/passes/meetings.h"
+#include "compiler/ir/analysis/liveness.h"
+#include "compiler/ir/passes/edit.h"
+#include "compiler/ir/passes/meetings.h"
 
 namespace rewarp::ir {
 namespace {

@@ -1,9 +1,9 @@
-#include "ir/passes/edit.h"
+#include "compiler/ir/passes/edit.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "ir/analysis/graph.h"
+#include "compiler/ir/analysis/graph.h"
 
 namespace rewarp::ir {
 

@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "ir/builder.h"
+#include "compiler/ir/builder.h"
 
 /// Changes to a function that several passes make.
 namespace rewarp::ir {

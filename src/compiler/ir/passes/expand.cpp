@@ -1,4 +1,4 @@
-#include "ir/passes/expand.h"
+#include "compiler/ir/passes/expand.h"
 
 #include <algorithm>
 #include <unordered_map>

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "ir/builder.h"
+#include "compiler/ir/builder.h"
 
 /// Expansions of single instructions into simpler ones, for targets that lack them. Those that need a loop or a branch
 /// use vars, so their result is no longer in SSA form.

@@ -1,6 +1,6 @@
 #include <bit>
 
-#include "ir/passes/expand.h"
+#include "compiler/ir/passes/expand.h"
 #include "support/bits.h"
 
 namespace rewarp::ir {

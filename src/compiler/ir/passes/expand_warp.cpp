@@ -1,6 +1,6 @@
 #include <array>
 
-#include "ir/passes/expand.h"
+#include "compiler/ir/passes/expand.h"
 
 namespace rewarp::ir {
 namespace {

@@ -1,4 +1,4 @@
-#include "ir/passes/fold.h"
+#include "compiler/ir/passes/fold.h"
 
 #include <algorithm>
 #include <bit>
@@ -6,9 +6,9 @@
 #include <unordered_map>
 #include <utility>
 
-#include "ir/analysis/graph.h"
-#include "ir/evaluate.h"
-#include "ir/passes/edit.h"
+#include "compiler/ir/analysis/graph.h"
+#include "compiler/ir/evaluate.h"
+#include "compiler/ir/passes/edit.h"
 #include "support/bits.h"
 
 namespace rewarp::ir {

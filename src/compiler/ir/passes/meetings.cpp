@@ -1,4 +1,4 @@
-#include "ir/passes/meetings.h"
+#include "compiler/ir/passes/meetings.h"
 
 namespace rewarp::ir {
 namespace {

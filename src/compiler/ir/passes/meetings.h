@@ -4,7 +4,7 @@
 #include <optional>
 #include <tuple>
 
-#include "ir/passes/barriers.h"
+#include "compiler/ir/passes/barriers.h"
 
 namespace rewarp::ir {
 

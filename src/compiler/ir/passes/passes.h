@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/ir.h"
+#include "compiler/ir/ir.h"
 
 /// The passes that every device shares. prepare.cpp holds their order.
 namespace rewarp::ir {

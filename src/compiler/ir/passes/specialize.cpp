@@ -1,7 +1,7 @@
 // Assumes that the kernel will only run with the given block size.
 
-#include "ir/passes/edit.h"
-#include "ir/passes/passes.h"
+#include "compiler/ir/passes/edit.h"
+#include "compiler/ir/passes/passes.h"
 
 namespace rewarp::ir {
 

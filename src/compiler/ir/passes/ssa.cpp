@@ -3,9 +3,9 @@
 
 #include <utility>
 
-#include "ir/analysis/graph.h"
-#include "ir/passes/edit.h"
-#include "ir/passes/passes.h"
+#include "compiler/ir/analysis/graph.h"
+#include "compiler/ir/passes/edit.h"
+#include "compiler/ir/passes/passes.h"
 
 namespace rewarp::ir {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <stddef.h>
 
-#include "ptx/devicelib/children_layout.h"
+#include "compiler/ptx/devicelib/children_layout.h"
 
 using namespace rewarp::ptx;
 using enum DeviceError;

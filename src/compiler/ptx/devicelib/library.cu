@@ -4,7 +4,7 @@
 
 #include <stddef.h>
 
-#include "ptx/devicelib/layout.h"
+#include "compiler/ptx/devicelib/layout.h"
 
 using namespace rewarp::ptx;
 

@@ -4,7 +4,7 @@
 // to compile. Channels and texels are therefore loops. Branches depend on the descriptor alone, which a warp usually
 // shares.
 
-#include "ptx/devicelib/texture_layout.h"
+#include "compiler/ptx/devicelib/texture_layout.h"
 
 using namespace rewarp::ptx;
 

@@ -1,4 +1,4 @@
-#include "ptx/lower/emitter.h"
+#include "compiler/ptx/lower/emitter.h"
 
 namespace rewarp::ptx {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "ptx/lower/numeric.h"
+#include "compiler/ptx/lower/numeric.h"
 
 namespace rewarp::ptx {
 namespace {

@@ -1,5 +1,5 @@
-#include "ptx/lower/emitter.h"
-#include "ptx/lower/kernel.h"
+#include "compiler/ptx/lower/emitter.h"
+#include "compiler/ptx/lower/kernel.h"
 
 namespace rewarp::ptx {
 namespace {

@@ -1,4 +1,4 @@
-#include "ptx/lower/numeric.h"
+#include "compiler/ptx/lower/numeric.h"
 #include "support/bits.h"
 
 namespace rewarp::ptx {

@@ -1,10 +1,10 @@
 // The walk over a function's instructions, and its control flow.
 
-#include "ptx/lower/emitter.h"
+#include "compiler/ptx/lower/emitter.h"
 
 #include <algorithm>
 
-#include "ptx/lower/kernel.h"
+#include "compiler/ptx/lower/kernel.h"
 #include "support/bits.h"
 
 namespace rewarp::ptx {

@@ -7,8 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ir/builder.h"
-#include "ptx/body.h"
+#include "compiler/ir/builder.h"
+#include "compiler/ptx/body.h"
 
 namespace rewarp::ptx {
 
@@ -140,7 +140,7 @@ std::optional<Value> readSpecialRegister(Emitter& e, const Operand& source);
 std::vector<Type> piecesOfSize(uint64_t bytes);
 
 #define PTX_OP(name, suffixes, operands, nature, handler) void handler(Emitter& e);
-#include "ptx/instructions.def"
+#include "compiler/ptx/instructions.def"
 #undef PTX_OP
 
 }  // namespace rewarp::ptx

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "ptx/lower/matrix.h"
+#include "compiler/ptx/lower/matrix.h"
 
 namespace rewarp::ptx {
 namespace {

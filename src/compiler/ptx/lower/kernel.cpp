@@ -1,9 +1,9 @@
-#include "ptx/lower/kernel.h"
+#include "compiler/ptx/lower/kernel.h"
 
 #include <algorithm>
 
-#include "ptx/bounds.h"
-#include "ptx/lower/emitter.h"
+#include "compiler/ptx/bounds.h"
+#include "compiler/ptx/lower/emitter.h"
 #include "support/bits.h"
 
 namespace rewarp::ptx {

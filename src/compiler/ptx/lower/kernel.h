@@ -4,8 +4,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ptx/body.h"
-#include "ptx/linker.h"
+#include "compiler/ptx/body.h"
+#include "compiler/ptx/linker.h"
 
 namespace rewarp::ptx {
 

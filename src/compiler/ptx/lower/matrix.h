@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ptx/lower/emitter.h"
+#include "compiler/ptx/lower/emitter.h"
 
 /// What mma, wmma and ldmatrix share. A warp holds a matrix as eight groups of four lanes: a group has one row of each
 /// eight, and its members have neighbouring columns (PTX ISA, "Matrix Fragments").

@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <bit>
 
-#include "ptx/lower/kernel.h"
-#include "ptx/lower/narrow.h"
-#include "ptx/lower/numeric.h"
+#include "compiler/ptx/lower/kernel.h"
+#include "compiler/ptx/lower/narrow.h"
+#include "compiler/ptx/lower/numeric.h"
 
 namespace rewarp::ptx {
 namespace {

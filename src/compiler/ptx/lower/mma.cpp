@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "ptx/lower/matrix.h"
-#include "ptx/lower/numeric.h"
+#include "compiler/ptx/lower/matrix.h"
+#include "compiler/ptx/lower/numeric.h"
 
 namespace rewarp::ptx {
 namespace {

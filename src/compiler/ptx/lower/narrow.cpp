@@ -1,7 +1,7 @@
-#include "ptx/lower/narrow.h"
+#include "compiler/ptx/lower/narrow.h"
 
-#include "ptx/lower/kernel.h"
-#include "ptx/services.h"
+#include "compiler/ptx/lower/kernel.h"
+#include "compiler/ptx/services.h"
 
 namespace rewarp::ptx {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ptx/lower/emitter.h"
+#include "compiler/ptx/lower/emitter.h"
 
 /// The addresses of 32-bit PTX. A global or constant one is an offset from kNarrowBaseVariable. A generic one is the
 /// same, except in two windows at the top of the range, which stand for shared and local memory.

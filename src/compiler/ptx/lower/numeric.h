@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "ptx/lower/emitter.h"
+#include "compiler/ptx/lower/emitter.h"
 
 /// Expansions that several families of instructions share.
 namespace rewarp::ptx {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "ptx/bounds.h"
-#include "ptx/lower/emitter.h"
-#include "ptx/lower/kernel.h"
-#include "ptx/lower/narrow.h"
-#include "ptx/services.h"
+#include "compiler/ptx/bounds.h"
+#include "compiler/ptx/lower/emitter.h"
+#include "compiler/ptx/lower/kernel.h"
+#include "compiler/ptx/lower/narrow.h"
+#include "compiler/ptx/services.h"
 #include "support/bits.h"
 
 namespace rewarp::ptx {

@@ -1,8 +1,8 @@
 // How arguments and results pass between device functions.
 
-#include "ptx/bounds.h"
-#include "ptx/lower/emitter.h"
-#include "ptx/lower/kernel.h"
+#include "compiler/ptx/bounds.h"
+#include "compiler/ptx/lower/emitter.h"
+#include "compiler/ptx/lower/kernel.h"
 #include "support/bits.h"
 
 namespace rewarp::ptx {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ptx/lower/emitter.h"
-#include "ptx/lower/kernel.h"
-#include "ptx/services.h"
+#include "compiler/ptx/lower/emitter.h"
+#include "compiler/ptx/lower/kernel.h"
+#include "compiler/ptx/services.h"
 
 namespace rewarp::ptx {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <cstddef>
 
-#include "ptx/devicelib/texture_layout.h"
-#include "ptx/lower/emitter.h"
-#include "ptx/lower/kernel.h"
+#include "compiler/ptx/devicelib/texture_layout.h"
+#include "compiler/ptx/lower/emitter.h"
+#include "compiler/ptx/lower/kernel.h"
 
 namespace rewarp::ptx {
 namespace {

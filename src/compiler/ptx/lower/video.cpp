@@ -1,7 +1,7 @@
 // PTX ISA, "Video Instructions". The scalar ones compute in 64 bits and the packed ones in 32, where nothing overflows.
 // Where NVIDIA's GPUs stray from the manual, this follows what the oracle recorded of them.
 
-#include "ptx/lower/numeric.h"
+#include "compiler/ptx/lower/numeric.h"
 #include "support/bits.h"
 
 namespace rewarp::ptx {

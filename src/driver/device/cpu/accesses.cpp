@@ -5,8 +5,8 @@
 #include <cstring>
 #include <utility>
 
-#include "device/cpu/routines.h"
-#include "ir/evaluate.h"
+#include "compiler/ir/evaluate.h"
+#include "driver/device/cpu/routines.h"
 #include "support/bits.h"
 #include "support/faults.h"
 #include "support/pages.h"

@@ -1,10 +1,10 @@
-#include "device/cpu/block.h"
+#include "driver/device/cpu/block.h"
 
 #include <algorithm>
 #include <bit>
 #include <utility>
 
-#include "device/cpu/handover.h"
+#include "driver/device/cpu/handover.h"
 #include "support/bits.h"
 #include "support/faults.h"
 #include "support/threads.h"

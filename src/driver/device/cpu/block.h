@@ -1,8 +1,8 @@
 #pragma once
 
-#include "device/cpu/interpreter.h"
-#include "device/cpu/variant.h"
-#include "device/device.h"
+#include "driver/device/cpu/interpreter.h"
+#include "driver/device/cpu/variant.h"
+#include "driver/device/device.h"
 #include "support/pages.h"
 
 namespace rewarp::device::cpu {

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "device/cpu/routines.h"
-#include "ir/evaluate.h"
+#include "compiler/ir/evaluate.h"
+#include "driver/device/cpu/routines.h"
 #include "support/threads.h"
 
 namespace rewarp::device::cpu {

@@ -1,8 +1,8 @@
-#include "device/cpu/cpu.h"
+#include "driver/device/cpu/cpu.h"
 
-#include "device/cpu/heap.h"
-#include "device/cpu/queue.h"
-#include "device/virtual_memory.h"
+#include "driver/device/cpu/heap.h"
+#include "driver/device/cpu/queue.h"
+#include "driver/device/virtual_memory.h"
 #include "support/environment.h"
 #include "support/platform.h"
 #include "support/processor.h"

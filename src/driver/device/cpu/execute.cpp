@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "device/cpu/interpreter.h"
+#include "driver/device/cpu/interpreter.h"
 #include "support/bits.h"
 #include "support/threads.h"
 

@@ -1,4 +1,4 @@
-#include "device/cpu/handover.h"
+#include "driver/device/cpu/handover.h"
 
 #include <cstring>
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/cpu/interpreter.h"
+#include "driver/device/cpu/interpreter.h"
 
 /// Moving lanes between a compiled kernel's frame and the interpreter's registers.
 namespace rewarp::device::cpu {

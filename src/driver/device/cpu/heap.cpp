@@ -1,4 +1,4 @@
-#include "device/cpu/heap.h"
+#include "driver/device/cpu/heap.h"
 
 #include <algorithm>
 #include <bit>

@@ -1,11 +1,11 @@
 // Which lanes run next, and how they meet. execute.cpp holds what one instruction does.
 
-#include "device/cpu/interpreter.h"
+#include "driver/device/cpu/interpreter.h"
 
 #include <algorithm>
 #include <bit>
 
-#include "ir/passes/edit.h"
+#include "compiler/ir/passes/edit.h"
 #include "support/error.h"
 
 namespace rewarp::device::cpu {

@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "device/cpu/routines.h"
-#include "device/cpu/script.h"
+#include "driver/device/cpu/routines.h"
+#include "driver/device/cpu/script.h"
 
 namespace rewarp::device::cpu {
 

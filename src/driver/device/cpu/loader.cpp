@@ -1,4 +1,4 @@
-#include "device/cpu/loader.h"
+#include "driver/device/cpu/loader.h"
 
 #include <elf.h>
 

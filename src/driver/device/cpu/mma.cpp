@@ -8,8 +8,8 @@
 
 #include <utility>
 
-#include "device/cpu/routines.h"
-#include "ir/floats.h"
+#include "compiler/ir/floats.h"
+#include "driver/device/cpu/routines.h"
 #include "support/processor.h"
 
 namespace rewarp::device::cpu {

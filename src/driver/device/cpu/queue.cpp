@@ -1,4 +1,4 @@
-#include "device/cpu/queue.h"
+#include "driver/device/cpu/queue.h"
 
 #include <algorithm>
 #include <cstring>

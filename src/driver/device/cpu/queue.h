@@ -1,8 +1,8 @@
 #pragma once
 
-#include "device/cpu/variant.h"
-#include "device/cpu/workers.h"
-#include "device/device.h"
+#include "driver/device/cpu/variant.h"
+#include "driver/device/cpu/workers.h"
+#include "driver/device/device.h"
 
 namespace rewarp::device::cpu {
 

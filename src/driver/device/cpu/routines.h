@@ -1,6 +1,6 @@
 #pragma once
 
-#include "codegen/cpu/abi.h"
+#include "compiler/codegen/cpu/abi.h"
 
 /// Whole-warp operations that the interpreter and compiled code share. abi.h says where their operands lie.
 /// They run inside `runGuarded`, and a misaligned access abandons it.

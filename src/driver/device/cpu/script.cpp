@@ -1,9 +1,9 @@
-#include "device/cpu/script.h"
+#include "driver/device/cpu/script.h"
 
 #include <algorithm>
 
-#include "ir/analysis/polling.h"
-#include "ir/passes/edit.h"
+#include "compiler/ir/analysis/polling.h"
+#include "compiler/ir/passes/edit.h"
 
 namespace rewarp::device::cpu {
 

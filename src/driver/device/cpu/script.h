@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "ir/analysis/shape.h"
-#include "ir/evaluate.h"
+#include "compiler/ir/analysis/shape.h"
+#include "compiler/ir/evaluate.h"
 
 namespace rewarp::device::cpu {
 

@@ -1,14 +1,14 @@
-#include "device/cpu/variant.h"
+#include "driver/device/cpu/variant.h"
 
 #include <array>
 #include <cmath>
 #include <cstring>
 
-#include "codegen/cache.h"
-#include "codegen/cpu/vectorize.h"
-#include "codegen/progress.h"
-#include "device/cpu/block.h"
-#include "ir/print.h"
+#include "compiler/codegen/cache.h"
+#include "compiler/codegen/cpu/vectorize.h"
+#include "compiler/codegen/progress.h"
+#include "compiler/ir/print.h"
+#include "driver/device/cpu/block.h"
 #include "support/bits.h"
 #include "support/error.h"
 #include "support/log.h"

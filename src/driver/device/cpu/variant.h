@@ -6,11 +6,11 @@
 #include <optional>
 #include <unordered_map>
 
-#include "codegen/compiler.h"
-#include "codegen/cpu/lower.h"
-#include "device/cpu/loader.h"
-#include "device/cpu/routines.h"
-#include "device/cpu/script.h"
+#include "compiler/codegen/compiler.h"
+#include "compiler/codegen/cpu/lower.h"
+#include "driver/device/cpu/loader.h"
+#include "driver/device/cpu/routines.h"
+#include "driver/device/cpu/script.h"
 
 namespace rewarp::device::cpu {
 

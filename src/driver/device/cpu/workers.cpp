@@ -1,4 +1,4 @@
-#include "device/cpu/workers.h"
+#include "driver/device/cpu/workers.h"
 
 #include <algorithm>
 #include <optional>

@@ -4,7 +4,7 @@
 #include <thread>
 #include <vector>
 
-#include "device/cpu/block.h"
+#include "driver/device/cpu/block.h"
 #include "support/threads.h"
 
 namespace rewarp::device::cpu {

@@ -1,4 +1,4 @@
-#include "device/gpu/queue.h"
+#include "driver/device/gpu/queue.h"
 
 namespace rewarp::device::gpu {
 namespace {

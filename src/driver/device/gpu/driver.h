@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "codegen/gpu/target.h"
-#include "device/device.h"
+#include "compiler/codegen/gpu/target.h"
+#include "driver/device/device.h"
 
 /// One device for both vendors: HIP's module interface mirrors CUDA's driver interface, down to flags and most codes.
 namespace rewarp::device::gpu {

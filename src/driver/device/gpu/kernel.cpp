@@ -1,8 +1,8 @@
-#include "device/gpu/kernel.h"
+#include "driver/device/gpu/kernel.h"
 
-#include "codegen/cache.h"
-#include "codegen/progress.h"
-#include "device/gpu/variants.h"
+#include "compiler/codegen/cache.h"
+#include "compiler/codegen/progress.h"
+#include "driver/device/gpu/variants.h"
 
 namespace rewarp::device::gpu {
 namespace {

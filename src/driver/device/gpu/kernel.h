@@ -3,8 +3,8 @@
 #include <deque>
 #include <mutex>
 
-#include "codegen/gpu/generate.h"
-#include "device/gpu/driver.h"
+#include "compiler/codegen/gpu/generate.h"
+#include "driver/device/gpu/driver.h"
 
 namespace rewarp::device::gpu {
 

@@ -1,11 +1,11 @@
-#include "device/gpu/queue.h"
+#include "driver/device/gpu/queue.h"
 
 #include <atomic>
 #include <cstring>
 #include <set>
 #include <utility>
 
-#include "device/virtual_memory.h"
+#include "driver/device/virtual_memory.h"
 #include "support/bits.h"
 
 namespace rewarp::device::gpu {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "device/gpu/kernel.h"
+#include "driver/device/gpu/kernel.h"
 
 namespace rewarp::device::gpu {
 

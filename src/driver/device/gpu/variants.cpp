@@ -1,4 +1,4 @@
-#include "device/gpu/variants.h"
+#include "driver/device/gpu/variants.h"
 
 namespace rewarp::device::gpu {
 

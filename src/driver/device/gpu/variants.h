@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "codegen/gpu/generate.h"
-#include "device/device.h"
+#include "compiler/codegen/gpu/generate.h"
+#include "driver/device/device.h"
 
 namespace rewarp::device::gpu {
 

@@ -1,11 +1,11 @@
-#include "device/hip/hip.h"
+#include "driver/device/hip/hip.h"
 
 #include <algorithm>
 #include <cstring>
 
-#include "codegen/compiler.h"
-#include "device/gpu/driver.h"
-#include "device/hip/memory.h"
+#include "compiler/codegen/compiler.h"
+#include "driver/device/gpu/driver.h"
+#include "driver/device/hip/memory.h"
 #include "support/environment.h"
 #include "support/folder.h"
 #include "support/library.h"

@@ -1,4 +1,4 @@
-#include "device/hip/memory.h"
+#include "driver/device/hip/memory.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "device/gpu/driver.h"
-#include "device/virtual_memory.h"
+#include "driver/device/gpu/driver.h"
+#include "driver/device/virtual_memory.h"
 #include "support/library.h"
 
 namespace rewarp::device {

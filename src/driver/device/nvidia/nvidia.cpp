@@ -1,8 +1,8 @@
-#include "device/nvidia/nvidia.h"
+#include "driver/device/nvidia/nvidia.h"
 
 #include <mutex>
 
-#include "device/gpu/driver.h"
+#include "driver/device/gpu/driver.h"
 #include "support/environment.h"
 #include "support/folder.h"
 #include "support/library.h"

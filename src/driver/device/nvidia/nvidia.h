@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "device/device.h"
+#include "driver/device/device.h"
 
 namespace rewarp::device {
 

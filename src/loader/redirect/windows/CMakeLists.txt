@@ -1,7 +1,8 @@
 add_library(rewarp_audit MODULE redirect.cpp)
 target_link_libraries(rewarp_audit PRIVATE rewarp_support)
 
-add_library(rewarp_audit32 MODULE redirect.cpp ../../support/windows/descriptor.cpp ../../support/windows/system.cpp)
+add_library(rewarp_audit32 MODULE redirect.cpp ../../../support/windows/descriptor.cpp
+            ../../../support/windows/system.cpp)
 set_target_properties(rewarp_audit32 PROPERTIES REWARP_32_BIT ON)
 
 foreach(target rewarp_audit rewarp_audit32)

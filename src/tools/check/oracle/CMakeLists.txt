@@ -13,7 +13,7 @@ target_link_libraries(oracle-full PRIVATE oracle_main)
 set_target_properties(oracle PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 set_target_properties(oracle-full PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/rewarp/probes)
 
-file(GLOB data CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/oracle/*.cases ${PROJECT_SOURCE_DIR}/tests/oracle/*.bits)
+file(GLOB data CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/compiler/oracle/*.cases ${PROJECT_SOURCE_DIR}/tests/compiler/oracle/*.bits)
 set(installed ${PROJECT_BINARY_DIR}/share/rewarp/oracle)
 add_custom_command(OUTPUT data.stamp DEPENDS ${data} VERBATIM
                    COMMAND ${CMAKE_COMMAND} -E rm -rf ${installed}

@@ -1,4 +1,4 @@
-#include "oracle/driver.h"
+#include "tools/check/oracle/driver.h"
 
 #include <cuda.h>
 

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "oracle/kernel.h"
 #include "support/library.h"
 #include "support/platform.h"
+#include "tools/check/oracle/kernel.h"
 
 namespace rewarp::oracle {
 

@@ -1,4 +1,4 @@
-#include "oracle/kernel.h"
+#include "tools/check/oracle/kernel.h"
 
 #include <map>
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "oracle/suite.h"
+#include "tools/check/oracle/suite.h"
 
 namespace rewarp::oracle {
 

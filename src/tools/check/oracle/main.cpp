@@ -5,11 +5,11 @@
 #include <cstdio>
 #include <optional>
 
-#include "oracle/oracle.h"
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/folder.h"
+#include "tools/check/oracle/oracle.h"
 
 namespace {
 

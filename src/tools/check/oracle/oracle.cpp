@@ -1,4 +1,4 @@
-#include "oracle/oracle.h"
+#include "tools/check/oracle/oracle.h"
 
 #include <zstd.h>
 

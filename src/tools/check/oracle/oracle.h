@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "oracle/driver.h"
+#include "tools/check/oracle/driver.h"
 
 /// Holds a device to results recorded on an NVIDIA GPU. NAME.cases has its recording beside it, as NAME.bits.
 namespace rewarp::oracle {

@@ -1,4 +1,4 @@
-#include "oracle/suite.h"
+#include "tools/check/oracle/suite.h"
 
 #include <algorithm>
 #include <map>

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "oracle/value.h"
+#include "tools/check/oracle/value.h"
 
 /// A .cases file. docs/oracle.md describes the format.
 namespace rewarp::oracle {

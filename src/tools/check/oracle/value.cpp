@@ -1,4 +1,4 @@
-#include "oracle/value.h"
+#include "tools/check/oracle/value.h"
 
 #include <algorithm>
 #include <cmath>

@@ -1,5 +1,5 @@
 # rewarp_probe(NAME SOURCES files... LINK targets...)
-# A program that `rewarp check` runs. src/cli/probes.h says what it must do.
+# A program that `rewarp check` runs. src/tools/cli/probes.h says what it must do.
 function(rewarp_probe name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LINK" ${ARGN})
   add_executable(${name}_probe ${ARG_SOURCES})

@@ -1,7 +1,7 @@
 // Multiplies two matrices.
 #include <cublas_v2.h>
 
-#include "probes/probe.h"
+#include "tools/check/probes/probe.h"
 
 int main() {
   using namespace rewarp::probe;

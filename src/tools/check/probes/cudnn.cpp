@@ -1,7 +1,7 @@
 // Convolves a small image.
 #include <cudnn.h>
 
-#include "probes/probe.h"
+#include "tools/check/probes/probe.h"
 
 int main() {
   using namespace rewarp::probe;

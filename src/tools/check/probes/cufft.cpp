@@ -1,7 +1,7 @@
 // Transforms a short real signal.
 #include <cufft.h>
 
-#include "probes/probe.h"
+#include "tools/check/probes/probe.h"
 
 int main() {
   using namespace rewarp::probe;

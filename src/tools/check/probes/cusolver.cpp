@@ -1,7 +1,7 @@
 // Finds the eigenvalues of a small matrix, which needs the host's LAPACK.
 #include <cusolverDn.h>
 
-#include "probes/probe.h"
+#include "tools/check/probes/probe.h"
 
 int main() {
   using namespace rewarp::probe;

@@ -1,7 +1,7 @@
 // Multiplies a sparse matrix by a vector.
 #include <cusparse.h>
 
-#include "probes/probe.h"
+#include "tools/check/probes/probe.h"
 
 int main() {
   using namespace rewarp::probe;

@@ -1,5 +1,5 @@
 // Loads, compiles and launches a kernel that uses shared memory, a barrier, a shuffle, a branch and an atomic.
-#include "probes/probe.h"
+#include "tools/check/probes/probe.h"
 
 namespace {
 

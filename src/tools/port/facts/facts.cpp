@@ -1,4 +1,4 @@
-#include "port/facts/facts.h"
+#include "tools/port/facts/facts.h"
 
 #include <algorithm>
 

@@ -5,9 +5,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "port/facts/macros.h"
-#include "port/facts/ownership.h"
-#include "port/names/names.h"
+#include "tools/port/facts/macros.h"
+#include "tools/port/facts/ownership.h"
+#include "tools/port/names/names.h"
 
 namespace rewarp::port {
 

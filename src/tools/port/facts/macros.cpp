@@ -1,8 +1,8 @@
-#include "port/facts/macros.h"
+#include "tools/port/facts/macros.h"
 
 #include <algorithm>
 
-#include "port/names/names.h"
+#include "tools/port/names/names.h"
 
 namespace rewarp::port {
 namespace {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "port/source/source.h"
+#include "tools/port/source/source.h"
 
 namespace rewarp::port {
 

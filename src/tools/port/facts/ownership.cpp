@@ -1,8 +1,8 @@
-#include "port/facts/ownership.h"
+#include "tools/port/facts/ownership.h"
 
 #include <algorithm>
 
-#include "port/names/names.h"
+#include "tools/port/names/names.h"
 
 namespace rewarp::port {
 namespace {

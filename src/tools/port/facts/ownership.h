@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "port/source/source.h"
+#include "tools/port/source/source.h"
 
 namespace rewarp::port {
 

@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <map>
 
-#include "port/project/output.h"
-#include "port/project/report.h"
 #include "support/error.h"
 #include "support/file.h"
+#include "tools/port/project/output.h"
+#include "tools/port/project/report.h"
 
 namespace rewarp::port {
 namespace {

@@ -1,9 +1,9 @@
-#include "port/names/names.h"
+#include "tools/port/names/names.h"
 
 #include <unordered_map>
 
-#include "port/resources.h"
-#include "port/text.h"
+#include "tools/port/resources.h"
+#include "tools/port/text.h"
 
 namespace rewarp::port {
 namespace {

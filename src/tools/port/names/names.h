@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "port/sections.h"
+#include "tools/port/sections.h"
 
 /// table.txt has a "[library]" line and then a row for each name: CUDA's, HIP's or "-", and remarks on its calls.
 ///

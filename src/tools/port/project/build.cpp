@@ -1,15 +1,15 @@
-#include "port/project/build.h"
+#include "tools/port/project/build.h"
 
 #include <algorithm>
 #include <filesystem>
 #include <thread>
 #include <utility>
 
-#include "port/project/output.h"
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/process.h"
+#include "tools/port/project/output.h"
 
 namespace rewarp::port {
 namespace {

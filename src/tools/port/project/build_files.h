@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "port/project/flags.h"
-#include "port/rewrite.h"
+#include "tools/port/project/flags.h"
+#include "tools/port/rewrite.h"
 
 namespace rewarp::port {
 

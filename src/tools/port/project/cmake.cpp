@@ -1,8 +1,8 @@
 // Converts CMake's CUDA language, the packages CUDAToolkit and CUDA, and their targets and variables.
 #include <set>
 
-#include "port/project/build_files.h"
 #include "support/format.h"
+#include "tools/port/project/build_files.h"
 
 namespace rewarp::port {
 namespace {

@@ -1,8 +1,8 @@
 // Porting changes lines where they stand, so the nearest pair of equal lines after a difference aligns the texts well.
 #include <algorithm>
 
-#include "port/project/report.h"
 #include "support/format.h"
+#include "tools/port/project/report.h"
 
 namespace rewarp::port {
 namespace {

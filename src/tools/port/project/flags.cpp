@@ -1,9 +1,9 @@
-#include "port/project/flags.h"
+#include "tools/port/project/flags.h"
 
 #include <algorithm>
 
-#include "port/text.h"
 #include "support/format.h"
+#include "tools/port/text.h"
 
 namespace rewarp::port {
 namespace {

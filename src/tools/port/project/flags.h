@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "port/source/draft.h"
+#include "tools/port/source/draft.h"
 
 namespace rewarp::port {
 

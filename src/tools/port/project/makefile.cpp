@@ -1,6 +1,6 @@
 // Converts a Makefile line by line: nvcc, its flags, and the toolkit's folders.
-#include "port/project/build_files.h"
 #include "support/format.h"
+#include "tools/port/project/build_files.h"
 
 namespace rewarp::port {
 namespace {

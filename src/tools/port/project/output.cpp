@@ -1,4 +1,4 @@
-#include "port/project/output.h"
+#include "tools/port/project/output.h"
 
 #include <filesystem>
 #include <map>

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "port/project/project.h"
+#include "tools/port/project/project.h"
 
 /// Every file is replaced whole or not at all.
 namespace rewarp::port {

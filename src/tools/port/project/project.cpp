@@ -1,16 +1,16 @@
-#include "port/project/project.h"
+#include "tools/port/project/project.h"
 
 #include <algorithm>
 #include <deque>
 #include <filesystem>
 #include <map>
 
-#include "port/project/build_files.h"
-#include "port/project/output.h"
-#include "port/ptx/translate.h"
-#include "port/resources.h"
 #include "support/error.h"
 #include "support/file.h"
+#include "tools/port/project/build_files.h"
+#include "tools/port/project/output.h"
+#include "tools/port/ptx/translate.h"
+#include "tools/port/resources.h"
 
 namespace rewarp::port {
 namespace {

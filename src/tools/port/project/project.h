@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "port/rewrite.h"
+#include "tools/port/rewrite.h"
 
 namespace rewarp::port {
 

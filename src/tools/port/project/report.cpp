@@ -1,4 +1,4 @@
-#include "port/project/report.h"
+#include "tools/port/project/report.h"
 
 #include <algorithm>
 

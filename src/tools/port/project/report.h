@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "port/project/project.h"
+#include "tools/port/project/project.h"
 
 namespace rewarp::port {
 

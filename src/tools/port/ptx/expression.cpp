@@ -1,11 +1,11 @@
-#include "port/ptx/expression.h"
+#include "tools/port/ptx/expression.h"
 
 #include <array>
 #include <bit>
 #include <cmath>
 
-#include "port/text.h"
 #include "support/error.h"
+#include "tools/port/text.h"
 
 namespace rewarp::port {
 namespace {

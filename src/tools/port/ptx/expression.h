@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/ir.h"
-#include "port/sections.h"
+#include "compiler/ir/ir.h"
+#include "tools/port/sections.h"
 
 namespace rewarp::port {
 

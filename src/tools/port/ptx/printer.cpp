@@ -1,11 +1,11 @@
-#include "port/ptx/printer.h"
+#include "tools/port/ptx/printer.h"
 
 #include <algorithm>
 #include <set>
 #include <utility>
 
-#include "port/text.h"
 #include "support/error.h"
+#include "tools/port/text.h"
 
 namespace rewarp::port {
 namespace {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/ir.h"
-#include "port/ptx/expression.h"
+#include "compiler/ir/ir.h"
+#include "tools/port/ptx/expression.h"
 
 namespace rewarp::port {
 

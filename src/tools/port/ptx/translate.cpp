@@ -1,11 +1,11 @@
-#include "port/ptx/translate.h"
+#include "tools/port/ptx/translate.h"
 
 #include <algorithm>
 
-#include "ir/prepare.h"
-#include "port/text.h"
-#include "ptx/program.h"
+#include "compiler/ir/prepare.h"
+#include "compiler/ptx/program.h"
 #include "support/error.h"
+#include "tools/port/text.h"
 
 namespace rewarp::port {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "port/ptx/printer.h"
+#include "tools/port/ptx/printer.h"
 
 /// PTX to C++, by way of the IR. What cannot be translated throws an Error that gives the cause.
 namespace rewarp::port {

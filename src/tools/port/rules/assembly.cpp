@@ -1,9 +1,9 @@
 // Replaces asm statements that hold PTX with C++, and keeps the PTX as a comment.
 #include <algorithm>
 
-#include "port/ptx/translate.h"
-#include "port/rules/rules.h"
 #include "support/error.h"
+#include "tools/port/ptx/translate.h"
+#include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
 namespace {

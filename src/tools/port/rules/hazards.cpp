@@ -1,5 +1,5 @@
 // Finds code that would compile as HIP and then misbehave, and that no rule can mend.
-#include "port/rules/rules.h"
+#include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
 namespace {

@@ -1,7 +1,7 @@
 // Points out what works but was tuned for NVIDIA's GPUs.
 #include <cstdlib>
 
-#include "port/rules/rules.h"
+#include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
 namespace {

@@ -1,6 +1,6 @@
 // Exchanges CUDA's headers, and adds the runtime's and the support header where they are needed. Runs after every rule
 // that may need the support header.
-#include "port/rules/rules.h"
+#include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
 namespace {

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "port/rules/rules.h"
+#include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
 namespace {

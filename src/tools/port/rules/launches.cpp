@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "port/rules/rules.h"
+#include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
 namespace {

@@ -1,6 +1,6 @@
 // A loop in which lanes wait for another of their wave never ends, because that one waits for them to leave the loop.
 // Where the statement that releases them is in sight, the code up to it moves into the loop.
-#include "port/rules/rules.h"
+#include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
 namespace {

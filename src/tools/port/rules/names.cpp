@@ -1,5 +1,5 @@
 // Gives each of CUDA's names its counterpart, and fits the arguments of calls to HIP's parameters.
-#include "port/rules/rules.h"
+#include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
 namespace {

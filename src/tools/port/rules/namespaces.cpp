@@ -1,5 +1,5 @@
 // Thrust, CUB and CUDA's C++ library, whose names are known by their namespace.
-#include "port/rules/rules.h"
+#include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
 namespace {

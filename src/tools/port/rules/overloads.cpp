@@ -1,6 +1,6 @@
 // CUDA's vector types have no operators, so programs define their own. HIP's have some that are ambiguous with those.
 // Making the program's a template lets HIP's win, which is right only if both work element by element.
-#include "port/rules/rules.h"
+#include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
 namespace {

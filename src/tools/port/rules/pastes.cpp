@@ -1,6 +1,6 @@
 // Macros that build CUDA's names with "##". Where one new prefix serves every use, the macro gets it. Otherwise the
 // macro stays, and each name that it builds is defined as its counterpart.
-#include "port/rules/rules.h"
+#include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "port/facts/facts.h"
-#include "port/source/draft.h"
 #include "support/format.h"
+#include "tools/port/facts/facts.h"
+#include "tools/port/source/draft.h"
 
 namespace rewarp::port {
 

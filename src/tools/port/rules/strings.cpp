@@ -1,8 +1,8 @@
 // Strings are data and stay as they are, but for those that the program compiles or loads as code.
-#include "port/ptx/translate.h"
-#include "port/rewrite.h"
-#include "port/rules/rules.h"
 #include "support/error.h"
+#include "tools/port/ptx/translate.h"
+#include "tools/port/rewrite.h"
+#include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
 namespace {

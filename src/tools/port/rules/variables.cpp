@@ -1,6 +1,6 @@
 // With -fgpu-rdc, clang renames a device variable that is local to its file once it sees the host use it. A kernel that
 // came earlier keeps the old name, and the program does not link. So the host's first use goes with the declaration.
-#include "port/rules/rules.h"
+#include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
 namespace {

@@ -1,8 +1,8 @@
-#include "port/source/draft.h"
+#include "tools/port/source/draft.h"
 
 #include <algorithm>
 
-#include "port/text.h"
+#include "tools/port/text.h"
 
 namespace rewarp::port {
 namespace {

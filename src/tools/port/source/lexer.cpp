@@ -1,7 +1,7 @@
 // Splits text into tokens and directives. It accepts any bytes: what it cannot finish becomes a Problem.
 #include <algorithm>
 
-#include "port/source/source.h"
+#include "tools/port/source/source.h"
 
 namespace rewarp::port {
 namespace {

@@ -1,4 +1,4 @@
-#include "port/source/source.h"
+#include "tools/port/source/source.h"
 
 #include <algorithm>
 

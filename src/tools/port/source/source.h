@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "port/text.h"
+#include "tools/port/text.h"
 
 /// C++ source as tokens, with every preprocessor branch present and no macro expanded.
 namespace rewarp::port {

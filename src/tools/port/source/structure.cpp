@@ -1,7 +1,7 @@
 // Pairs brackets and finds namespaces, classes and functions. Each branch of a conditional starts from the state at its
 // #if, so branches may each open the same brace.
-#include "port/source/source.h"
 #include "support/format.h"
+#include "tools/port/source/source.h"
 
 namespace rewarp::port {
 namespace {

@@ -1,4 +1,4 @@
-#include "sim/decoder/client.h"
+#include "tools/sim/decoder/client.h"
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -7,10 +7,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "sim/decoder/protocol.h"
 #include "support/descriptor.h"
 #include "support/error.h"
 #include "support/file.h"
+#include "tools/sim/decoder/protocol.h"
 
 namespace rewarp::sim {
 namespace {

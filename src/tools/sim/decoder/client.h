@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sim/gpu.h"
+#include "tools/sim/gpu.h"
 
 namespace rewarp::sim {
 

@@ -5,10 +5,10 @@
 #include <map>
 #include <string>
 
-#include "sim/decoder/protocol.h"
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/library.h"
+#include "tools/sim/decoder/protocol.h"
 
 namespace rewarp::sim {
 namespace {

@@ -1,4 +1,4 @@
-#include "sim/isa/access.h"
+#include "tools/sim/isa/access.h"
 
 #include <cstring>
 

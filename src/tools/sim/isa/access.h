@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "sim/isa/syntax.h"
+#include "tools/sim/isa/syntax.h"
 
 // What loads, stores and atomics do once each lane has its address, in any kind of memory.
 namespace rewarp::sim {

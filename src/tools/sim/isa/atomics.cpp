@@ -2,9 +2,9 @@
 #include <atomic>
 #include <cmath>
 
-#include "sim/isa/access.h"
-#include "sim/isa/half.h"
 #include "support/error.h"
+#include "tools/sim/isa/access.h"
+#include "tools/sim/isa/half.h"
 
 namespace rewarp::sim {
 namespace {

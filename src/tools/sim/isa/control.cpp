@@ -1,9 +1,9 @@
 // Waits, branches, barriers, messages and hardware registers.
 #include <utility>
 
-#include "sim/isa/families.h"
-#include "sim/machine/clock.h"
 #include "support/error.h"
+#include "tools/sim/isa/families.h"
+#include "tools/sim/machine/clock.h"
 
 namespace rewarp::sim {
 namespace {

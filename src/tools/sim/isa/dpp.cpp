@@ -1,4 +1,4 @@
-#include "sim/isa/dpp.h"
+#include "tools/sim/isa/dpp.h"
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "sim/isa/syntax.h"
+#include "tools/sim/isa/syntax.h"
 
 namespace rewarp::sim {
 

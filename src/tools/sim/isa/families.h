@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/isa/syntax.h"
+#include "tools/sim/isa/syntax.h"
 
 // Each returns an empty action, having consumed nothing, if the instruction is not of its family.
 namespace rewarp::sim {

@@ -1,4 +1,4 @@
-#include "sim/isa/half.h"
+#include "tools/sim/isa/half.h"
 
 #include <cmath>
 

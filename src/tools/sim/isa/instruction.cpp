@@ -1,7 +1,7 @@
-#include "sim/isa/instruction.h"
+#include "tools/sim/isa/instruction.h"
 
-#include "sim/isa/families.h"
 #include "support/error.h"
+#include "tools/sim/isa/families.h"
 
 namespace rewarp::sim {
 namespace {

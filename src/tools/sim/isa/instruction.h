@@ -5,9 +5,9 @@
 #include <string_view>
 #include <vector>
 
-#include "sim/gpu.h"
-#include "sim/isa/waits.h"
-#include "sim/isa/wave.h"
+#include "tools/sim/gpu.h"
+#include "tools/sim/isa/waits.h"
+#include "tools/sim/isa/wave.h"
 
 namespace rewarp::sim {
 

@@ -1,7 +1,7 @@
 // Moves between lanes, between a lane and a scalar register, and through indexed registers.
 #include <algorithm>
 
-#include "sim/isa/families.h"
+#include "tools/sim/isa/families.h"
 
 namespace rewarp::sim {
 namespace {

@@ -1,8 +1,8 @@
 // The ds_ instructions: the local data share, and the lane permutes that pass through its crossbar.
 #include <algorithm>
 
-#include "sim/isa/access.h"
-#include "sim/isa/families.h"
+#include "tools/sim/isa/access.h"
+#include "tools/sim/isa/families.h"
 
 namespace rewarp::sim {
 namespace {

@@ -3,9 +3,9 @@
 #include <cmath>
 #include <limits>
 
-#include "sim/isa/families.h"
-#include "sim/isa/half.h"
 #include "support/error.h"
+#include "tools/sim/isa/families.h"
+#include "tools/sim/isa/half.h"
 
 namespace rewarp::sim {
 namespace {

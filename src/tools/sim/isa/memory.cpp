@@ -1,9 +1,9 @@
 // Global, flat, scratch, buffer and scalar memory instructions.
 #include <cstring>
 
-#include "sim/isa/access.h"
-#include "sim/isa/families.h"
 #include "support/error.h"
+#include "tools/sim/isa/access.h"
+#include "tools/sim/isa/families.h"
 
 namespace rewarp::sim {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "sim/isa/wave.h"
+#include "tools/sim/isa/wave.h"
 
 namespace rewarp::sim {
 

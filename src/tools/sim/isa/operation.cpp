@@ -1,4 +1,4 @@
-#include "sim/isa/operation.h"
+#include "tools/sim/isa/operation.h"
 
 #include <algorithm>
 #include <cfenv>

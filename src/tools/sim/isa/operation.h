@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "sim/isa/dpp.h"
-#include "sim/isa/vector_op.h"
+#include "tools/sim/isa/dpp.h"
+#include "tools/sim/isa/vector_op.h"
 
 namespace rewarp::sim {
 

@@ -1,9 +1,9 @@
 // Scalar integer instructions. Sources arrive zero-extended, and a result is cut to the width of its destination.
 #include <algorithm>
 
-#include "sim/isa/bit_functions.h"
-#include "sim/isa/families.h"
 #include "support/error.h"
+#include "tools/sim/isa/bit_functions.h"
+#include "tools/sim/isa/families.h"
 
 namespace rewarp::sim {
 namespace {

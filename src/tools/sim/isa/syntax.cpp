@@ -1,10 +1,10 @@
-#include "sim/isa/syntax.h"
+#include "tools/sim/isa/syntax.h"
 
 #include <algorithm>
 #include <charconv>
 
-#include "sim/isa/half.h"
 #include "support/error.h"
+#include "tools/sim/isa/half.h"
 
 namespace rewarp::sim {
 namespace {

@@ -4,8 +4,8 @@
 #include <string>
 #include <unordered_map>
 
-#include "sim/isa/instruction.h"
-#include "sim/isa/operand.h"
+#include "tools/sim/isa/instruction.h"
+#include "tools/sim/isa/operand.h"
 
 namespace rewarp::sim {
 

@@ -1,10 +1,10 @@
 // Decodes the operands and modifiers of vector arithmetic in all its encodings.
 #include <algorithm>
 
-#include "sim/isa/bit_functions.h"
-#include "sim/isa/families.h"
-#include "sim/isa/operation.h"
 #include "support/error.h"
+#include "tools/sim/isa/bit_functions.h"
+#include "tools/sim/isa/families.h"
+#include "tools/sim/isa/operation.h"
 
 namespace rewarp::sim {
 namespace {

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "sim/isa/vector_op.h"
+#include "tools/sim/isa/vector_op.h"
 
 namespace rewarp::sim {
 namespace {

@@ -1,5 +1,5 @@
-#include "sim/isa/bit_functions.h"
-#include "sim/isa/vector_op.h"
+#include "tools/sim/isa/bit_functions.h"
+#include "tools/sim/isa/vector_op.h"
 
 namespace rewarp::sim {
 namespace {

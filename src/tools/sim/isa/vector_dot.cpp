@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "sim/isa/vector_op.h"
+#include "tools/sim/isa/vector_op.h"
 
 namespace rewarp::sim {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <limits>
 
-#include "sim/isa/bit_functions.h"
-#include "sim/isa/vector_op.h"
+#include "tools/sim/isa/bit_functions.h"
+#include "tools/sim/isa/vector_op.h"
 
 namespace rewarp::sim {
 namespace {

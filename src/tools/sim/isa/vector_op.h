@@ -6,8 +6,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "sim/isa/half.h"
-#include "sim/isa/operand.h"
+#include "tools/sim/isa/half.h"
+#include "tools/sim/isa/operand.h"
 
 // A vector operation is written as a function of one lane's values. Its signature says how many operands the
 // instruction has and how each is read; selection, modifiers, denormals, rounding and masking are applied around it.

@@ -1,7 +1,7 @@
-#include "sim/isa/waits.h"
+#include "tools/sim/isa/waits.h"
 
-#include "sim/isa/wave.h"
 #include "support/error.h"
+#include "tools/sim/isa/wave.h"
 
 namespace rewarp::sim {
 

@@ -5,9 +5,9 @@
 #include <functional>
 #include <vector>
 
-#include "sim/isa/waits.h"
-#include "sim/machine/address_space.h"
 #include "support/bits.h"
+#include "tools/sim/isa/waits.h"
+#include "tools/sim/machine/address_space.h"
 
 namespace rewarp::sim {
 

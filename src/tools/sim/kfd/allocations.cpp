@@ -1,14 +1,14 @@
-#include "sim/kfd/allocations.h"
+#include "tools/sim/kfd/allocations.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "sim/gpu.h"
 #include "support/bits.h"
 #include "support/descriptor.h"
 #include "support/error.h"
 #include "support/pages.h"
+#include "tools/sim/gpu.h"
 
 namespace rewarp::sim {
 

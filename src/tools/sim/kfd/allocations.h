@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "sim/machine/address_space.h"
+#include "tools/sim/machine/address_space.h"
 
 namespace rewarp::sim {
 

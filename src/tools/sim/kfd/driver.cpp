@@ -1,4 +1,4 @@
-#include "sim/kfd/driver.h"
+#include "tools/sim/kfd/driver.h"
 
 #include <fcntl.h>
 #include <linux/kfd_ioctl.h>
@@ -9,12 +9,12 @@
 #include <cstring>
 #include <utility>
 
-#include "sim/kfd/topology.h"
-#include "sim/machine/clock.h"
 #include "support/bits.h"
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "tools/sim/kfd/topology.h"
+#include "tools/sim/machine/clock.h"
 
 namespace rewarp::sim {
 namespace {

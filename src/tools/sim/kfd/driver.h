@@ -5,8 +5,8 @@
 #include <map>
 #include <string>
 
-#include "sim/kfd/allocations.h"
-#include "sim/machine/machine.h"
+#include "tools/sim/kfd/allocations.h"
+#include "tools/sim/machine/machine.h"
 
 namespace rewarp::sim {
 

@@ -12,10 +12,10 @@
 #include <cstdio>
 #include <cstring>
 
-#include "sim/kfd/driver.h"
-#include "sim/kfd/topology.h"
-#include "sim/machine/clock.h"
 #include "support/format.h"
+#include "tools/sim/kfd/driver.h"
+#include "tools/sim/kfd/topology.h"
+#include "tools/sim/machine/clock.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 #define REAL(name) static const auto real = reinterpret_cast<decltype(&name)>(dlsym(RTLD_NEXT, #name))

@@ -3,10 +3,10 @@
 
 #include <cerrno>
 
-#include "sim/kfd/driver.h"
-#include "sim/kfd/topology.h"
 #include "support/error.h"
 #include "support/pages.h"
+#include "tools/sim/kfd/driver.h"
+#include "tools/sim/kfd/topology.h"
 
 #define EXPORT extern "C" __attribute__((visibility("default")))
 

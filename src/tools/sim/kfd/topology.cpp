@@ -1,4 +1,4 @@
-#include "sim/kfd/topology.h"
+#include "tools/sim/kfd/topology.h"
 
 #include <unistd.h>
 

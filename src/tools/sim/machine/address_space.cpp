@@ -1,4 +1,4 @@
-#include "sim/machine/address_space.h"
+#include "tools/sim/machine/address_space.h"
 
 #include "support/error.h"
 

@@ -1,4 +1,4 @@
-#include "sim/machine/code.h"
+#include "tools/sim/machine/code.h"
 
 #include <elf.h>
 
@@ -6,8 +6,8 @@
 #include <cstring>
 #include <optional>
 
-#include "sim/machine/packets.h"
 #include "support/error.h"
+#include "tools/sim/machine/packets.h"
 
 namespace rewarp::sim {
 namespace {

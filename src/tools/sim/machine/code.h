@@ -4,9 +4,9 @@
 #include <memory>
 #include <tuple>
 
-#include "sim/decoder/client.h"
-#include "sim/isa/instruction.h"
-#include "sim/machine/address_space.h"
+#include "tools/sim/decoder/client.h"
+#include "tools/sim/isa/instruction.h"
+#include "tools/sim/machine/address_space.h"
 
 namespace rewarp::sim {
 

@@ -1,9 +1,9 @@
-#include "sim/machine/dispatch.h"
+#include "tools/sim/machine/dispatch.h"
 
 #include <algorithm>
 
-#include "sim/machine/events.h"
 #include "support/error.h"
+#include "tools/sim/machine/events.h"
 
 namespace rewarp::sim {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <list>
 
-#include "sim/isa/wave.h"
-#include "sim/machine/code.h"
-#include "sim/machine/packets.h"
-#include "sim/machine/statistics.h"
+#include "tools/sim/isa/wave.h"
+#include "tools/sim/machine/code.h"
+#include "tools/sim/machine/packets.h"
+#include "tools/sim/machine/statistics.h"
 
 namespace rewarp::sim {
 

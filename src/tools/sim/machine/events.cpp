@@ -1,4 +1,4 @@
-#include "sim/machine/events.h"
+#include "tools/sim/machine/events.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,4 +1,4 @@
-#include "sim/machine/machine.h"
+#include "tools/sim/machine/machine.h"
 
 #include <algorithm>
 #include <cfenv>

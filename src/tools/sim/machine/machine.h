@@ -2,10 +2,10 @@
 
 #include <atomic>
 
-#include "sim/machine/address_space.h"
-#include "sim/machine/code.h"
-#include "sim/machine/events.h"
-#include "sim/machine/queue.h"
+#include "tools/sim/machine/address_space.h"
+#include "tools/sim/machine/code.h"
+#include "tools/sim/machine/events.h"
+#include "tools/sim/machine/queue.h"
 
 namespace rewarp::sim {
 

@@ -1,10 +1,10 @@
-#include "sim/machine/queue.h"
+#include "tools/sim/machine/queue.h"
 
 #include <atomic>
 
-#include "sim/machine/clock.h"
-#include "sim/machine/events.h"
 #include "support/error.h"
+#include "tools/sim/machine/clock.h"
+#include "tools/sim/machine/events.h"
 
 namespace rewarp::sim {
 namespace {

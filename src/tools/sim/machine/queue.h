@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "sim/machine/dispatch.h"
+#include "tools/sim/machine/dispatch.h"
 
 namespace rewarp::sim {
 

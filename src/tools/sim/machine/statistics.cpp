@@ -1,4 +1,4 @@
-#include "sim/machine/statistics.h"
+#include "tools/sim/machine/statistics.h"
 
 #include <fcntl.h>
 #include <unistd.h>

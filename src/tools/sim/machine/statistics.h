@@ -3,8 +3,8 @@
 #include <array>
 #include <string>
 
-#include "sim/isa/instruction.h"
-#include "sim/isa/wave.h"
+#include "tools/sim/isa/instruction.h"
+#include "tools/sim/isa/wave.h"
 
 namespace rewarp::sim {
 

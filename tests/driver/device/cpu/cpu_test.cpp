@@ -5,9 +5,9 @@
 #include <csignal>
 #include <numeric>
 
-#include "codegen/cache.h"
-#include "cpu/fixture.h"
-#include "device/cpu/loader.h"
+#include "compiler/codegen/cache.h"
+#include "driver/device/cpu/fixture.h"
+#include "driver/device/cpu/loader.h"
 #include "support/faults.h"
 #include "support/file.h"
 #include "support/pages.h"

@@ -4,8 +4,8 @@
 
 #include <cstdlib>
 
-#include "device/cpu/cpu.h"
-#include "ir/kernels.h"
+#include "compiler/ir/kernels.h"
+#include "driver/device/cpu/cpu.h"
 
 namespace rewarp::device {
 

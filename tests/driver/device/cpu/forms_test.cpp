@@ -5,11 +5,11 @@
 #include <numeric>
 #include <ranges>
 
-#include "codegen/cpu/lower.h"
-#include "codegen/cpu/schedule.h"
-#include "codegen/cpu/vectorize.h"
-#include "cpu/fixture.h"
-#include "ir/evaluate.h"
+#include "compiler/codegen/cpu/lower.h"
+#include "compiler/codegen/cpu/schedule.h"
+#include "compiler/codegen/cpu/vectorize.h"
+#include "compiler/ir/evaluate.h"
+#include "driver/device/cpu/fixture.h"
 #include "support/pages.h"
 
 namespace rewarp::device {

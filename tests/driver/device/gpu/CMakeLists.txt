@@ -1,7 +1,7 @@
 # The oracle suite and the test programs on the virtual Radeon. `make test-amd` runs the whole matrix.
 include(Hip)
 
-file(GLOB cases CONFIGURE_DEPENDS ../oracle/*.cases)
+file(GLOB cases CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/tests/compiler/oracle/*.cases)
 set(programs ${Python3_EXECUTABLE} ${PROJECT_SOURCE_DIR}/tests/programs/run.py --build ${PROJECT_BINARY_DIR})
 foreach(gpu IN LISTS REWARP_SIM_GPUS)
   rewarp_hip_test(oracle_${gpu} COMMAND $<TARGET_FILE:rewarp> run --device sim:${gpu} -- $<TARGET_FILE:oracle> ${cases})

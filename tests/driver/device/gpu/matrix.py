@@ -7,14 +7,14 @@ import subprocess
 import sys
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-TARGETS = re.findall(r'\{"((?:gfx|sm_)\w+)"', (ROOT / "src/codegen/gpu/target.cpp").read_text())
+ROOT = Path(__file__).resolve().parents[4]
+TARGETS = re.findall(r'\{"((?:gfx|sm_)\w+)"', (ROOT / "src/compiler/codegen/gpu/target.cpp").read_text())
 
 
 def run_suite(build, device, tier, variables):
     environment = {**os.environ, **variables}
     launcher = [build / "bin/rewarp", "run", "--device", device, "--tier", tier, "--cache-dir", build / "tests/cache"]
-    oracle = [*launcher, "--", build / "tests/bin/oracle", *sorted(ROOT.glob("tests/oracle/*.cases"))]
+    oracle = [*launcher, "--", build / "tests/bin/oracle", *sorted(ROOT.glob("tests/compiler/oracle/*.cases"))]
     programs = [sys.executable, ROOT / "tests/programs/run.py", "--build", build, "--device", device, "--tier", tier]
     passed = True
     for command in (oracle, [*programs, "--timeout", "1800"]):

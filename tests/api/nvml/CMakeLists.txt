@@ -1,0 +1,1 @@
+rewarp_python_test(nvml)
