@@ -1,4 +1,4 @@
-"""Writes docs/driver-coverage.md, by tracing the tests that are labelled driver_api in a finished build."""
+"""Writes docs/reference/driver-coverage.md, by tracing the tests that are labelled driver_api in a finished build."""
 
 from __future__ import annotations
 
@@ -100,7 +100,7 @@ def main() -> None:
     build = parser.parse_args().build
     generated = build / "src/api/cuda/generated"
     text = page_text(read_states(generated, traced_calls(build)), exports_looked_up(generated))
-    (ROOT / "docs/driver-coverage.md").write_text(text)
+    (ROOT / "docs/reference/driver-coverage.md").write_text(text)
 
 
 if __name__ == "__main__":

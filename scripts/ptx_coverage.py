@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes docs/ptx-coverage.md from the instruction table, or with --check fails if the page is out of date."""
+"""Writes docs/reference/ptx-coverage.md from the instruction table, or with --check fails if the page is out of date."""
 
 import argparse
 import re
@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PAGE = ROOT / "docs/ptx-coverage.md"
+PAGE = ROOT / "docs/reference/ptx-coverage.md"
 STRINGS = r'((?:\s*"[^"]*")+)\s*'
 ENTRY = re.compile(rf"^// # (.*)$|PTX_OP\({STRINGS},{STRINGS},{STRINGS},\s*(\w+),\s*(\w+)\)", re.MULTILINE)
 TRAPS = {"lowerNewerHardware": "traps: needs newer hardware", "lowerUnsupported": "traps: not implemented"}

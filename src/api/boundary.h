@@ -9,7 +9,8 @@
 #include "support/error.h"
 #include "support/handles.h"
 
-/// The crossing from a library's exported C functions into their bodies. docs/driver.md says how to add either.
+/// The crossing from a library's exported C functions into their bodies. docs/reference/driver.md says how to add
+/// either.
 namespace rewarp::api {
 
 /// One exported function, as the generator describes it.

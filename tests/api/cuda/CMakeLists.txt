@@ -1,4 +1,4 @@
-# These tests use only CUDA's public interface, so the same program runs on NVIDIA's driver: see docs/driver.md.
+# These tests use only CUDA's public interface, so the same program runs on NVIDIA's driver: see docs/reference/driver.md.
 set(images ${CMAKE_CURRENT_BINARY_DIR}/images)
 file(MAKE_DIRECTORY ${images})
 

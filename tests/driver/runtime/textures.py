@@ -174,7 +174,7 @@ def run_seeded(case, count):
 
 
 def tolerance_of(case):
-    """Zero, but where docs/textures.md says why."""
+    """Zero, but where docs/reference/textures.md says why."""
     if "tex.grad" in case.code and (case.mip_linear or case.array_flags & CUBE):
         return 0.025
     if case.size[2] and case.levels > 1 and case.linear and case.mip_linear and not case.array_flags:

@@ -1,4 +1,4 @@
-// A texture unit in software. The precision of each step is what an H100 showed; docs/textures.md states it.
+// A texture unit in software. The precision of each step is what an H100 showed; docs/reference/textures.md states it.
 //
 // Each function is inlined where an instruction stood, and a kernel may have dozens, so size decides how long it takes
 // to compile. Channels and texels are therefore loops. Branches depend on the descriptor alone, which a warp usually

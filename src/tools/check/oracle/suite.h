@@ -6,7 +6,7 @@
 
 #include "tools/check/oracle/value.h"
 
-/// A .cases file. docs/oracle.md describes the format.
+/// A .cases file. docs/reference/oracle.md describes the format.
 namespace rewarp::oracle {
 
 struct Register {
