@@ -11,6 +11,8 @@ cuda_wheels=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.
 math_wheels=(nvidia-cublas==13.1.0.3 nvidia-cudnn-cu13==9.19.0.56 nvidia-cufft==12.0.0.61 nvidia-cusolver==12.0.4.66
   nvidia-cusparse==12.6.3.3)
 
+test_tools=(pytest==9.2.0 numpy==2.4.6)
+
 wanted() { [[ $groups == *" $1 "* ]]; }
 say() { echo "bootstrap: $*" >&2; }
 
@@ -145,7 +147,7 @@ has_math_headers || fetch_math_headers
 fetch_pocketfft || say "going on without pocketfft: Fourier transforms on the CPU will be slower"
 if wanted test; then
   unpack_wheels compilers cu13 nvidia-cuda-nvrtc==13.0.88 nvidia-nvjitlink==13.0.88
-  install_tools test pytest==9.2.0
+  install_tools test "${test_tools[@]}"
   unpack_wheels cudart-11.8 cuda_runtime nvidia-cuda-runtime-cu11==11.8.89
   unpack_wheels cudart-12.0 cuda_runtime nvidia-cuda-runtime-cu12==12.0.107
   unpack_wheels cudart-12 cuda_runtime nvidia-cuda-runtime-cu12==12.8.90
@@ -161,7 +163,7 @@ if wanted windows; then
 fi
 if wanted wine; then
   scripts/install-wine.sh
-  install_tools test pytest==9.2.0
+  install_tools test "${test_tools[@]}"
   fetch_archives windows-cudart '*.dll' "${for_windows[@]}" nvidia-cuda-runtime-cu11==11.8.89 nvidia-cuda-runtime-cu12==12.8.90 \
     nvidia-cuda-runtime==13.0.96
   fetch_archives windows-zig '*/zig.exe' "${for_windows[@]}" ziglang==0.15.2
