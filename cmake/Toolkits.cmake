@@ -12,6 +12,9 @@ cmake_path(GET nvcc_folder PARENT_PATH REWARP_CUDA_ROOT)
 add_library(cuda_headers INTERFACE)
 target_include_directories(cuda_headers SYSTEM INTERFACE ${REWARP_CUDA_ROOT}/include)
 
+# The driver serves programs from toolkits that are newer than the one that builds it, so it has headers of its own.
+find_path(REWARP_DRIVER_HEADERS cudaTypedefs.h PATHS ${PROJECT_SOURCE_DIR}/.deps/cudart-newest/include NO_DEFAULT_PATH REQUIRED)
+
 # The headers of NVIDIA's maths libraries: those that the bootstrap fetched, which it does if the toolkit lacks any.
 set(REWARP_MATH_HEADERS ${REWARP_CUDA_ROOT}/include)
 if(EXISTS ${PROJECT_SOURCE_DIR}/.deps/math-headers/installed)

@@ -8,6 +8,9 @@ groups=" build $* "
 # Each stands in for a part of the toolkit: its compiler, runtime and headers.
 cuda_wheels=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88 nvidia-cuda-crt==13.0.88 nvidia-cuda-runtime==13.0.96
   nvidia-cuda-cccl==13.0.85 nvidia-cuda-culibos==13.0.85 nvidia-cuda-profiler-api==13.0.85)
+# The newest release that the driver serves. Its exports come from these headers, and the tests also run this compiler.
+newest_runtime=(nvidia-cuda-runtime==13.5.76 nvidia-cuda-profiler-api==13.5.76)
+newest_compiler=(nvidia-cuda-nvcc==13.5.37 nvidia-nvvm==13.5.37 nvidia-cuda-crt==13.5.37 nvidia-cuda-cccl==13.3.5.0.6)
 math_wheels=(nvidia-cublas==13.1.0.3 nvidia-cudnn-cu13==9.19.0.56 nvidia-cufft==12.0.0.61 nvidia-cusolver==12.0.4.66
   nvidia-cusparse==12.6.3.3)
 
@@ -142,12 +145,14 @@ fetch_pocketfft() {
 
 install_system_packages
 if [[ -d .deps/cuda ]] || ! has_toolkit; then unpack_wheels cuda cu13 "${cuda_wheels[@]}"; fi
+unpack_wheels cudart-newest cu13 "${newest_runtime[@]}"
 unpack_wheels nvml cu13 nvidia-nvml-dev==13.0.87
 has_math_headers || fetch_math_headers
 fetch_pocketfft || say "going on without pocketfft: Fourier transforms on the CPU will be slower"
 if wanted test; then
   unpack_wheels compilers cu13 nvidia-cuda-nvrtc==13.0.88 nvidia-nvjitlink==13.0.88
   install_tools test "${test_tools[@]}"
+  unpack_wheels cuda-newest cu13 "${newest_runtime[@]}" "${newest_compiler[@]}"
   unpack_wheels cudart-11.8 cuda_runtime nvidia-cuda-runtime-cu11==11.8.89
   unpack_wheels cudart-12.0 cuda_runtime nvidia-cuda-runtime-cu12==12.0.107
   unpack_wheels cudart-12 cuda_runtime nvidia-cuda-runtime-cu12==12.8.90

@@ -10,12 +10,13 @@ set(REWARP_API_GENERATOR ${CMAKE_CURRENT_SOURCE_DIR}/generator CACHE INTERNAL ""
 # builds one file for each soname. It exports each function of HEADERS whose name starts with PREFIX.
 #   CODE       the library's status type
 #   VERSIONED  gives each symbol the soname as its version, as NVIDIA's maths libraries do
+#   INCLUDE    a folder of headers that comes before the toolkit's
 #   LANGUAGE   c++ if the headers hide functions from C
 #   EARLY      functions that skip api::admit
 # The folder's optional unsupported.txt says why functions have no body, and its undeclared.txt names the exports that
 # the headers lack.
 function(rewarp_api_library name)
-  cmake_parse_arguments(ARG "VERSIONED" "PREFIX;CODE;LANGUAGE" "SONAMES;HEADERS;DEFINES;EARLY;LINK" ${ARGN})
+  cmake_parse_arguments(ARG "VERSIONED" "PREFIX;CODE;LANGUAGE;INCLUDE" "SONAMES;HEADERS;DEFINES;EARLY;LINK" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   file(GLOB reasons CONFIGURE_DEPENDS unsupported.txt undeclared.txt)
   if(ARG_LANGUAGE)
@@ -28,8 +29,8 @@ function(rewarp_api_library name)
     OUTPUT ${out}/stamp
     BYPRODUCTS ${glue} ${out}/stubs.cpp ${out}/exports.json ${out}/exports.def
     COMMAND Python3::Interpreter -B ${REWARP_API_GENERATOR}/exports.py --compiler ${CMAKE_CXX_COMPILER}
-            --include ${CMAKE_CURRENT_SOURCE_DIR} ${REWARP_CUDA_ROOT}/include ${REWARP_MATH_HEADERS} ${language}
-            --headers ${ARG_HEADERS}
+            --include ${CMAKE_CURRENT_SOURCE_DIR} ${ARG_INCLUDE} ${REWARP_CUDA_ROOT}/include ${REWARP_MATH_HEADERS}
+            ${language} --headers ${ARG_HEADERS}
             --defines ${ARG_DEFINES} --prefix ${ARG_PREFIX} --code ${ARG_CODE} --early ${ARG_EARLY}
             --folder ${CMAKE_CURRENT_SOURCE_DIR} --out ${out}
             --description ${PROJECT_BINARY_DIR}/share/rewarp/interfaces/${name}.json
@@ -40,7 +41,7 @@ function(rewarp_api_library name)
 
   add_library(${name}_objects OBJECT ${sources} ${out}/stubs.cpp ${out}/stamp)
   rewarp_source_target(${name}_objects)
-  target_include_directories(${name}_objects SYSTEM PRIVATE ${out})
+  target_include_directories(${name}_objects SYSTEM PRIVATE ${out} ${ARG_INCLUDE})
   target_compile_definitions(${name}_objects PRIVATE ${ARG_DEFINES})
   target_link_libraries(${name}_objects PUBLIC rewarp_api cuda_headers ${ARG_LINK})
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SUITES = ["language", "language_debug", "algorithms", "lock_step", "host", "host_shared_per_thread"]
+SUITES += ["language_newest", "host_newest"]
 
 # What a case's own checks cannot see. Every other case must leave both streams empty.
 PRINTS = {"printf": [f"{who} z  2.50 -1099511627776 0xff %" for who in ("1: early", "33: late")]}

@@ -3,6 +3,7 @@ rewarp_api_library(
   cuda
   SONAMES libcuda.so.1
   HEADERS cuda.h cudaProfiler.h cudaGL.h cudaEGL.h cudaVDPAU.h
+  INCLUDE ${REWARP_DRIVER_HEADERS}
   DEFINES __CUDA_API_VERSION_INTERNAL
   PREFIX cu
   CODE CUresult
@@ -12,7 +13,7 @@ rewarp_api_library(
 set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
 add_custom_command(
   OUTPUT ${generated}/tables.cpp
-  COMMAND Python3::Interpreter -B ${REWARP_API_GENERATOR}/driver_tables.py ${REWARP_CUDA_ROOT}/include
+  COMMAND Python3::Interpreter -B ${REWARP_API_GENERATOR}/driver_tables.py ${REWARP_DRIVER_HEADERS}
           ${generated}/exports.json ${generated}/tables.cpp
   DEPENDS ${generated}/stamp
   COMMENT "Generating the driver's look-up table"

@@ -125,6 +125,14 @@ const Table& contextQuery() {
   return table;
 }
 
+void getContextId(Context& context, uint64_t& id) { id = context.id(); }
+
+/// Runtimes from 13.4 do not start without it. It is as long as NVIDIA's, so that no caller reads past its end.
+const Table& contextTools() {
+  static const Table& table = makeTable(92, {{4, slot<getContextId, CUcontext, uint64_t*>()}});
+  return table;
+}
+
 const Table& handshake();
 
 template <class... Fields>
@@ -180,17 +188,32 @@ constexpr std::pair<const char*, const Table& (*)()> kTables[] = {
     {"\x42\xd8\x5a\x81\x23\xf6\xcb\x47\x82\x98\xf6\xe7\x8a\x3a\xec\xdc", toolThreadState},
     {"\xc6\x93\x33\x6e\x11\x21\xdf\x11\xa8\xc3\x68\xf3\x55\xd8\x95\x93", contextStorage},
     {"\x26\x3e\x88\x60\x7c\xd2\x61\x43\x92\xf6\xbb\xd5\x00\x6d\xfa\x7e", contextQuery},
+    {"\x21\x31\x8c\x60\x97\x14\x32\x48\x8c\xa6\x41\xff\x73\x24\xc8\xf2", contextTools},
     {"\xd4\x08\x20\x55\xbd\xe6\x70\x4b\x8d\x34\xba\x12\x3c\x66\xe1\xf2", handshake},
     {"\xdd\x9e\x98\xa4\xf4\x10\x48\x44\x99\xb0\xe2\xae\xb7\xb4\x32\xb5", hybridRuntime},
     {device::kLoanTable, loans},
 };
+
+/// Runtimes from 13.0 ask for this one, and go on without it.
+constexpr char kOptionalTable[] = "\xf8\xcf\xf9\x51\x21\x46\x8b\x4e\xb9\xe2\xfb\x46\x9e\x7c\x0d\xd9";
+
+void warnOfUnknownTable(const CUuuid& id) {
+  std::string digits;
+  for (const char byte : id.bytes) digits += format("{:02x}", static_cast<unsigned>(static_cast<uint8_t>(byte)));
+  warnOnce(
+      format("the program asks for a private table of NVIDIA's driver that Rewarp does not know ({}): it may use a "
+             "CUDA runtime newer than {}.{}, or one of NVIDIA's libraries that Rewarp does not replace",
+             digits, runtime::kDriverVersion / 1000, runtime::kDriverVersion % 1000 / 10));
+}
 
 Status cuGetExportTable(const void*& out, const CUuuid& id) {
   out = nullptr;
   for (const auto& [known, table] : kTables) {
     if (std::memcmp(known, id.bytes, sizeof id.bytes) == 0) out = table().data();
   }
-  return out != nullptr ? Status::Ok : Status::InvalidValue;
+  if (out != nullptr) return Status::Ok;
+  if (std::memcmp(kOptionalTable, id.bytes, sizeof id.bytes) != 0) warnOfUnknownTable(id);
+  return Status::InvalidValue;
 }
 
 }  // namespace

@@ -101,6 +101,10 @@ void cuKernelGetParamInfo(Kernel& kernel, size_t index, size_t& offset, size_t* 
   describeParameter(kernel.signature(), index, offset, bytes);
 }
 
+void cuFuncGetParamCount(Function& function, size_t& count) { count = function.signature().parameters.size(); }
+
+void cuKernelGetParamCount(Kernel& kernel, size_t& count) { count = kernel.signature().parameters.size(); }
+
 void cuFuncGetModule(CUmodule& out, Function& function) { out = handleOf(function.module()); }
 
 void cuFuncIsLoaded(CUfunctionLoadingState& state, Function& function) {

@@ -105,6 +105,12 @@ void cuLaunchHostFunc(Stream& stream, CUhostFn function, void* data) {
   stream.submit(runtime::HostOperation{function, data});
 }
 
+// The mode only says how the thread that calls the function waits.
+void cuLaunchHostFunc_v2(Stream& stream, CUhostFn function, void* data, unsigned mode) {
+  require(mode <= CU_HOST_TASK_SPINWAIT, "a known way to wait");
+  cuLaunchHostFunc(stream, function, data);
+}
+
 /// The launch interface of CUDA 3 and older sets a launch up piece by piece, in the function itself.
 struct PendingLaunches : Context::Extension {
   explicit PendingLaunches(Context&) {}

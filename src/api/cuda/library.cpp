@@ -84,6 +84,8 @@ void cuInit(unsigned flags) {
   runtime::initialize();
 }
 
+static_assert(runtime::kDriverVersion == CUDA_VERSION, "we report the release whose headers give our exports");
+
 void cuDriverGetVersion(int& version) { version = runtime::kDriverVersion; }
 
 Status describeError(CUresult code, const char*& text, const char* ErrorName::* field) {

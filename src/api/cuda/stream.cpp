@@ -155,6 +155,7 @@ WordAccess accessOf(const CUstreamBatchMemOpParams& description) {
     case CU_STREAM_MEM_OP_WRITE_VALUE_32: return writeWord(write.address, write.value, 4, write.flags);
     case CU_STREAM_MEM_OP_WRITE_VALUE_64: return writeWord(write.address, write.value64, 8, write.flags);
     case CU_STREAM_MEM_OP_BARRIER: return {};
+    case CU_STREAM_MEM_OP_ATOMIC_REDUCTION: fail(Status::NotSupported, "atomic reductions are not supported");
     case CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES: fail(Status::NotSupported, "remote writes cannot be flushed");
   }
   reject("known memory operations");

@@ -10,8 +10,8 @@ add_custom_command(
   OUTPUT ${out}/forwarders.cpp
   BYPRODUCTS ${out}/tables.cpp
   COMMAND Python3::Interpreter -B ${REWARP_API_GENERATOR}/forwarders.py ${CMAKE_CXX_COMPILER}
-          ${REWARP_CUDA_ROOT}/include ${out}
-  COMMAND Python3::Interpreter -B ${REWARP_API_GENERATOR}/driver_tables.py ${REWARP_CUDA_ROOT}/include
+          ${REWARP_DRIVER_HEADERS} ${out}
+  COMMAND Python3::Interpreter -B ${REWARP_API_GENERATOR}/driver_tables.py ${REWARP_DRIVER_HEADERS}
           ${out}/exports.json ${out}/tables.cpp
   DEPENDS ${scripts}
   COMMENT "Generating the forwarders to NVIDIA's driver"
@@ -22,8 +22,8 @@ add_library(native_driver SHARED forward.cpp ../cuda/variants.cpp ${out}/forward
 rewarp_source_target(native_driver)
 rewarp_injected(native_driver)
 file(CONFIGURE OUTPUT exports.map CONTENT "{ global: cu*; local: *; };\n")
-target_include_directories(native_driver SYSTEM PRIVATE ${out})
-target_link_libraries(native_driver PRIVATE cuda_headers rewarp_api rewarp_device)
+target_include_directories(native_driver SYSTEM PRIVATE ${out} ${REWARP_DRIVER_HEADERS})
+target_link_libraries(native_driver PRIVATE rewarp_api rewarp_device)
 target_link_options(native_driver PRIVATE LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/exports.map)
 set_target_properties(native_driver PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME libcuda.so.1
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/native)

@@ -7,7 +7,7 @@
 /// What we report for every device: the limits of compute capability 8.6.
 namespace rewarp::runtime {
 
-inline constexpr int kDriverVersion = 13000;
+inline constexpr int kDriverVersion = 13050;
 inline constexpr uint32_t kDefaultCapability = 86;
 
 inline constexpr uint32_t kMaxThreadsPerBlock = 1024;

@@ -20,11 +20,12 @@ test_image(machine.fatbin ${images}/grid.ptx -fatbin -gencode arch=compute_80,co
 add_custom_target(driver_images DEPENDS ${all_images})
 
 # One translation unit for all the tests, because most of the time goes into GoogleTest's header.
-rewarp_unit_test(driver LINK libcuda_so_1 cuda_headers Threads::Threads ${CMAKE_DL_LIBS})
+rewarp_unit_test(driver LINK libcuda_so_1 Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(driver_test SYSTEM PRIVATE ${REWARP_DRIVER_HEADERS})
 set_target_properties(driver_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 find_file(CURRENT_RUNTIME libcudart.so.13 PATHS ${REWARP_CUDA_ROOT} PATH_SUFFIXES lib64 lib NO_DEFAULT_PATH REQUIRED)
 target_compile_definitions(driver_test PRIVATE CUDA_ENABLE_DEPRECATED IMAGE_FOLDER="${images}"
-                           OLD_RUNTIMES="${PROJECT_SOURCE_DIR}/.deps" CURRENT_RUNTIME="${CURRENT_RUNTIME}")
+                           FETCHED_RUNTIMES="${PROJECT_SOURCE_DIR}/.deps" CURRENT_RUNTIME="${CURRENT_RUNTIME}")
 add_dependencies(driver_test driver_images)
 set_property(TEST driver_test APPEND PROPERTY ENVIRONMENT REWARP_DEVICE=cpu TSAN_OPTIONS=suppressions=races.supp)
 set_property(TEST driver_test APPEND PROPERTY LABELS driver_api)

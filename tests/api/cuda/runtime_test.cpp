@@ -53,17 +53,33 @@ TEST(Child, DISABLED_UseRuntime) {
     }
     ASSERT_EQ(runtime.call("cudaMemcpyToSymbol", &factor, &value, sizeof value, size_t{0}, kDefaultDirection), 0);
     ASSERT_EQ(launch(), 0);
+    uint64_t attributes[64];
+    ASSERT_EQ(runtime.call("cudaFuncGetAttributes", attributes, &kernel), 0);
     ASSERT_EQ(runtime.call("cudaMemcpy", &value, out, sizeof value, kDefaultDirection), 0);
     EXPECT_EQ(value, 40);
     ASSERT_EQ(runtime.call("cudaDeviceReset"), 0);
   }
 }
 
+TEST(Child, DISABLED_AskForAnUnknownTable) {
+  const CUuuid unknown{{'\xab', 1}};
+  const void* table = nullptr;
+  for (int i = 0; i < 2; ++i) EXPECT_EQ(cuGetExportTable(&table, &unknown), CUDA_ERROR_INVALID_VALUE);
+}
+
+TEST(Tables, AnUnknownOneGetsOneLine) {
+  ONLY_ON_REWARP();
+  const std::string output = runChild("AskForAnUnknownTable"), line = "does not know (ab010000";
+  EXPECT_NE(output.find(line), std::string::npos) << output;
+  EXPECT_EQ(output.find(line), output.rfind(line));
+}
+
 class Runtimes : public testing::TestWithParam<const char*> {};
 
 TEST_P(Runtimes, StartLaunchAndReset) {
   ONLY_ON_REWARP();
-  runChild("UseRuntime", std::string("IMAGE=lz4.fatbin RUNTIME='") + GetParam() + "'");
+  const std::string output = runChild("UseRuntime", std::string("IMAGE=lz4.fatbin RUNTIME='") + GetParam() + "'");
+  EXPECT_EQ(output.find("rewarp:"), std::string::npos) << output;
 }
 
 TEST_P(Runtimes, PassOnThatThereIsNoPtx) {
@@ -73,8 +89,9 @@ TEST_P(Runtimes, PassOnThatThereIsNoPtx) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Versions, Runtimes,
-                         testing::Values(OLD_RUNTIMES "/cudart-11.8/lib/libcudart.so.11.0",
-                                         OLD_RUNTIMES "/cudart-12.0/lib/libcudart.so.12",
-                                         OLD_RUNTIMES "/cudart-12/lib/libcudart.so.12", CURRENT_RUNTIME));
+                         testing::Values(FETCHED_RUNTIMES "/cudart-11.8/lib/libcudart.so.11.0",
+                                         FETCHED_RUNTIMES "/cudart-12.0/lib/libcudart.so.12",
+                                         FETCHED_RUNTIMES "/cudart-12/lib/libcudart.so.12", CURRENT_RUNTIME,
+                                         FETCHED_RUNTIMES "/cudart-newest/lib/libcudart.so.13"));
 
 }  // namespace
