@@ -401,4 +401,23 @@ CASE(printf) {
   finish();
 }
 
+__global__ void rebuildPointer(int* values, int width) {
+  __shared__ int doubled[64];
+  __shared__ unsigned char message[8];
+  doubled[threadIdx.x] = 2 * threadIdx.x;
+  if (threadIdx.x < 8) message[threadIdx.x] = reinterpret_cast<uintptr_t>(doubled) >> 8 * threadIdx.x;
+  __syncthreads();
+  uintptr_t bits = 0;
+#pragma unroll 1
+  for (int i = width - 1; i >= 0; --i) bits = bits << 8 | message[i];
+  values[threadIdx.x] = reinterpret_cast<const int*>(bits)[63 - threadIdx.x];
+}
+
+CASE(pointer_rebuilt_from_bytes) {
+  int* values = managed<int>(64);
+  rebuildPointer<<<1, 64>>>(values, 8);
+  finish();
+  for (int i = 0; i < 64; ++i) EXPECT_EQ(values[i], 126 - 2 * i);
+}
+
 int main(int count, char** words) { return runCase(count, words); }

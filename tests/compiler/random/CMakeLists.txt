@@ -1,6 +1,6 @@
 include(Hip)
 
-add_executable(random_programs generator.cpp main.cpp)
+add_executable(random_programs generator.cpp pointers.cpp main.cpp)
 set_target_properties(random_programs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 target_compile_options(random_programs PRIVATE -O1)
 target_link_libraries(random_programs PRIVATE rewarp_support cuda_headers)
@@ -17,6 +17,10 @@ set_tests_properties(random_interpret PROPERTIES TIMEOUT 600 ENVIRONMENT "REWARP
 set_tests_properties(random_compile PROPERTIES TIMEOUT 600 ENVIRONMENT "REWARP_TIER=compile;${cache}")
 set_tests_properties(random_compile_baseline PROPERTIES TIMEOUT 600
                      ENVIRONMENT "REWARP_TIER=compile;REWARP_CPU_LEVEL=1;${cache}")
+add_test(NAME random_pointers_interpret COMMAND rewarp run --device cpu --tier interpret -- ${program} --pointers 0 600)
+add_test(NAME random_pointers_compile COMMAND rewarp run --device cpu --tier compile -- ${program} --pointers 0 24)
+set_tests_properties(random_pointers_interpret random_pointers_compile PROPERTIES TIMEOUT 600 ENVIRONMENT "${cache}")
 foreach(gpu gfx1100 gfx942)
+  rewarp_hip_test(random_pointers_${gpu} COMMAND rewarp run --device sim:${gpu} -- ${program} --pointers 0 40)
   rewarp_hip_test(random_${gpu} COMMAND rewarp run --device sim:${gpu} -- ${program} 0 12)
 endforeach()

@@ -19,4 +19,7 @@ struct RandomProgram {
 /// The expected output comes from running the same statements one thread at a time, with no part of Rewarp involved.
 RandomProgram generateProgram(uint64_t seed);
 
+/// The same, for generic pointers that pass through selects, branches, integers and memory.
+RandomProgram generatePointerProgram(uint64_t seed);
+
 }  // namespace rewarp::test

@@ -1,4 +1,5 @@
 // random_programs FIRST END runs the programs of those seeds on the CUDA driver. random_programs SEED prints one.
+// With --pointers first, they are the programs about generic pointers.
 
 #include <cuda.h>
 
@@ -45,14 +46,14 @@ std::vector<uint8_t> run(RandomProgram& program) {
   return result;
 }
 
-int checkSeeds(uint64_t seed, uint64_t end) try {
+int checkSeeds(RandomProgram (*generate)(uint64_t), uint64_t seed, uint64_t end) try {
   CUcontext context = nullptr;
   CALL(cuInit, 0);
   CALL(cuDevicePrimaryCtxRetain, &context, 0);
   CALL(cuCtxSetCurrent, context);
   int failures = 0;
   for (; seed < end; ++seed) {
-    RandomProgram program = generateProgram(seed);
+    RandomProgram program = generate(seed);
     const std::vector<uint8_t> result = run(program);
     const auto [got, wanted] = std::mismatch(result.begin(), result.end(), program.expected.begin());
     if (got == result.end()) continue;
@@ -71,8 +72,11 @@ int checkSeeds(uint64_t seed, uint64_t end) try {
 
 int main(int count, char** words) {
   using namespace rewarp::test;
-  if (count == 3) return checkSeeds(std::stoull(words[1]), std::stoull(words[2]));
-  std::fputs(count == 2 ? generateProgram(std::stoull(words[1])).ptx.c_str() : "usage: random_programs FIRST [END]\n",
-             stdout);
+  const bool pointers = count > 1 && words[1] == std::string("--pointers");
+  if (pointers) --count, ++words;
+  const auto generate = pointers ? generatePointerProgram : generateProgram;
+  if (count == 3) return checkSeeds(generate, std::stoull(words[1]), std::stoull(words[2]));
+  const char* usage = "usage: random_programs [--pointers] FIRST [END]\n";
+  std::fputs(count == 2 ? generate(std::stoull(words[1])).ptx.c_str() : usage, stdout);
   return count == 2 ? 0 : 2;
 }
