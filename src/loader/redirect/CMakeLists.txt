@@ -3,7 +3,7 @@ if(WIN32)
   return()
 endif()
 
-add_library(rewarp_audit MODULE audit.c compilers.c)
+add_library(rewarp_audit MODULE audit.c compilers.c static_tls.c)
 rewarp_source_target(rewarp_audit)
 set_target_properties(rewarp_audit PROPERTIES OUTPUT_NAME rewarp-audit)
 # The loader runs it before a sanitizer's runtime exists.

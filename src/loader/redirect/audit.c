@@ -77,6 +77,7 @@ EXPORT unsigned int la_version(unsigned int version) {
   Dl_info self;
   if (dladdr(folder, &self) == 0 || realpath(self.dli_fname, folder) == NULL) return 0;
   strrchr(folder, '/')[1] = '\0';
+  readTlsReserve();
   return version < LAV_CURRENT ? version : LAV_CURRENT;
 }
 

@@ -55,6 +55,7 @@ static const struct Entry {
 } entries[] = {FOR_EACH_COPY(LIST_ENTRIES)};
 
 EXPORT unsigned int la_objopen(struct link_map* object, Lmid_t space, uintptr_t* cookie) {
+  if (space == LM_ID_BASE) makeRoomForTls(object);
   const char* name = fileName(object->l_name);
   const bool isCompiler =
       (startsWith(name, "libnvrtc") && !startsWith(name, "libnvrtc-builtins")) || startsWith(name, "libnvJitLink");

@@ -133,9 +133,6 @@ Variables launchVariables(Variables settings) {
   if (native) settings.erase("REWARP_DEVICE");
   if (native && !settings.contains("REWARP_TRACE")) return {};
   prepend(settings, "LD_AUDIT", installedLibrary((native ? "native/" : "") + std::string(kAuditLibrary)));
-  // With an audit library, glibc lays out thread-local storage before it has seen the program's libraries, and those
-  // that need much of it (jemalloc, ThreadSanitizer) fail to load. A later entry wins, so the user's own still does.
-  prepend(settings, "GLIBC_TUNABLES", "glibc.rtld.optional_static_tls=65536");
   // Some programs, such as Triton, look for the driver's file themselves, and link against it.
   if (!native) prepend(settings, "LD_LIBRARY_PATH", libraryFolder());
   if (const auto device = settings.find("REWARP_DEVICE");

@@ -98,11 +98,29 @@ def test_launcher_works_through_a_link(site, folder):
     assert execute(folder / "rewarp", "run", site / "linked").stdout == "our libcublas.so.12\n"
 
 
+GREEDY = '__thread char a[20000] __attribute__((tls_model("initial-exec"))); char* who(void) { return a; }'
+
+
 def test_libraries_with_much_static_tls_load(folder):
-    source = '__thread char a[20000] __attribute__((tls_model("initial-exec"))); char* who(void) { return a; }'
-    greedy = compile_c(folder / "libgreedy.so", source, "-shared", "-fPIC")
-    result = rewarp("run", "--", compile_c(folder / "app", LINKED, greedy))
+    greedy = compile_c(folder / "libgreedy.so", GREEDY, "-shared", "-fPIC")
+    result = rewarp("run", "--", "sh", "-c", '"$0" && true', compile_c(folder / "app", LINKED, greedy))
     assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_a_program_reaches_the_large_tls_of_its_library(folder):
+    library = compile_c(folder / "liblarge.so", "__thread char large[20000] = {7};", "-shared", "-fPIC")
+    program = compile_c(folder / "app", "extern __thread char large[]; int main(void) { return large[0]; }", library)
+    assert rewarp("run", "--", program).returncode == 7
+
+
+def test_making_room_for_tls_changes_nothing_that_a_program_sees(folder):
+    compile_c(folder / "libgreedy.so", GREEDY, "-shared", "-fPIC")
+    script = folder / "script"
+    script.write_text('#!/bin/sh\nprintf "%s|" "$0" "$@" "$GLIBC_TUNABLES"; env | grep -c TUNABLES\n')
+    script.chmod(0o755)
+    variables = ["LD_PRELOAD=./libgreedy.so", "GLIBC_TUNABLES=glibc.malloc.arena_max=2"]
+    result = rewarp("run", "--", "env", *variables, script, "a b", "", cwd=folder)
+    assert (result.stdout, result.stderr) == (f"{script}|a b||glibc.malloc.arena_max=2|1\n", "")
 
 
 def test_streams_status_and_signals_are_the_programs_own():
@@ -129,7 +147,7 @@ def test_nested_launchers_keep_the_users_tunables_and_add_nothing_twice():
     inner = [REWARP, "run", "printenv", "LD_AUDIT", "GLIBC_TUNABLES"]
     audit, tunables = rewarp("run", *inner, env={"GLIBC_TUNABLES": "glibc.malloc.arena_max=2"}).stdout.splitlines()
     assert audit == str(BUILD / "lib/rewarp/librewarp-audit.so")
-    assert tunables == "glibc.rtld.optional_static_tls=65536:glibc.malloc.arena_max=2"
+    assert tunables == "glibc.malloc.arena_max=2"
 
 
 @pytest.mark.parametrize(
