@@ -7,7 +7,7 @@ JOBS ?= $(shell nproc)
 configure = test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja -DREWARP_TESTS=OFF $(CMAKE_FLAGS)
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: windows test-windows all apps demo port-demo test test-amd bench-amd build-tests sanitize lint bench install package clean
+.PHONY: windows test-windows all apps demo port-demo test test-amd test-runtimes bench-amd build-tests sanitize lint bench install package clean
 .NOTPARALLEL:
 
 all:
@@ -35,6 +35,10 @@ test: build-tests
 
 test-amd: build-tests
 	python3 tests/driver/device/gpu/matrix.py --build $(BUILD) $(MATRIX_FLAGS)
+
+test-runtimes: build-tests
+	scripts/bootstrap.sh runtimes
+	$(build) --target test_runtimes
 
 bench-amd: build-tests
 	$(build) --target bench_hip_hip

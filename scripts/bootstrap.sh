@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for the given groups (test, lint, bench, windows, wine), and what every build needs: Debian packages into
+# Installs what is missing for the given groups (test, runtimes, lint, bench, windows, wine), and what every build needs: Debian packages into
 # the system, everything else into .deps. With nothing missing it takes a moment and needs neither root nor a network.
 set -euo pipefail
 cd "$(dirname "$0")/.."

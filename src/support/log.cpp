@@ -1,20 +1,19 @@
 #include "support/log.h"
 
-#include <cstdio>
 #include <mutex>
 #include <set>
 #include <string>
 
 #include "support/environment.h"
 #include "support/format.h"
+#include "support/streams.h"
 
 namespace rewarp {
 
 void warn(std::string_view message) {
   static const bool quiet = environment("REWARP_LOG") == "quiet";
   if (quiet) return;
-  const std::string line = format("rewarp: {}\n", message);
-  std::fwrite(line.data(), 1, line.size(), stderr);
+  writeErrors(format("rewarp: {}\n", message));
 }
 
 void warnOnce(std::string_view message) {

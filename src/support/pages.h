@@ -19,6 +19,8 @@ class Pages {
 
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }
+  /// Gives back the memory of whole pages, whose content is then unspecified.
+  void discard(size_t offset, size_t bytes) const;
   /// Makes them read-only and executable.
   void makeExecutable();
 
@@ -28,5 +30,8 @@ class Pages {
 };
 
 uint64_t physicalMemoryBytes();
+
+/// Whether addresses that we only reserve could leave the host short of them, as under `ulimit -v`.
+bool addressSpaceIsLimited();
 
 }  // namespace rewarp

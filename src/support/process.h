@@ -8,7 +8,7 @@
 namespace rewarp {
 
 struct ProcessResult {
-  /// The exit status, or 128 plus the signal. Absent where the host ignores SIGCHLD or reaps children itself.
+  /// The exit status, or 128 plus the signal. Absent if the system does not tell it.
   std::optional<int> status;
   std::string output;
   std::string errors;
@@ -20,8 +20,8 @@ struct ProcessOptions {
   std::optional<std::vector<std::string>> environment;
 };
 
-/// Runs `command`, whose first word is a path, to its end. It needs no disk, and leaves the host's signal handlers and
-/// standard streams alone. Throws OperatingSystem if the program cannot be started.
+/// Runs `command`, whose first word is a path, to its end. On Linux it needs no disk. The host's signals, children and
+/// standard streams neither disturb it nor show it. Throws OperatingSystem if the program cannot be started.
 ProcessResult runProcess(const std::vector<std::string>& command, const ProcessOptions& options = {});
 
 /// For a tool that must neither be redirected to our libraries nor follow the user's settings.

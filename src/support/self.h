@@ -23,7 +23,6 @@ std::map<std::string, std::string> wholeEnvironment();
 struct Surroundings {
   std::string kernel, machine, host, user, home;
   unsigned cores = 1;  ///< That this process may use.
-  bool errorsGoToTerminal = false;
 };
 
 Surroundings surroundings();

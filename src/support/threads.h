@@ -5,21 +5,45 @@
 #include <cstdint>
 #include <functional>
 #include <thread>
+#include <utility>
 
 namespace rewarp {
 
-/// A thread that takes none of the host's asynchronous signals and has the default floating-point environment.
-/// `name` is at most 15 characters.
-std::thread startThread(const char* name, std::function<void()> body);
+/// As std::thread, which cannot be given a size of stack. It is joined when it is destroyed.
+class Thread {
+ public:
+  Thread() = default;
+  explicit Thread(uintptr_t handle) : handle_(handle) {}
+  Thread(Thread&& other) noexcept : handle_(std::exchange(other.handle_, 0)) {}
+  Thread& operator=(Thread other) noexcept {
+    std::swap(handle_, other.handle_);
+    return *this;
+  }
+  ~Thread() {
+    if (joinable()) join();
+  }
+
+  bool joinable() const { return handle_ != 0; }
+  void join();
+  void detach();
+  /// Lets it run wherever the calling thread may, except on `core`. Does nothing where that cannot be done.
+  void keepOffCore(int core) const;
+
+ private:
+  uintptr_t handle_ = 0;  ///< The system's.
+};
+
+inline constexpr size_t kStackBytes = 16 << 20;
+
+/// A thread that takes none of the host's asynchronous signals, and has the default floating-point environment and a
+/// stack that does not depend on the host's limits. `name` is at most 15 characters. Throws OperatingSystem.
+Thread startThread(const char* name, std::function<void()> body, size_t stackBytes = kStackBytes);
 
 /// The cores that the affinity mask and the container's quota allow, or REWARP_THREADS.
 unsigned usableCores();
 
 /// The core that runs this thread just now.
 int currentCore();
-
-/// Lets a thread run wherever this one may, except on `core`. Does nothing where that cannot be done.
-void keepOffCore(std::thread& thread, int core);
 
 inline uint64_t nanosecondsNow() {
   return static_cast<uint64_t>(std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count());

@@ -3,6 +3,7 @@ rewarp_nvcc_program(language SOURCES language.cu FLAGS ${ptx} ALL)
 rewarp_nvcc_program(language_debug SOURCES language.cu FLAGS ${ptx} -G ALL)
 rewarp_nvcc_program(algorithms SOURCES algorithms.cu FLAGS ${ptx} ALL)
 rewarp_nvcc_program(lock_step SOURCES lock_step.cu FLAGS ${ptx} ALL)
+rewarp_nvcc_program(guest SOURCES guest.cu FLAGS ${ptx} ALL)
 rewarp_nvcc_program(host SOURCES host.cu ALL)
 rewarp_nvcc_program(host_shared_per_thread SOURCES host.cu ALL
                     FLAGS ${ptx} -cudart=none -L${REWARP_CUDA_ROOT}/lib64 -l:libcudart.so.13
@@ -20,3 +21,7 @@ foreach(tier compile interpret)
            --build ${PROJECT_BINARY_DIR} --device cpu --tier ${tier})
   set_tests_properties(programs_${tier} PROPERTIES TIMEOUT 900)
 endforeach()
+add_dependencies(programs guest_program)
+
+add_custom_target(test_runtimes COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/runtimes/run.sh $<TARGET_FILE:rewarp> ${REWARP_NVCC}
+                  DEPENDS rewarp rewarp_audit cuda USES_TERMINAL)

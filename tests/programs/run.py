@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-SUITES = ["language", "language_debug", "algorithms", "lock_step", "host", "host_shared_per_thread"]
+SUITES = ["language", "language_debug", "algorithms", "lock_step", "guest", "host", "host_shared_per_thread"]
 SUITES += ["language_newest", "host_newest"]
 
 # What a case's own checks cannot see. Every other case must leave both streams empty.
@@ -20,6 +20,10 @@ PRINTS = {"printf": [f"{who} z  2.50 -1099511627776 0xff %" for who in ("1: earl
 COMPLAINS = {
     "assertion": ["host.cu", "block: [0,0,0], thread: [39,0,0] Assertion `threadIdx.x < limit` failed"],
     "bad_launch_is_not_sticky": [],
+    "cold_limit_on_address_space_is_tight": [],
+    "cold_limit_on_open_files": [],
+    "cold_limit_on_processes": [],
+    "fault_after_a_handler_has_jumped": [],
     "fault_beside_a_host_handler": [],
     "fault_null_pointer": [],
     "fault_unmapped_address": [],
@@ -47,7 +51,7 @@ def all_cases(build, scratch):
     programs, bench = build / "tests/programs", build / "bench/bench_cuda"
     for suite in SUITES:
         for name in output_lines(programs / suite):
-            cold = int(name == "children_are_ignored")
+            cold = int(name == "children_are_ignored" or name.startswith("cold_"))
             command = [programs / suite, name]
             yield Case(f"{suite}/{name}", command, PRINTS.get(name, []), COMPLAINS.get(name), cold_copies=cold)
     for name in output_lines(bench, "--list"):

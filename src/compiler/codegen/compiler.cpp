@@ -73,12 +73,9 @@ std::string complaintIn(const ProcessResult& result) {
   return result.status.value_or(0) != 0 ? format("exit status {}", *result.status) : "it wrote nothing";
 }
 
-// The exit status may be lost to the host, so the output has to speak for itself.
 std::string runTool(const std::vector<std::string>& command, std::string_view input, const std::string& kernel) {
   ProcessResult result = runProcess(command, {input, plainEnvironment()});
-  const bool complained =
-      result.errors.find("error:") != std::string::npos || result.errors.find("Stack dump") != std::string::npos;
-  if (result.status.value_or(0) != 0 || complained || result.output.empty()) {
+  if (result.status != 0 || result.output.empty()) {
     fail(Status::Internal, "{} could not compile kernel {}: {}", command[0], kernel, complaintIn(result));
   }
   return std::move(result.output);

@@ -1,7 +1,5 @@
 #include "compiler/codegen/progress.h"
 
-#include <unistd.h>
-
 #include <chrono>
 #include <future>
 #include <mutex>
@@ -9,6 +7,8 @@
 #include "compiler/codegen/cache.h"
 #include "support/format.h"
 #include "support/log.h"
+#include "support/streams.h"
+#include "support/threads.h"
 
 namespace rewarp::codegen {
 namespace {
@@ -46,11 +46,12 @@ class Wait {
 }  // namespace
 
 std::string compileForLaunch(const Job& job) {
-  if (isatty(STDERR_FILENO) == 0) return compileAndStore(job);
+  if (!errorsGoToTerminal()) return compileAndStore(job);
   static Wait& wait = *new Wait;
   wait.begin();
-  // Without a thread to spare, this is deferred and `get` does the work.
-  std::future<std::string> code = std::async([&] { return compileAndStore(job); });
+  std::packaged_task<std::string()> compile([&] { return compileAndStore(job); });
+  std::future<std::string> code = compile.get_future();
+  const Thread thread = startThread("rewarp-compile", std::ref(compile));
   for (bool running = true; running; wait.goOn(job.name)) running = code.wait_for(200ms) == std::future_status::timeout;
   return code.get();
 }

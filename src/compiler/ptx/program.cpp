@@ -9,6 +9,7 @@
 #include "compiler/ptx/lower/kernel.h"
 #include "support/bits.h"
 #include "support/error.h"
+#include "support/stack.h"
 
 namespace rewarp::ptx {
 namespace {
@@ -86,7 +87,8 @@ struct Program::Index {
   std::unordered_map<std::string_view, Entry> entries;
 };
 
-Program::Program(std::vector<Source> sources) : index_(std::make_unique<Index>(std::move(sources))) {}
+Program::Program(std::vector<Source> sources)
+    : index_(onOwnStack([&] { return std::make_unique<Index>(std::move(sources)); })) {}
 Program::~Program() = default;
 
 const std::vector<Variable>& Program::variables() const { return index_->variables; }
@@ -94,7 +96,7 @@ const std::vector<KernelSignature>& Program::kernels() const { return index_->ke
 
 std::vector<const KernelSignature*> Program::childKernels() const {
   std::vector<const KernelSignature*> kernels;
-  for (const Symbol* symbol : index_->linker.addressTaken()) {
+  for (const Symbol* symbol : onOwnStack([&] { return index_->linker.addressTaken(); })) {
     if (symbol->function->isKernel) kernels.push_back(findKernel(symbol->name));
   }
   return kernels;

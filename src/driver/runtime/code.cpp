@@ -5,6 +5,7 @@
 
 #include "compiler/ir/prepare.h"
 #include "driver/runtime/current.h"
+#include "support/stack.h"
 #include "support/trace.h"
 
 namespace rewarp::runtime {
@@ -19,6 +20,11 @@ KernelFacts factsIn(const ir::Kernel& kernel) {
 std::vector<ptx::Source> traced(std::vector<ptx::Source> sources) {
   for (size_t i = 0; tracing() && i < sources.size(); ++i) traceModule(sources[i].name, sources[i].text);
   return sources;
+}
+
+ir::Kernel prepared(const ptx::Program& program, const ptx::KernelSignature& kernel, size_t stackBytes) {
+  return onOwnStack(
+      [&] { return ir::prepare(program.lower(kernel.name), {.stackBytes = static_cast<uint32_t>(stackBytes)}); });
 }
 
 }  // namespace
@@ -55,10 +61,10 @@ KernelFacts Code::factsOf(const ptx::KernelSignature& kernel) {
   std::unique_lock lock(mutex_);
   if (const auto found = translations_.find(&kernel); found != translations_.end()) return found->second.facts;
   lock.unlock();
-  auto prepared = std::make_unique<ir::Kernel>(ir::prepare(program_.lower(kernel.name)));
-  const KernelFacts facts = factsIn(*prepared);
+  auto unclaimed = std::make_unique<ir::Kernel>(prepared(program_, kernel, kDefaultStackBytes));
+  const KernelFacts facts = factsIn(*unclaimed);
   lock.lock();
-  translations_.emplace(&kernel, Translation{facts, std::move(prepared)});
+  translations_.emplace(&kernel, Translation{facts, std::move(unclaimed)});
   return facts;
 }
 
@@ -66,9 +72,9 @@ ir::Kernel Code::translate(const ptx::KernelSignature& kernel, size_t stackBytes
   if (stackBytes == kDefaultStackBytes) {
     factsOf(kernel);
     const std::lock_guard lock(mutex_);
-    if (const auto prepared = std::move(translations_.at(&kernel).unclaimed)) return std::move(*prepared);
+    if (const auto unclaimed = std::move(translations_.at(&kernel).unclaimed)) return std::move(*unclaimed);
   }
-  return ir::prepare(program_.lower(kernel.name), {.stackBytes = static_cast<uint32_t>(stackBytes)});
+  return prepared(program_, kernel, stackBytes);
 }
 
 Address Code::managedAddress(const ptx::Variable& variable) {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <functional>
 #include <queue>
-#include <thread>
 #include <unordered_map>
 
 #include "driver/runtime/current.h"
+#include "support/threads.h"
 
 namespace rewarp::runtime {
 namespace {
@@ -46,7 +46,7 @@ void UserObject::release(unsigned count) {
   } while (!references_.compare_exchange_weak(before, before - count));
   if (before != count) return;
   // The destructor may take locks that the releasing thread holds.
-  std::thread([destructor = destructor_] {
+  startThread("rewarp-release", [destructor = destructor_] {
     const CallbackScope scope;
     destructor.function(destructor.data);
   }).detach();

@@ -33,11 +33,8 @@ struct Channel {
 };
 
 std::wstring hostPath() {
-  HMODULE self = nullptr;
   // The host and the pipes outlive any FreeLibrary, so this library must too.
-  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
-                     reinterpret_cast<LPCWSTR>(&hostPath), &self);
-  const std::wstring own = modulePath(self);
+  const std::wstring own = modulePath(pinOwnModule());
   return own.substr(0, own.rfind(L'\\', own.rfind(L'\\') - 1)) + L"\\rewarp-host.exe";
 }
 

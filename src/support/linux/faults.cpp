@@ -1,12 +1,25 @@
+// A process has one handler for each signal, and the host may need it as much as we do: a JVM takes SIGSEGV for its
+// safepoints, on many threads at once. So ours goes on top of the host's, and passes on what is not a kernel's.
+//
+// The host may later put another on top of ours, which we then cover again. Crash reporters pass a signal on to the
+// handler that they found, so the chain can hold ours several times:
+//
+//   onFault<2> -> a crash reporter -> onFault<1> -> the JVM's handler
+//
+// Each copy of ours is a function of its own, which always leads to the same action. Passing a signal on therefore
+// changes no state, and nothing is lost if a handler jumps away or another thread faults meanwhile.
+
 #include "support/faults.h"
 
 #include <pthread.h>
+#include <ucontext.h>
 
 #include <algorithm>
-#include <atomic>
+#include <array>
 #include <csetjmp>
 #include <csignal>
 #include <mutex>
+#include <utility>
 
 namespace rewarp {
 namespace {
@@ -26,94 +39,101 @@ pthread_key_t guardKey() {
   return key;
 }
 
-/// The handlers that ours has displaced for one signal, the oldest first. Each later one took ours for its predecessor.
-struct Displaced {
-  static constexpr int kCapacity = 8;
-  struct sigaction actions[kCapacity];
-  std::atomic<int> count{0};
-  /// The thread that is running the newest of them.
-  std::atomic<pthread_t> caller{};
+using Action = struct sigaction;
+using Handler = void (*)(int, siginfo_t*, void*);
 
-  void dropNewest() { count = std::max(count - 1, 0); }
-};
+constexpr size_t kCopies = 64;
+/// The copy that covers the default action.
+constexpr size_t kOverDefault = 0;
+/// The flags that say how a handler is run, which ours takes over from the one that it covers.
+constexpr int kDeliveryFlags = SA_ONSTACK | SA_NODEFER | SA_RESTART;
 
-Displaced& displacedFor(int signal) {
-  static Displaced displaced[2];
-  return displaced[signal == SIGBUS];
+/// What each copy passes signals on to. An entry is written once, before its copy is installed.
+Action covered[kCopies];
+
+void handle(size_t copy, int signal, siginfo_t* info, void* context);
+
+template <size_t kCopy>
+void onFault(int signal, siginfo_t* info, void* context) {
+  handle(kCopy, signal, info, context);
 }
 
-void onFault(int signal, siginfo_t* info, void* context);
+constexpr auto kHandlers = []<size_t... kCopy>(std::index_sequence<kCopy...>) {
+  return std::array<Handler, kCopies>{onFault<kCopy>...};
+}(std::make_index_sequence<kCopies>());
 
-struct sigaction currentAction(int signal) {
-  struct sigaction action{};
+/// kCopies if the handler is not ours.
+size_t copyIn(const Action& action) { return std::ranges::find(kHandlers, action.sa_sigaction) - kHandlers.begin(); }
+
+/// Gives the action that was in place.
+Action install(int signal, size_t copy) {
+  Action ours{}, previous{};
+  ours.sa_sigaction = kHandlers[copy];
+  ours.sa_mask = covered[copy].sa_mask;
+  ours.sa_flags = SA_SIGINFO | (copy == kOverDefault ? SA_ONSTACK : covered[copy].sa_flags & kDeliveryFlags);
+  sigaction(signal, &ours, &previous);
+  return previous;
+}
+
+void handle(size_t copy, int signal, siginfo_t* info, void* context) {
+  const auto wasSent = [&] { return info != nullptr && info->si_code <= 0; };
+  if (pthread_getspecific(guardKey()) != nullptr && !wasSent()) {
+    pthread_sigmask(SIG_SETMASK, &static_cast<ucontext_t*>(context)->uc_sigmask, nullptr);
+    abandon({Status::IllegalAddress, reinterpret_cast<uint64_t>(info->si_addr)});
+  }
+  const Action& theirs = covered[copy];
+  if (theirs.sa_handler == SIG_IGN && wasSent()) return;
+  if (theirs.sa_handler == SIG_DFL || theirs.sa_handler == SIG_IGN) {
+    // A real fault happens again on return, now with the default action. A signal that was sent does not.
+    std::signal(signal, SIG_DFL);
+    if (wasSent()) raise(signal);
+    return;
+  }
+  if ((theirs.sa_flags & SA_RESETHAND) != 0) install(signal, kOverDefault);
+  if ((theirs.sa_flags & SA_SIGINFO) != 0) return theirs.sa_sigaction(signal, info, context);
+  theirs.sa_handler(signal);
+}
+
+bool isSame(const Action& a, const Action& b) { return a.sa_handler == b.sa_handler && a.sa_flags == b.sa_flags; }
+
+/// The copy that is to replace `action`, or kCopies if all are taken.
+size_t copyFor(const Action& action) {
+  static size_t used = kOverDefault + 1;
+  if (action.sa_handler == SIG_DFL) return kOverDefault;
+  if (const size_t copy = copyIn(action); copy < kCopies) return copy;
+  const size_t copy = std::find_if(covered, covered + used, [&](auto& old) { return isSame(old, action); }) - covered;
+  if (copy == used && used < kCopies) covered[used++] = action;
+  return copy;
+}
+
+// A host that saves and restores the handler with signal() puts ours back without SA_SIGINFO.
+bool isOurs(const Action& action) { return copyIn(action) < kCopies && (action.sa_flags & SA_SIGINFO) != 0; }
+
+Action currentAction(int signal) {
+  Action action{};
   sigaction(signal, nullptr, &action);
   return action;
 }
 
-void installOurs(int signal) {
-  struct sigaction action{};
-  action.sa_sigaction = onFault;
-  action.sa_flags = SA_SIGINFO | SA_NODEFER | SA_ONSTACK;
-  sigaction(signal, &action, nullptr);
-}
-
-void invoke(const struct sigaction& action, int signal, siginfo_t* info, void* context) {
-  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
-    // A real fault happens again on return, now with the default action. A signal that was sent does not.
-    sigaction(signal, &action, nullptr);
-    if (info->si_code <= 0) raise(signal);
-    return;
+void cover(int signal) {
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  for (Action theirs = currentAction(signal), expected = theirs;;) {
+    const size_t copy = copyFor(theirs);
+    if (copy == kCopies) return static_cast<void>(sigaction(signal, &theirs, nullptr));
+    theirs = install(signal, copy);
+    // Otherwise another thread has just installed a handler, and that is the one to cover.
+    if (theirs.sa_handler == expected.sa_handler) return;
+    expected.sa_sigaction = kHandlers[copy];
   }
-  if ((action.sa_flags & SA_RESETHAND) != 0) std::signal(signal, SIG_DFL);
-  if ((action.sa_flags & SA_SIGINFO) != 0) return action.sa_sigaction(signal, info, context);
-  action.sa_handler(signal);
-}
-
-// A crash reporter passes the signal on by calling its predecessor, or by reinstalling it and then raising or
-// returning. Its predecessor is this handler, so each of those must lead to the next older one and not round in a
-// circle.
-void passOn(int signal, siginfo_t* info, void* context) {
-  Displaced& displaced = displacedFor(signal);
-  pthread_t caller{};
-  const bool first = displaced.caller.compare_exchange_strong(caller, pthread_self());
-  if (!first && pthread_equal(caller, pthread_self()) != 0) displaced.dropNewest();
-  const int count = displaced.count;
-  const struct sigaction theirs = count > 0 ? displaced.actions[count - 1] : (struct sigaction){};
-  if (first) sigaction(signal, &theirs, nullptr);
-  invoke(theirs, signal, info, context);
-  if (!first) return;
-  const struct sigaction now = currentAction(signal);
-  if (now.sa_sigaction == onFault && displaced.count == count) displaced.dropNewest();
-  if (now.sa_handler == theirs.sa_handler && now.sa_handler != SIG_DFL && now.sa_handler != SIG_IGN)
-    installOurs(signal);
-  displaced.caller = pthread_t{};
-}
-
-void onFault(int signal, siginfo_t* info, void* context) {
-  if (info->si_code > 0 && pthread_getspecific(guardKey()) != nullptr) {
-    abandon({Status::IllegalAddress, reinterpret_cast<uint64_t>(info->si_addr)});
-  }
-  passOn(signal, info, context);
 }
 
 }  // namespace
 
 void claimFaults() {
   guardKey();
-  for (int signal : {SIGSEGV, SIGBUS}) {
-    if (currentAction(signal).sa_sigaction == onFault) continue;
-    static std::mutex mutex;
-    const std::lock_guard lock(mutex);
-    const struct sigaction theirs = currentAction(signal);
-    if (theirs.sa_sigaction == onFault) continue;
-    Displaced& displaced = displacedFor(signal);
-    const int count = displaced.count;
-    const bool again = count > 0 && displaced.actions[count - 1].sa_handler == theirs.sa_handler;
-    const int slot = again ? count - 1 : std::min(count, Displaced::kCapacity - 1);
-    displaced.actions[slot] = theirs;
-    displaced.count = slot + 1;
-    displaced.caller = pthread_t{};
-    installOurs(signal);
+  for (const int signal : {SIGSEGV, SIGBUS}) {
+    if (!isOurs(currentAction(signal))) cover(signal);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "support/pages.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "support/bits.h"
@@ -17,7 +18,8 @@ size_t systemPageBytes() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
 }  // namespace
 
 Pages::Pages(size_t bytes, size_t guardBytes) : size_(alignUp(bytes, systemPageBytes())) {
-  for (size_t guard : {alignUp(guardBytes, systemPageBytes()), systemPageBytes()}) {
+  const size_t wantedGuard = guardBytes > kPageBytes && addressSpaceIsLimited() ? kPageBytes : guardBytes;
+  for (size_t guard : {alignUp(wantedGuard, systemPageBytes()), systemPageBytes()}) {
     void* range = mmap(nullptr, size_ + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (range == MAP_FAILED) continue;
     std::byte* data = static_cast<std::byte*>(range) + guard;
@@ -38,6 +40,8 @@ Pages::~Pages() {
   if (data_ != nullptr) munmap(data_ - guardBytes_, size_ + 2 * guardBytes_);
 }
 
+void Pages::discard(size_t offset, size_t bytes) const { madvise(data_ + offset, bytes, MADV_DONTNEED); }
+
 void Pages::makeExecutable() {
   if (mprotect(data_, size_, PROT_READ | PROT_EXEC) != 0) {
     fail(Status::OperatingSystem, "cannot make memory executable: {}", lastSystemError());
@@ -45,5 +49,10 @@ void Pages::makeExecutable() {
 }
 
 uint64_t physicalMemoryBytes() { return static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * systemPageBytes(); }
+
+bool addressSpaceIsLimited() {
+  rlimit limit{};
+  return getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
 
 }  // namespace rewarp

@@ -1,27 +1,43 @@
 #include "support/process.h"
 
-#include <spawn.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
-#include <csignal>
 
-#include "support/descriptor.h"
 #include "support/environment.h"
-#include "support/error.h"
-#include "support/linux/spawn.h"
+#include "support/linux/child.h"
+#include "support/linux/signals.h"
 
 namespace rewarp {
 namespace {
 
-std::optional<int> waitFor(pid_t child) {
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0) {
-    if (errno != EINTR) return std::nullopt;
-  }
-  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+bool isTransient(int error) { return error == EINTR || error == EAGAIN; }
+
+void writeSome(Pipe& pipe, std::string_view& rest) {
+  const QuietWrites quiet;
+  const ssize_t count = write(pipe.writer(), rest.data(), rest.size());
+  if (count < 0 && isTransient(errno)) return;
+  if (count < 0) quiet.takeBackSignal();
+  if (count > 0) rest.remove_prefix(count);
+  if (count < 0 || rest.empty()) pipe.closeWriter();
+}
+
+void readSome(Pipe& pipe, std::string& content) {
+  constexpr size_t kPiece = 16384;
+  const size_t before = content.size();
+  content.resize(before + kPiece);
+  const ssize_t count = read(pipe.reader(), &content[before], kPiece);
+  if (count == 0 || (count < 0 && !isTransient(errno))) pipe.closeReader();
+  content.resize(before + std::max<ssize_t>(count, 0));
+}
+
+std::vector<std::string> ownEnvironment() {
+  std::vector<std::string> entries;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  return entries;
 }
 
 bool isExecutableFile(const std::string& path) {
@@ -32,40 +48,20 @@ bool isExecutableFile(const std::string& path) {
 }  // namespace
 
 ProcessResult runProcess(const std::vector<std::string>& command, const ProcessOptions& options) {
-  const Descriptor input(createMemoryFile());
-  const Descriptor output(createMemoryFile());
-  const Descriptor errors(createMemoryFile());
-  if (!input.writeAll(options.input) || lseek(input.number(), 0, SEEK_SET) != 0) {
-    fail(Status::OperatingSystem, "cannot pass input to {}: {}", command.at(0), lastSystemError());
+  Child child(command, options.environment ? *options.environment : ownEnvironment());
+  fcntl(child.input.writer(), F_SETFL, O_NONBLOCK);
+  ProcessResult result;
+  for (std::string_view input = options.input; child.output.reader() >= 0 || child.errors.reader() >= 0;) {
+    pollfd streams[] = {
+        {child.input.writer(), POLLOUT}, {child.output.reader(), POLLIN}, {child.errors.reader(), POLLIN}};
+    if (poll(streams, std::size(streams), -1) <= 0) continue;
+    if (streams[0].revents != 0) writeSome(child.input, input);
+    if (streams[1].revents != 0) readSome(child.output, result.output);
+    if (streams[2].revents != 0) readSome(child.errors, result.errors);
   }
-  const std::vector<char*> arguments = pointersTo(command);
-  const std::vector<char*> variables = options.environment ? pointersTo(*options.environment) : std::vector<char*>();
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, input.number(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, output.number(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, errors.number(), STDERR_FILENO);
-  // A child that inherited an ignored SIGCHLD could not wait for its own children, as clang does for the linker.
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigaddset(&signals, SIGCHLD);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  pid_t child = 0;
-  const int error = posix_spawn(&child, arguments[0], &actions, &attributes, arguments.data(),
-                                options.environment ? variables.data() : environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
-    errno = error;
-    fail(Status::OperatingSystem, "cannot start {}: {}", command[0], lastSystemError());
-  }
-  const std::optional<int> status = waitFor(child);
-  return {status, contentOf(output), contentOf(errors)};
+  child.input.closeWriter();
+  result.status = child.wait();
+  return result;
 }
 
 std::vector<std::string> plainEnvironment() { return {"LC_ALL=C", "PATH=/usr/bin:/bin"}; }

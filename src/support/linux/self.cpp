@@ -61,8 +61,7 @@ Surroundings surroundings() {
           .host = system.nodename,
           .user = account != nullptr ? account->pw_name : "",
           .home = account != nullptr ? account->pw_dir : "",
-          .cores = static_cast<unsigned>(cores),
-          .errorsGoToTerminal = isatty(STDERR_FILENO) != 0};
+          .cores = static_cast<unsigned>(cores)};
 }
 
 }  // namespace rewarp

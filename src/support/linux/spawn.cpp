@@ -15,8 +15,7 @@ std::vector<char*> pointersTo(const std::vector<std::string>& words) {
   return pointers;
 }
 
-// Files in memory, unlike pipes, cannot raise SIGPIPE in the host or be held open by a child that it forks. The number
-// is kept above 2 in case the host has closed a standard stream.
+// The number is kept above 2 in case a standard stream is closed.
 int createMemoryFile() {
   const Descriptor file(memfd_create("rewarp", MFD_CLOEXEC));
   const int number = file ? fcntl(file.number(), F_DUPFD_CLOEXEC, 3) : -1;

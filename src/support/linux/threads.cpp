@@ -12,10 +12,13 @@
 #include <climits>
 #include <csignal>
 #include <cstdio>
+#include <memory>
+#include <system_error>
 
 #include "support/bits.h"
 #include "support/environment.h"
 #include "support/error.h"
+#include "support/linux/signals.h"
 
 namespace rewarp {
 namespace {
@@ -29,29 +32,46 @@ uint64_t quotaCores() {
   return period == 0 ? UINT64_MAX : divideRoundingUp(quota, period);
 }
 
+struct Start {
+  const char* name;
+  std::function<void()> body;
+};
+
+void* runThread(void* argument) noexcept {
+  const std::unique_ptr<Start> start(static_cast<Start*>(argument));
+  // The thread that started this one may have had them blocked, and a blocked fault ends the process.
+  const sigset_t faults = signalSet({SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP});
+  pthread_sigmask(SIG_UNBLOCK, &faults, nullptr);
+  pthread_setname_np(pthread_self(), start->name);
+  std::fesetenv(FE_DFL_ENV);
+  start->body();
+  return nullptr;
+}
+
 }  // namespace
 
-std::thread startThread(const char* name, std::function<void()> body) {
-  struct BlockedSignals {
-    sigset_t previous;
-    BlockedSignals() {
-      sigset_t signals;
-      sigfillset(&signals);
-      for (int fault : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP}) sigdelset(&signals, fault);
-      pthread_sigmask(SIG_SETMASK, &signals, &previous);
-    }
-    ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &previous, nullptr); }
-  } const blocked;
-  try {
-    return std::thread([name, body = std::move(body)] {
-      pthread_setname_np(pthread_self(), name);
-      std::fesetenv(FE_DFL_ENV);
-      body();
-    });
-  } catch (const std::system_error& error) {
-    fail(Status::OperatingSystem, "cannot start a thread: {}", error.what());
+Thread startThread(const char* name, std::function<void()> body, size_t stackBytes) {
+  auto start = std::make_unique<Start>(name, std::move(body));
+  sigset_t all;
+  sigfillset(&all);
+  const BlockedSignals blocked(all);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, stackBytes);
+  pthread_t thread{};
+  const int error = pthread_create(&thread, &attributes, runThread, start.get());
+  pthread_attr_destroy(&attributes);
+  if (error != 0) {
+    fail(Status::OperatingSystem, "cannot start a thread: {} (see ulimit -u and -v)",
+         std::generic_category().message(error));
   }
+  static_cast<void>(start.release());
+  return Thread(thread);
 }
+
+void Thread::join() { pthread_join(std::exchange(handle_, 0), nullptr); }
+
+void Thread::detach() { pthread_detach(std::exchange(handle_, 0)); }
 
 unsigned usableCores() {
   cpu_set_t allowed;
@@ -64,11 +84,11 @@ unsigned usableCores() {
 
 int currentCore() { return sched_getcpu(); }
 
-void keepOffCore(std::thread& thread, int core) {
+void Thread::keepOffCore(int core) const {
   cpu_set_t allowed;
   if (core < 0 || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
   CPU_CLR(core, &allowed);
-  pthread_setaffinity_np(thread.native_handle(), sizeof allowed, &allowed);
+  pthread_setaffinity_np(handle_, sizeof allowed, &allowed);
 }
 
 void Doorbell::wakeAll() { syscall(SYS_futex, &rings_, FUTEX_WAKE_PRIVATE, INT_MAX); }

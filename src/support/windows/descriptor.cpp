@@ -14,7 +14,7 @@ Descriptor Descriptor::forAppending(const std::string& path) { return openFile(p
 bool Descriptor::close() { return number_ < 0 || CloseHandle(LongToHandle(std::exchange(number_, -1))); }
 
 bool Descriptor::readAll(std::string& content) const {
-  char buffer[16384];
+  char buffer[4096];
   for (DWORD count = 0; ReadFile(handleOf(*this), buffer, sizeof buffer, &count, nullptr);) {
     if (count == 0) return true;
     content.append(buffer, count);

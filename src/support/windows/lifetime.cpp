@@ -9,11 +9,7 @@ namespace rewarp {
 namespace {
 
 // Our threads and handlers outlive any FreeLibrary, so the library must too.
-[[gnu::constructor]] void stayLoaded() {
-  HMODULE module = nullptr;
-  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
-                     reinterpret_cast<LPCWSTR>(&stayLoaded), &module);
-}
+[[gnu::constructor]] void stayLoaded() { windows::pinOwnModule(); }
 
 struct Armed {
   void (*cleanUp)(void*);

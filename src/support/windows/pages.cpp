@@ -26,6 +26,8 @@ Pages::~Pages() {
   if (data_ != nullptr) VirtualFree(data_ - guardBytes_, 0, MEM_RELEASE);
 }
 
+void Pages::discard(size_t offset, size_t bytes) const { DiscardVirtualMemory(data_ + offset, bytes); }
+
 void Pages::makeExecutable() {
   DWORD before = 0;
   if (!VirtualProtect(data_, size_, PAGE_EXECUTE_READ, &before)) {
@@ -39,5 +41,8 @@ uint64_t physicalMemoryBytes() {
   GlobalMemoryStatusEx(&status);
   return status.ullTotalPhys;
 }
+
+// A job can limit only the memory that is committed.
+bool addressSpaceIsLimited() { return false; }
 
 }  // namespace rewarp

@@ -53,15 +53,13 @@ Surroundings surroundings() {
   OSVERSIONINFOW version{sizeof version};
   nativeFunction<LONG WINAPI(OSVERSIONINFOW*)>("RtlGetVersion")(&version);
   const auto wine = nativeFunction<const char*()>("wine_get_version");
-  DWORD mode = 0;
   return {.kernel = format("Windows {}.{}.{}{}", version.dwMajorVersion, version.dwMinorVersion, version.dwBuildNumber,
                            wine != nullptr ? format(" (Wine {})", wine()) : ""),
           .machine = "x86_64",
           .host = environment("COMPUTERNAME").value_or(""),
           .user = environment("USERNAME").value_or(""),
           .home = environment("USERPROFILE").value_or(""),
-          .cores = usableCores(),
-          .errorsGoToTerminal = GetConsoleMode(GetStdHandle(STD_ERROR_HANDLE), &mode) != 0};
+          .cores = usableCores()};
 }
 
 }  // namespace rewarp

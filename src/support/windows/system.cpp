@@ -36,6 +36,13 @@ std::string portablePath(std::wstring_view path) {
   return text.starts_with("//?/") ? text.substr(4) : text;
 }
 
+HMODULE pinOwnModule() {
+  HMODULE module = nullptr;
+  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
+                     reinterpret_cast<LPCWSTR>(&pinOwnModule), &module);
+  return module;
+}
+
 Descriptor openFile(const std::string& path, DWORD access, DWORD disposition, DWORD flags) {
   return own(CreateFileW(nativePath(path).c_str(), access, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE,
                          nullptr, disposition, flags, nullptr));

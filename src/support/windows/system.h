@@ -34,6 +34,10 @@ inline std::wstring modulePath(HMODULE module) {
   return filledBy([&](wchar_t* out, DWORD size) { return GetModuleFileNameW(module, out, size); });
 }
 
+/// Keeps the library that holds this code loaded until the process ends, whatever FreeLibrary is asked. Gives its
+/// handle.
+HMODULE pinOwnModule();
+
 inline HANDLE handleOf(const Descriptor& descriptor) { return LongToHandle(descriptor.number()); }
 inline Descriptor own(HANDLE handle) { return Descriptor(handle == nullptr ? -1 : HandleToLong(handle)); }
 

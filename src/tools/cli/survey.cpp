@@ -14,6 +14,7 @@
 #include "support/folder.h"
 #include "support/self.h"
 #include "support/storage.h"
+#include "support/streams.h"
 #include "tools/cli/libraries.h"
 #include "tools/cli/output.h"
 
@@ -219,7 +220,7 @@ class Workload {
   std::deque<Unit>& units_;
   const KernelTask& task_;
   const uint32_t capability_ = runtime::configuredCapability();
-  const bool terminal_ = surroundings().errorsGoToTerminal;
+  const bool terminal_ = errorsGoToTerminal();
   const size_t total_ = units_.size();
   std::mutex mutex_;
   std::shared_ptr<const ptx::Program> program_;

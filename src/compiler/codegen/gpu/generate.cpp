@@ -16,6 +16,7 @@
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/log.h"
+#include "support/stack.h"
 
 namespace rewarp::codegen::gpu {
 namespace {
@@ -133,15 +134,17 @@ bool gainsFromWholeRows(const ir::Kernel& kernel, const Target& target) {
   if (!anyInst(kernel.body, [](const Inst& inst) { return has(inst.op, ir::kBarrier | ir::kCollective); }))
     return false;
   if (anyInst(kernel.body, [&](const Inst& inst) { return isNamedBarrier(kernel.body, inst, 0); })) return false;
-  ir::Function body = kernel.body;
-  structure(body);
-  const auto isSafe = [&](bool wholeRows) {
-    return analyzeLockStep(body, {.wholeRows = wholeRows}, target.waveSize()).hazard.empty();
-  };
-  return !isSafe(false) && isSafe(true);
+  return onOwnStack([&] {
+    ir::Function body = kernel.body;
+    structure(body);
+    const auto isSafe = [&](bool wholeRows) {
+      return analyzeLockStep(body, {.wholeRows = wholeRows}, target.waveSize()).hazard.empty();
+    };
+    return !isSafe(false) && isSafe(true);
+  });
 }
 
-Job generate(ir::Kernel kernel, const Target& target, const Variant& variant) {
+static Job generateHere(ir::Kernel& kernel, const Target& target, const Variant& variant) {
   ir::Function& body = kernel.body;
   const uint32_t staticSharedBytes = totalSharedBytes(kernel, 0, reservedSharedBytes(kernel, target));
   const Binder binder(kernel, variant);
@@ -155,6 +158,10 @@ Job generate(ir::Kernel kernel, const Target& target, const Variant& variant) {
   validate(body, "preparing for a GPU");
   const Unit unit{kernel, target, variant, staticSharedBytes};
   return target.isAmd() ? amd::emit(unit) : nvptx::emit(unit);
+}
+
+Job generate(ir::Kernel kernel, const Target& target, const Variant& variant) {
+  return onOwnStack([&] { return generateHere(kernel, target, variant); });
 }
 
 }  // namespace rewarp::codegen::gpu

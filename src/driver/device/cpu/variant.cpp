@@ -13,6 +13,7 @@
 #include "support/error.h"
 #include "support/log.h"
 #include "support/platform.h"
+#include "support/stack.h"
 
 namespace rewarp::device::cpu {
 namespace {
@@ -53,12 +54,15 @@ void* findRoutine(std::string_view name) {
 }  // namespace
 
 Variant::Variant(std::shared_ptr<const ir::Kernel> kernel, const Geometry& geometry)
-    : kernel_(std::move(kernel)), geometry_(geometry), body_(lowerForCpu(*kernel_, geometry)), script_(body_) {}
+    : kernel_(std::move(kernel)),
+      geometry_(geometry),
+      body_(onOwnStack([&] { return lowerForCpu(*kernel_, geometry); })),
+      script_(body_) {}
 
 const CompiledCode* Variant::chooseCode(Tier tier, uint64_t blocks) {
   if (tier == Tier::Interpret) return nullptr;
   const std::lock_guard lock(mutex_);
-  if (tier == Tier::Compile && !code_) obtainCode(true);
+  if (tier == Tier::Compile && !code_) runOnOwnStack([&] { obtainCode(true); });
   return code_ ? code_.get() : tryCode(worthCompiling(blocks));
 }
 
@@ -69,7 +73,7 @@ const CompiledCode* Variant::codeForLongLaunch() {
 
 const CompiledCode* Variant::tryCode(bool mayCompile) {
   try {
-    if (!code_ && !failed_ && (mayCompile || !lookedUp_)) obtainCode(mayCompile);
+    if (!code_ && !failed_ && (mayCompile || !lookedUp_)) runOnOwnStack([&] { obtainCode(mayCompile); });
   } catch (const Error& error) {
     failed_ = true;
     warnOnce(format("{}; interpreting instead, which is much slower", error.what()));

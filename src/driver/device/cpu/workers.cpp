@@ -6,6 +6,7 @@
 
 #include "support/bits.h"
 #include "support/faults.h"
+#include "support/log.h"
 
 namespace rewarp::device::cpu {
 namespace {
@@ -137,7 +138,7 @@ class Workers::Share {
 Workers::~Workers() {
   stopping_ = true;
   opened_.ring();
-  for (std::thread& helper : helpers_) helper.join();
+  for (Thread& helper : helpers_) helper.join();
 }
 
 std::unique_ptr<Block> Workers::borrowBlock() {
@@ -178,6 +179,16 @@ void Workers::help(unsigned processor) {
   }
 }
 
+void Workers::startHelpers() {
+  try {
+    for (unsigned processor = 1; processor < cores_; ++processor) {
+      helpers_.push_back(startThread("rewarp-worker", [this, processor] { help(processor); }));
+    }
+  } catch (const Error& error) {
+    warn(format("kernels use only {} of {} cores: {}", helpers_.size() + 1, cores_, error.what()));
+  }
+}
+
 void Workers::run(const Grid& grid) {
   Run run{grid};
   const uint64_t blocks = grid.size.count();
@@ -187,12 +198,10 @@ void Workers::run(const Grid& grid) {
   if (blocks > 1 && (expected > kSharedNanoseconds || grid.variant->script().hasLoops())) {
     if (!grid.variant->script().polls()) run.parts = std::min(cores_, kMostParts);
     std::unique_lock lock(mutex_);
-    while (helpers_.size() + 1 < cores_) {
-      helpers_.push_back(startThread("rewarp-worker", [this, processor = helpers_.size() + 1] { help(processor); }));
-    }
+    if (!std::exchange(helpersStarted_, true)) startHelpers();
     // With few cores, the system often wakes a helper on this very core, where it waits until the launch is over.
     if (const int core = currentCore(); cores_ <= kFewCores && std::exchange(avoidedCore_, core) != core) {
-      for (std::thread& helper : helpers_) keepOffCore(helper, core);
+      for (const Thread& helper : helpers_) helper.keepOffCore(core);
     }
     open_.push_back(&run);
     openCount_ = open_.size();

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <mutex>
-#include <thread>
 #include <vector>
 
 #include "driver/device/cpu/block.h"
@@ -23,13 +22,15 @@ class Workers {
   struct Run;
   class Share;
 
+  void startHelpers();
   void help(unsigned processor);
   void takePart(Run& run, unsigned processor);
   std::unique_ptr<Block> borrowBlock();
 
   const unsigned cores_;
   std::mutex mutex_;
-  std::vector<std::thread> helpers_;
+  std::vector<Thread> helpers_;
+  bool helpersStarted_ = false;
   int avoidedCore_ = -1;
   std::vector<Run*> open_;  ///< Launches that have blocks to give.
   std::vector<std::unique_ptr<Block>> spareBlocks_;

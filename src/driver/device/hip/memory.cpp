@@ -1,7 +1,5 @@
 #include "driver/device/hip/memory.h"
 
-#include <unistd.h>
-
 #include <cstring>
 #include <map>
 #include <mutex>
@@ -9,6 +7,7 @@
 #include "support/bits.h"
 #include "support/lifetime.h"
 #include "support/pages.h"
+#include "support/streams.h"
 
 namespace rewarp::device {
 namespace {
@@ -114,8 +113,8 @@ class HipVirtualMemory final : public VirtualMemory {
   std::unique_ptr<Backing> import(int descriptor) override {
     // Before this version, HIP takes the descriptor's address.
     constexpr int kByValue = 70100000;
-    const int64_t bytes = lseek(descriptor, 0, SEEK_END);
-    if (bytes <= 0) fail(Status::InvalidValue, "the descriptor {} is not that of a GPU's memory", descriptor);
+    const uint64_t bytes = sizeBehind(descriptor);
+    if (bytes == 0) fail(Status::InvalidValue, "the descriptor {} is not that of a GPU's memory", descriptor);
     int version = 0;
     Handle handle = nullptr;
     hip_.call("hipRuntimeGetVersion", &version);

@@ -157,11 +157,10 @@ void restoreHeader() {
 /// The function that the program is made to import.
 extern "C" __declspec(dllexport) const wchar_t* rewarpFolder() { return rewarp::windows::ownFolder().c_str(); }
 
-extern "C" BOOL WINAPI DllMain(HINSTANCE instance, DWORD reason, void* /*reserved*/) {
+extern "C" BOOL WINAPI DllMain(HINSTANCE /*instance*/, DWORD reason, void* /*reserved*/) {
   using namespace rewarp::windows;
   if (reason != DLL_PROCESS_ATTACH) return TRUE;
-  GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
-                     reinterpret_cast<LPCWSTR>(instance), &self);
+  self = pinOwnModule();
   ownFolder();
   restoreHeader();
   intercept("LdrLoadDll", realLoadDll, loadDll);
