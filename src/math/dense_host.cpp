@@ -10,6 +10,7 @@
 #include "math/form.h"
 #include "math/fortran.h"
 #include "math/host.h"
+#include "math/operands.h"
 
 namespace rewarp::math {
 namespace {
@@ -60,6 +61,7 @@ class HostProduct {
   HostProduct(const Product& product, Fortran gemm, Fortran gemv) : p_(product), gemm_(gemm), gemv_(gemv) {}
 
   void run() {
+    requireOperands();
     // An operand that needs converting goes in slabs that stay in the cache.
     constexpr int64_t kSlabElements = 1 << 20, kLeastRows = 256;
     const int64_t slab = usable(p_.a, p_.m, p_.k) ? p_.m : std::max(kLeastRows, kSlabElements / p_.k);
@@ -73,6 +75,17 @@ class HostProduct {
   }
 
  private:
+  void requireOperands() const {
+    for (const Scalar* factor : {&p_.alpha, &p_.beta}) requireMemory(*factor, p_.m, p_.batches);
+    requireMemory(p_.a, p_.m, p_.k, p_.batches, Use::Read);
+    requireMemory(p_.b, p_.k, p_.n, p_.batches, Use::Read);
+    const bool betaVaries = p_.beta.rowStride != 0 || p_.beta.batchStride != 0;
+    if (betaVaries || p_.beta.get<T>() != T{}) requireMemory(p_.c, p_.m, p_.n, p_.batches, Use::Read);
+    requireMemory(p_.bias, p_.m, p_.n, p_.batches, Use::Read);
+    for (const Matrix* result : {&p_.d, &p_.beforeActivation})
+      requireMemory(*result, p_.m, p_.n, p_.batches, Use::Write);
+  }
+
   std::optional<Form> usable(const Matrix& matrix, int64_t rows, int64_t columns) const {
     return matrix.isPlain() && matrix.type == p_.compute ? formOf(matrix, rows, columns) : std::nullopt;
   }
@@ -151,6 +164,11 @@ bool substituteOnHost(Stream stream, const Substitution& work) {
   const std::optional<SubstitutionForm> form = formOf(work);
   if (!form) return false;
   enqueue(stream, [=, trsm = Fortran(work.b.type, "trsm")] {
+    const int64_t order = work.fromRight ? work.n : work.m;
+    requireMemory(work.alpha, 1, 1);
+    if (work.alpha.get<Complex<double>>() != Complex<double>{})
+      requireMemory(work.a, order, order, work.batches, Use::Read);
+    requireMemory(work.b, work.m, work.n, work.batches, Use::Write);
     Complex<double> alpha;
     store(&alpha, work.b.type, 0, work.alpha.get<Complex<double>>());
     for (int64_t batch = 0; batch < work.batches; ++batch) {

@@ -11,6 +11,7 @@
 #include <exception>
 #include <utility>
 
+#include "math/operands.h"
 #include "math/provider.h"
 #include "support/threads.h"
 
@@ -61,7 +62,7 @@ void inParts(const shape_t& shape, size_t axis, const Pass& pass) {
       failures[index] = std::current_exception();
     }
   };
-  std::vector<std::thread> threads;
+  std::vector<Thread> threads;
   threads.reserve(count);
   for (size_t index = 1; index < count; ++index) {
     try {
@@ -71,7 +72,7 @@ void inParts(const shape_t& shape, size_t axis, const Pass& pass) {
     }
   }
   run(0);
-  for (std::thread& thread : threads) thread.join();
+  for (Thread& thread : threads) thread.join();
   for (const std::exception_ptr& failure : failures) {
     if (failure) std::rethrow_exception(failure);
   }
@@ -88,6 +89,8 @@ class HostTransform {
   }
 
   void run() {
+    requireSignal(work_.input, Use::Read);
+    requireSignal(work_.output, Use::Write);
     View from = viewOf(work_.input);
     const View to = viewOf(work_.output);
     // In place, a line may be written over others that are still to be read.
@@ -116,6 +119,13 @@ class HostTransform {
 
  private:
   using C = std::complex<R>;
+
+  void requireSignal(const Signal& signal, Use use) const {
+    const shape_t& sizes = signal.halved ? spectrum_ : shape_;
+    Axis axes[kLast];
+    for (size_t d = 0; d < kLast; ++d) axes[d] = {static_cast<int64_t>(sizes[d + 1]), signal.strides[d]};
+    requireMemory(signal.data, signal.type, axes, {work_.batches, signal.batchStride}, use);
+  }
 
   View temporary() {
     stride_t strides(kLast + 1, sizeof(C));

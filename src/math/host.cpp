@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 
+#include "math/operands.h"
 #include "math/portable/matrix.h"
 
 namespace rewarp::math {
@@ -79,7 +80,12 @@ void transfer(Stream stream, const Region& region, const Region& staged, bool to
 }  // namespace
 
 void runOnHost(Stream stream, Regions regions, std::function<void(const Regions&)> work) {
-  if (prefersHost()) return enqueue(stream, [regions = std::move(regions), work = std::move(work)] { work(regions); });
+  if (prefersHost()) {
+    return enqueue(stream, [regions = std::move(regions), work = std::move(work)] {
+      for (const Region& region : regions) requireMemory(region);
+      work(regions);
+    });
+  }
 
   size_t bytes = 0;
   for (const Region& region : regions) bytes += needsStaging(region) ? stagedBatchBytes(region) * region.batches : 0;

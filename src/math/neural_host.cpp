@@ -16,6 +16,7 @@ bool rewarp::math::convolveOnHost(Stream, const Convolution&) { return false; }
 #include <memory>
 #include <optional>
 
+#include "math/operands.h"
 #include "math/provider.h"
 #include "support/error.h"
 #include "support/library.h"
@@ -161,6 +162,16 @@ Plan planFor(const OneDnn& api, const Convolution& c) {
   return plan;
 }
 
+void requireOperands(const Convolution& work) {
+  using Pass = Convolution::Pass;
+  for (const auto& [volume, writtenBy] :
+       {std::pair{&work.x, Pass::Data}, {&work.w, Pass::Filter}, {&work.y, Pass::Forward}}) {
+    Axis axes[5];
+    for (int d = 0; d < 5; ++d) axes[d] = {volume->sizes[d], volume->strides[d]};
+    requireMemory(volume->data, volume->type, axes, {}, work.pass == writtenBy ? Use::Write : Use::Read);
+  }
+}
+
 class Run {
  public:
   explicit Run(const OneDnn& api)
@@ -232,7 +243,10 @@ bool convolveOnHost(Stream stream, const Convolution& work) {
     return false;
   }
   servedBy("oneDNN");
-  enqueue(stream, [api, plan] { Run(*api).convolve(*plan); });
+  enqueue(stream, [api, plan, work] {
+    requireOperands(work);
+    Run(*api).convolve(*plan);
+  });
   return true;
 }
 

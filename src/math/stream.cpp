@@ -23,6 +23,9 @@ void runWork(void* work) noexcept {
   try {
     (*static_cast<Work*>(work))();
   } catch (const std::exception& error) {
+    // The stream itself reports an operand that is not in memory.
+    const auto* own = dynamic_cast<const Error*>(&error);
+    if (own != nullptr && own->status() == Status::IllegalAddress) return;
     warn(format("a maths routine failed, and its results are not valid: {}", error.what()));
     hostWorkFailed = true;
   }

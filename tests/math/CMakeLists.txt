@@ -8,6 +8,8 @@ add_test(NAME math_portable COMMAND math_test)
 set_tests_properties(math_portable PROPERTIES TIMEOUT 600 ENVIRONMENT
                      "REWARP_CACHE_DIR=${PROJECT_BINARY_DIR}/tests/cache;REWARP_DEVICE=cpu;REWARP_MATH=portable")
 
+rewarp_python_test(wild_pointers)
+
 add_subdirectory(rocm)
 
 # A kernel that takes the address of a parameter is much slower, because each thread then copies them all.

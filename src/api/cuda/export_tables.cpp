@@ -3,6 +3,7 @@
 #include "api/cuda/handshake.h"
 #include "api/cuda/library.h"
 #include "compiler/image/load.h"
+#include "driver/device/cpu/host_work.h"
 #include "driver/runtime/limits.h"
 #include "driver/runtime/module.h"
 #include "support/lifetime.h"
@@ -182,6 +183,21 @@ const Table& loans() {
   return table;
 }
 
+void checkHostWork(const device::Span& span) {
+  const auto allocation = runtime::findAllocation(span.address);
+  const uint64_t lastRun = span.address + (span.runs - 1) * span.pitch;
+  // A mapping may be protected, and on the CPU kernels may use any memory of the host's. Only touching those tells.
+  const bool known = allocation && allocation->origin != runtime::Origin::Mapping &&
+                     allocation->contains(span.address, span.bytes) && allocation->contains(lastRun, span.bytes);
+  if (!known) device::cpu::probe(span);
+}
+
+/// Rewarp's own too.
+const Table& hostWork() {
+  static const Table& table = makeTable(2, {{1, slot<checkHostWork, const device::Span*>()}});
+  return table;
+}
+
 constexpr std::pair<const char*, const Table& (*)()> kTables[] = {
     {"\x6b\xd5\xfb\x6c\x5b\xf4\xe7\x4a\x89\x87\xd9\x39\x12\xfd\x9d\xf9", runtimeServices},
     {"\xa0\x94\x79\x8c\x2e\x74\x2e\x74\x93\xf2\x08\x00\x20\x0c\x0a\x66", toolHooks},
@@ -192,6 +208,7 @@ constexpr std::pair<const char*, const Table& (*)()> kTables[] = {
     {"\xd4\x08\x20\x55\xbd\xe6\x70\x4b\x8d\x34\xba\x12\x3c\x66\xe1\xf2", handshake},
     {"\xdd\x9e\x98\xa4\xf4\x10\x48\x44\x99\xb0\xe2\xae\xb7\xb4\x32\xb5", hybridRuntime},
     {device::kLoanTable, loans},
+    {device::kHostWorkTable, hostWork},
 };
 
 /// Runtimes from 13.0 ask for this one, and go on without it.

@@ -4,7 +4,9 @@
 #include <cstring>
 #include <variant>
 
+#include "driver/device/cpu/host_work.h"
 #include "support/faults.h"
+#include "support/pages.h"
 
 namespace rewarp::device::cpu {
 namespace {
@@ -18,6 +20,18 @@ struct Progress {
   /// The earliest count that somebody waits for, so that a waiter is not woken by every task before it.
   std::atomic<uint64_t> awaited{UINT64_MAX};
   Doorbell bell;
+  /// The count of the task that failed. `failure` is written once, before it.
+  std::atomic<uint64_t> failedAt{UINT64_MAX};
+  std::optional<Error> failure;
+
+  bool failed() const { return failedAt != UINT64_MAX; }
+
+  /// Only for the queue's own thread.
+  void failWith(const Error& error) {
+    if (failed()) return;
+    failure = error;
+    failedAt = done + 1;
+  }
 
   void advance() {
     if (++done < awaited) return;
@@ -35,7 +49,11 @@ struct Progress {
   }
 };
 
+/// Of the queue that this thread serves.
+thread_local Progress* ownProgress = nullptr;
+
 struct CpuEvent : Event {
+  bool followsFailure() const { return progress->failedAt <= count; }
   bool reached() override { return progress->done >= count; }
   void wait() override { progress->waitFor(count); }
   double millisecondsSince(Event& start) override {
@@ -59,6 +77,16 @@ void perform(const Fill& fill) {
     withUnsigned(fill.elementBytes, [&]<class T>(T) {
       std::fill_n(reinterpret_cast<T*>(fill.destination + row * fill.pitch), fill.count, static_cast<T>(fill.pattern));
     });
+  }
+}
+
+void touch(const Span& span) {
+  for (uint64_t run = 0; run < span.runs; ++run) {
+    const uint64_t start = span.address + run * span.pitch;
+    for (uint64_t at = start; at - start < span.bytes; at += kPageBytes - at % kPageBytes) {
+      auto* byte = reinterpret_cast<volatile char*>(at);
+      static_cast<void>(span.written ? __atomic_fetch_or(byte, 0, __ATOMIC_SEQ_CST) : *byte);
+    }
   }
 }
 
@@ -104,7 +132,12 @@ class CpuQueue : public Queue {
   }
 
   void wait(std::shared_ptr<Event> event) override {
-    if (!event->reached()) submit([event = std::move(event)] { event->wait(); });
+    auto awaited = std::static_pointer_cast<CpuEvent>(std::move(event));
+    if (awaited->reached() && !awaited->followsFailure()) return;
+    submit([awaited = std::move(awaited)] {
+      awaited->wait();
+      if (awaited->followsFailure()) ownProgress->failWith(*awaited->progress->failure);
+    });
   }
 
   bool idle() override {
@@ -118,7 +151,7 @@ class CpuQueue : public Queue {
     throwFailure();
   }
 
-  Status failure() noexcept override { return failed_ ? failure_->status() : Status::Ok; }
+  Status failure() noexcept override { return progress_->failed() ? progress_->failure->status() : Status::Ok; }
 
  private:
   using Task = std::variant<Copy, Fill, Grid, std::function<void()>>;
@@ -136,6 +169,7 @@ class CpuQueue : public Queue {
   }
 
   void serve() {
+    ownProgress = progress_.get();
     std::vector<Task> batch;
     for (;; batch.clear()) {
       arrived_.waitUntil([this] { return submitted_ > progress_->done || stopping_; });
@@ -155,7 +189,7 @@ class CpuQueue : public Queue {
 
   template <class Work>
   void execute(const Work& work) {
-    if (failed_) return;
+    if (progress_->failed()) return;
     try {
       if constexpr (std::is_same_v<Work, Grid>) {
         workers_->run(work);
@@ -163,25 +197,25 @@ class CpuQueue : public Queue {
         fail(fault->status, "a copy or fill touched the {}", describe(*fault));
       }
     } catch (const Error& error) {
-      failure_ = error;
-      failed_ = true;
+      progress_->failWith(error);
+    } catch (const std::bad_alloc&) {
+      progress_->failWith({Status::OutOfMemory, "out of memory"});
     }
   }
 
   void throwFailure() const {
-    if (failed_) throw Error(*failure_);
+    if (progress_->failed()) throw Error(*progress_->failure);
   }
 
   std::shared_ptr<Workers> workers_;
   const Tier tier_;
   std::mutex mutex_;
   std::vector<Task> tasks_;
-  std::thread thread_;
+  Thread thread_;
   std::atomic<uint64_t> submitted_{0};
   std::shared_ptr<Progress> progress_ = std::make_shared<Progress>();
   Doorbell arrived_;
-  std::atomic<bool> stopping_{false}, failed_{false};
-  std::optional<Error> failure_;
+  std::atomic<bool> stopping_{false};
 };
 
 }  // namespace
@@ -192,6 +226,16 @@ std::shared_ptr<Variant> CpuKernel::variantFor(const Geometry& geometry) {
     if (variant->geometry() == geometry) return variant;
   }
   return variants_.emplace_back(std::make_shared<Variant>(kernel_, geometry));
+}
+
+void probe(const Span& span) {
+  ensure(ownProgress != nullptr, "only a queue's own thread probes memory");
+  claimFaults();
+  const std::optional<Fault> fault = runGuarded([&] { touch(span); });
+  if (!fault) return;
+  const Error error(fault->status, format("an operand of a maths library reaches the {}", describe(*fault)));
+  ownProgress->failWith(error);
+  throw Error(error);
 }
 
 std::unique_ptr<Queue> makeQueue(std::shared_ptr<Workers> workers, Tier tier) {

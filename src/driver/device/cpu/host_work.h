@@ -1,0 +1,11 @@
+#pragma once
+
+#include "driver/device/span.h"
+
+namespace rewarp::device::cpu {
+
+/// For use inside a `call` of a CPU's queue. Touches every page of the span as a kernel would. After a fault the queue
+/// fails as it does after a kernel's, and this throws IllegalAddress.
+void probe(const Span& span);
+
+}  // namespace rewarp::device::cpu
