@@ -114,10 +114,10 @@ TEST_F(Cache, ReadersNeverSeeAPartOfAnEntry) {
   for (int i = 0; i < 50; ++i) EXPECT_TRUE(lookUp(job_) == job_.text);
 }
 
-TEST_F(Cache, JudgesTheCompilerByItsOutputWhenTheHostIgnoresChildren) {
+TEST_F(Cache, LearnsOfTheCompilersFailureWhenTheHostIgnoresChildren) {
   const auto previous = std::signal(SIGCHLD, SIG_IGN);
   EXPECT_EQ(failureOfCompiling(), "compiled text");
-  useCompiler("echo part; echo 'note\n<stdin>:1: error: bad type' >&2");
+  useCompiler("echo part; echo 'note\n<stdin>:1: error: bad type' >&2; exit 1");
   EXPECT_TRUE(failureOfCompiling().ends_with("could not compile kernel scale: <stdin>:1: error: bad type"));
   std::signal(SIGCHLD, previous);
 }

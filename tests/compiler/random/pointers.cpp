@@ -43,7 +43,8 @@ class PointerGenerator {
     program_.block = {threads, 1, 1};
     program_.scalar = 1;
     program_.input.resize(1);
-    for (uint32_t index = 0; index < program_.blocks * threads; ++index) threads_.push_back({.index = index, .sum = index});
+    for (uint32_t index = 0; index < program_.blocks * threads; ++index)
+      threads_.push_back({.index = index, .sum = index});
     for (unsigned pointer = 0; pointer < kPointers; ++pointer) pointAtSpace(pointer);
     const unsigned disguises = pick(4);
     for (unsigned step = 0; step < 24; ++step) {
