@@ -1,6 +1,7 @@
 #include "compiler/codegen/arithmetic.h"
 
 #include "support/bits.h"
+#include "support/lookup.h"
 
 namespace rewarp::codegen {
 namespace {
@@ -137,8 +138,12 @@ Value extremum(Builder& b, Args args, bool least) {
 Value reciprocal(Builder& b, const Value& value) { return b.binary("fdiv", real(value.type, 1), value); }
 
 /// Float operands, and a float of `bits` bits as the result.
+const char* rounderOf(ir::Rounding rounding) {
+  using enum ir::Rounding;
+  return lookUp(rounding, {{Nearest, "roundeven"}, {Zero, "trunc"}, {Down, "floor"}, {Up, "ceil"}});
+}
+
 Value computeFloat(Builder& b, const ir::Inst& inst, Args args, unsigned bits) {
-  static constexpr const char* kRounders[] = {"roundeven", "trunc", "floor", "ceil"};
   switch (inst.op) {
     case Op::FAdd: return b.binary(inst.contract ? "fadd contract" : "fadd", args[0], args[1]);
     case Op::FMul: return b.binary(inst.contract ? "fmul contract" : "fmul", args[0], args[1]);
@@ -150,7 +155,7 @@ Value computeFloat(Builder& b, const ir::Inst& inst, Args args, unsigned bits) {
     case Op::FAbs: return b.intrinsic("fabs", {args[0]});
     case Op::FMin: return extremum(b, args, true);
     case Op::FMax: return extremum(b, args, false);
-    case Op::FRound: return b.intrinsic(kRounders[static_cast<int>(inst.rounding)], {args[0]});
+    case Op::FRound: return b.intrinsic(rounderOf(inst.rounding), {args[0]});
     case Op::ApproxRcp: return reciprocal(b, args[0]);
     case Op::ApproxRsqrt: return reciprocal(b, b.intrinsic("sqrt", {args[0]}));
     default: return resizeFloat(b, args[0], bits);

@@ -8,6 +8,7 @@
 #include "compiler/ir/floats.h"
 #include "support/bits.h"
 #include "support/error.h"
+#include "support/lookup.h"
 
 namespace rewarp::ir {
 namespace {
@@ -106,8 +107,8 @@ void evaluateInteger(const Operation& operation, const Lanes& lanes) {
 class RoundingScope {
  public:
   explicit RoundingScope(Rounding rounding) : changed_(rounding != Rounding::Nearest) {
-    static constexpr int kModes[] = {FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD, FE_UPWARD};
-    if (changed_) std::fesetround(kModes[static_cast<size_t>(rounding)]);
+    using enum Rounding;
+    if (changed_) std::fesetround(lookUp<int>(rounding, {{Zero, FE_TOWARDZERO}, {Down, FE_DOWNWARD}, {Up, FE_UPWARD}}));
   }
   ~RoundingScope() {
     if (changed_) std::fesetround(FE_TONEAREST);

@@ -1,19 +1,27 @@
 #include "compiler/ir/print.h"
 
 #include "support/format.h"
+#include "support/lookup.h"
 
 namespace rewarp::ir {
 namespace {
 
 std::string printAttributes(const Inst& inst) {
-  static constexpr const char* kRoundings[] = {"", ".zero", ".down", ".up"};
-  static constexpr const char* kSpaces[] = {"", ".global", ".shared", ".local", ".param"};
-  static constexpr const char* kOrders[] = {"", ".relaxed", ".acquire", ".release", ".acq_rel", ".sequential"};
-  static constexpr const char* kScopes[] = {"", ".device", ".system"};
-  std::string text = kRoundings[static_cast<size_t>(inst.rounding)];
-  text += kSpaces[static_cast<size_t>(inst.space)];
-  text += kOrders[static_cast<size_t>(inst.order)];
-  text += kScopes[static_cast<size_t>(inst.scope)];
+  std::string text =
+      lookUp(inst.rounding,
+             {{Rounding::Nearest, ""}, {Rounding::Zero, ".zero"}, {Rounding::Down, ".down"}, {Rounding::Up, ".up"}});
+  text += lookUp(inst.space, {{Space::Generic, ""},
+                              {Space::Global, ".global"},
+                              {Space::Shared, ".shared"},
+                              {Space::Local, ".local"},
+                              {Space::Param, ".param"}});
+  text += lookUp(inst.order, {{Order::Weak, ""},
+                              {Order::Relaxed, ".relaxed"},
+                              {Order::Acquire, ".acquire"},
+                              {Order::Release, ".release"},
+                              {Order::AcquireRelease, ".acq_rel"},
+                              {Order::Sequential, ".sequential"}});
+  text += lookUp(inst.scope, {{Scope::Block, ""}, {Scope::Device, ".device"}, {Scope::System, ".system"}});
   if (inst.flush) text += ".flush";
   if (inst.contract) text += ".contract";
   if (inst.readOnly) text += ".readonly";

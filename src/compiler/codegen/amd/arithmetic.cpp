@@ -3,6 +3,7 @@
 #include "compiler/codegen/arithmetic.h"
 #include "support/bits.h"
 #include "support/format.h"
+#include "support/lookup.h"
 
 namespace rewarp::codegen::amd {
 namespace {
@@ -100,8 +101,9 @@ std::optional<Value> emitArithmetic(Builder& builder, const gpu::Target& target,
 // must be told to wait for a transcendental result.
 Value emitDirected(Builder& builder, const gpu::Target& target, const ir::Inst& inst,
                    const std::vector<Value>& floats) {
-  static constexpr unsigned kModes[] = {0, 3, 2, 1};
-  const unsigned mode = kModes[static_cast<int>(inst.rounding)] * 0b0101;  // For singles, and for doubles.
+  using enum ir::Rounding;
+  const auto field = lookUp<unsigned>(inst.rounding, {{Nearest, 0}, {Up, 1}, {Down, 2}, {Zero, 3}});
+  const unsigned mode = field * 0b0101;  // For singles, and for doubles.
   const bool fused = inst.op == Op::Fma;
   const std::string operation = format("v_{}_f{} $0, $1, $2{}",
                                        fused                 ? "fma"

@@ -10,6 +10,9 @@ using llvm::i32;
 using llvm::kI32;
 using llvm::Value;
 
+// DPP lets an instruction read its operand from another lane of its *row* of 16, at no cost. These are values of
+// DPP_CTRL in AMD's instruction set manuals, to which a distance or a mask is added. One below 0x100 permutes within
+// each four lanes, with two bits for the source of each.
 constexpr unsigned kDppRowShiftLeft = 0x100, kDppRowShiftRight = 0x110, kDppRowXor = 0x160;
 
 template <class Rule>
@@ -22,6 +25,7 @@ bool follows(const LaneTable& sources, Rule rule) {
 
 }  // namespace
 
+// mbcnt counts the bits of a mask that lie below the lane's own.
 Value Lanes::laneInWave() {
   const Value low = b_.intrinsic(kI32, "amdgcn.mbcnt.lo", {}, {i32(ir::kFullMask), i32(0)});
   return target_.waveSize() == 32 ? low : b_.intrinsic(kI32, "amdgcn.mbcnt.hi", {}, {i32(ir::kFullMask), low});
@@ -49,6 +53,8 @@ Value Lanes::dpp(const Value& value, unsigned control) {
                       {shifts ? value : i32(0), value, i32(control), i32(15), i32(15), i1(!shifts)});
 }
 
+// Tries the hardware's fixed patterns, the cheapest first. `__shfl_xor_sync(mask, x, 1)` has the sources 1 0 3 2 5 4
+// ..., and so is a permutation within each four lanes.
 std::optional<Value> Lanes::permute(const Value& value, const LaneTable& sources) {
   const unsigned first = sources[0];
   if (follows(sources, [](unsigned lane) { return lane; })) return value;
@@ -86,22 +92,43 @@ std::optional<Value> Lanes::permuteRows(const Value& value, const LaneTable& sou
                       {value, value, i32(selector), i32(selector >> 32), i1(false), i1(true)});
 }
 
-// WMMA computes the transposed product: lane r of each row of 16 holds row r of A, and one of B's columns, chosen so
-// that lane r of row h ends with columns 4h to 4h+3 of row r. The order along K is free as long as A and B agree.
-// In PTX's layout, lane 4g+t holds part t of rows g and g+8 of A, and of column g of B.
+// PTX's mma multiplies a 16-row A by an 8-column B, and AMD's WMMA two 16 by 16 matrices, with other lanes holding
+// their elements. So the operands are shuffled in, and the products out. K is cut into two *halves* of four *parts*,
+// one register each.
+//
+//     PTX, lane 4g + t     A: part t of each half of rows g ("upper") and g + 8 ("lower")
+//                          B: part t of each half of column g
+//                          D: columns 2t and 2t + 1 of rows g and g + 8
+//     WMMA, lane 16h + r   A: row r, all parts on RDNA 3, and parts 2h and 2h + 1 on RDNA 4
+//                          B: the same parts of one column
+//
+// WMMA is given B first, so it computes the transposed product, in which lane 16h + r gets products of row r with the
+// columns of certain lanes: on RDNA 3 those of lanes h, h + 2, h + 4, ..., and on RDNA 4 those of lanes 8h, 8h + 1, ...
+// The columns are dealt out so that its first four products are columns 4h to 4h + 3:
+//
+//     lane r             0 1 2 3 4 5 6 7   8 9 10 11 12 13 14 15
+//     column on RDNA 3   0 4 1 5 2 6 3 7   0 4  1  5  2  6  3  7
+//     column on RDNA 4   0 1 2 3 0 1 2 3   4 5  6  7  4  5  6  7
+//
+// The order along K is free as long as A and B agree.
 std::vector<Value> Lanes::multiplyMatrices(MatrixKind kind, std::span<const Value> fragments) {
-  const bool splitsK = target_.family == Family::Gfx12;  // Else both rows of lanes need all of K.
+  const bool splitsK = target_.family == Family::Gfx12;
   const Value self = lane();
-  const auto bits = [&](uint64_t from, uint64_t mask) { return b_.binary("and", b_.binary("lshr", self, from), mask); };
-  const Value lowerRow = bits(3, 1);
+  const auto laneBits = [&](uint64_t shift, uint64_t mask) {
+    return b_.binary("and", b_.binary("lshr", self, shift), mask);
+  };
+  const Value lowerRow = laneBits(3, 1);
   const Value isLower = b_.compare("ne", lowerRow, 0);
-  const Value isOdd = b_.compare("ne", bits(0, 1), 0);
-  const Value column =
-      splitsK ? b_.binary("or", bits(1, 4), bits(0, 3)) : b_.binary("or", b_.binary("shl", bits(0, 1), 2), bits(1, 3));
+  const Value isOdd = b_.compare("ne", laneBits(0, 1), 0);
+  const Value columnWithinFour = splitsK ? laneBits(0, 3) : laneBits(1, 3);
+  const Value firstOfFour = splitsK ? laneBits(1, 4) : b_.binary("shl", laneBits(0, 1), 2);
+  const Value column = b_.binary("or", firstOfFour, columnWithinFour);
   std::vector<Value> rows, columns;
+  // Each round fetches two neighbouring parts, of which `part` is the even one.
   for (unsigned pair = 0; pair < (splitsK ? 1 : 2); ++pair) {
-    const Value part = splitsK ? bits(3, 2) : i32(2 * pair);
-    const Value rowSource = b_.binary("or", b_.binary("shl", bits(0, 7), 2), b_.binary("or", part, lowerRow));
+    const Value part = splitsK ? laneBits(3, 2) : i32(2 * pair);
+    const Value partReadFirst = b_.binary("or", part, lowerRow);
+    const Value rowSource = b_.binary("or", b_.binary("shl", laneBits(0, 7), 2), partReadFirst);
     const Value columnSource = b_.binary("or", b_.binary("shl", column, 2), part);
     for (size_t half = 0; half < 2; ++half) {
       // Even lanes offer row g while odd ones offer row g+8, and then the other way round.

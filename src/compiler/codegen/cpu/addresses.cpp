@@ -85,6 +85,7 @@ void AddressedAccess::forEachPointer(const std::vector<int>& picked,
   }
 }
 
+// Works out from each group's first lane what every lane would hold if the prediction were right, and compares.
 Value AddressedAccess::testPrediction() {
   Builder& b = e.b;
   Indexed indexed = lanes();
@@ -163,7 +164,13 @@ ShapedAccess AddressedAccess::passShape() const {
     if (shape_.wrapFactor != 0)
       e.storeField(e.b.resize(room(group), 64), e.scratch, offsetof(Scratch, rooms) + 8 * group);
   }
-  // Eight lanes can move at once if they ascend evenly; a store may leave no gaps.
+  describeOctets(shaped);
+  shaped.dense = isDense(shaped) ? 1 : 0;
+  return shaped;
+}
+
+// Eight lanes can move at once if they ascend evenly; a store may leave no gaps.
+void AddressedAccess::describeOctets(ShapedAccess& shaped) const {
   const uint64_t step = shape_.offsets[1];
   bool even = !strong && step % bytes == 0 && step <= 64 && (inst.op == Op::Load || step == bytes);
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
@@ -171,12 +178,15 @@ ShapedAccess AddressedAccess::passShape() const {
             shaped.wrapDistances[lane] <= shaped.wrapDistances[lane | 7U];
   }
   if (even) shaped.octetBytes = static_cast<uint32_t>(7 * step + bytes);
-  shaped.dense = !strong && access.count == 1 && (inst.op == Op::Load || inst.op == Op::Store) ? 1 : 0;
+}
+
+bool AddressedAccess::isDense(const ShapedAccess& shaped) const {
+  bool dense = !strong && access.count == 1 && (inst.op == Op::Load || inst.op == Op::Store);
   for (unsigned lane = 0; lane < kWarpSize; ++lane) {
     const unsigned index = lane % (kWarpSize / shape_.groups);
-    shaped.dense &= shape_.offsets[lane] == index * bytes && shaped.wrapDistances[lane] < kWarpSize;
+    dense &= shape_.offsets[lane] == index * bytes && shaped.wrapDistances[lane] < kWarpSize;
   }
-  return shaped;
+  return dense;
 }
 
 Parts AddressedAccess::goLaneByLane() const { return canGather() ? gather() : callRoutine(); }
@@ -225,24 +235,27 @@ bool AddressedAccess::canGather() const {
 
 // The processor's own gathers are no faster than a loop, but they need no call, and so no spills, and little code.
 Parts AddressedAccess::gather() const {
+  const auto isAligned = [&](uint64_t offset) { return offset % bytes == 0; };
+  const bool hasConstantIndices = known_ && isNearby(shape_) && shape_.groups == 1 && access.elementBytes >= 4 &&
+                                  std::ranges::all_of(shape_.offsets, isAligned);
+  return hasConstantIndices ? gatherByShape() : gatherByIndex();
+}
+
+Parts AddressedAccess::gatherByShape() const {
+  e.requireAligned(base(0), bytes);
+  const uint64_t farthest = std::ranges::max(shape_.wrapDistances());
+  const Value noLaneWraps = shape_.wrapFactor == 0 ? Value{} : e.b.compare("uge", room(0), farthest);
+  return e.choose(
+      noLaneWraps,
+      [&] { return gatherWords(pointer(0, 0), llvm::constantVector(kI32, shape_.offsets), 1, element, access.count); },
+      [&] { return callRoutine(); });
+}
+
+Parts AddressedAccess::gatherByIndex() const {
   Builder& b = e.b;
   const auto onlyActive = [&](const Value& vector) {
     return b.select(e.laneVector(e.mask), vector, llvm::constant(vector.type, 0));
   };
-  const bool regular =
-      known_ && isNearby(shape_) && shape_.groups == 1 && access.elementBytes >= 4 &&
-      std::all_of(shape_.offsets.begin(), shape_.offsets.end(), [&](uint64_t o) { return o % bytes == 0; });
-  if (regular) {
-    const ir::LaneValues distances = shape_.wrapDistances();
-    e.requireAligned(base(0), bytes);
-    return e.choose(
-        shape_.wrapFactor == 0 ? Value{}
-                               : b.compare("uge", room(0), *std::max_element(distances.begin(), distances.end())),
-        [&] {
-          return gatherWords(pointer(0, 0), llvm::constantVector(kI32, shape_.offsets), 1, element, access.count);
-        },
-        [&] { return callRoutine(); });
-  }
   Indexed indexed = lanes();
   const bool narrow = access.elementBytes < 4;
   const bool fitsInstruction = std::has_single_bit(indexed.scale) && indexed.scale <= 8;
@@ -264,6 +277,7 @@ Parts AddressedAccess::gather() const {
     return {b.resize(b.binary("lshr", words, shift), element.width)};
   }
   if (!indexed.isSigned) {
+    // The instruction takes signed indices, so 2^31 moves from each index to the base.
     indexed.index = b.binary("xor", indexed.index, 0x80000000);
     indexed.base = b.binary("add", indexed.base, indexed.scale << 31);
   }

@@ -6,7 +6,12 @@
 
 namespace rewarp::codegen::cpu {
 
-/// A memory instruction with its address taken apart, and the ways to carry it out that suit any address.
+/// A memory instruction with its address taken apart, and the ways to carry it out that suit any address: the
+/// processor's gather, or a call of a routine that visits each lane.
+///
+/// The address's shape is *known* where WarpAnalysis has proved it, as for `in[blockIdx.x * 256 + threadIdx.x]`. It is
+/// only *predicted* for `in[min(i, n - 1)]`, which has the same shape in every warp but the last, and must be tested.
+/// Shared, local and parameter memory are *windows*: buffers of our own, whose addresses are 32-bit offsets.
 class AddressedAccess {
  public:
   /// Offsets below this cannot carry a valid 32-bit address round.
@@ -55,9 +60,13 @@ class AddressedAccess {
 
   std::optional<Indexed> decompose(ir::Value address) const;
   Indexed lanes() const;
+  void describeOctets(ShapedAccess& shaped) const;
+  bool isDense(const ShapedAccess& shaped) const;
   Parts callRoutine() const;
   bool canGather() const;
   Parts gather() const;
+  Parts gatherByShape() const;
+  Parts gatherByIndex() const;
   Parts gatherWords(const llvm::Value& start, const llvm::Value& indices, uint64_t scale, llvm::Type type,
                     unsigned count) const;
 

@@ -1,6 +1,8 @@
 // Operations across lanes. By now every member that has not exited is known to be active.
 
 #include "compiler/codegen/cpu/emitter.h"
+#include "compiler/ir/reduction.h"
+#include "support/lookup.h"
 #include "support/processor.h"
 
 namespace rewarp::codegen::cpu {
@@ -49,11 +51,16 @@ Parts ballot(Emitter& e, const ir::Inst& inst) {
 }
 
 Value reduceUniformly(Emitter& e, const ir::Inst& inst) {
-  // By ir::Combine, with the value that leaves the result as it is.
-  static constexpr std::pair<const char*, uint32_t> kForms[] = {
-      {"add", 0}, {"smin", INT32_MAX}, {"umin", UINT32_MAX}, {"smax", 0x80000000}, {"umax", 0}, {"and", UINT32_MAX},
-      {"or", 0},  {"xor", 0}};
-  const auto [name, neutral] = kForms[inst.imm];
+  using enum ir::Combine;
+  const char* name = lookUp(inst.immAs<ir::Combine>(), {{Add, "add"},
+                                                        {MinS, "smin"},
+                                                        {MinU, "umin"},
+                                                        {MaxS, "smax"},
+                                                        {MaxU, "umax"},
+                                                        {And, "and"},
+                                                        {Or, "or"},
+                                                        {Xor, "xor"}});
+  const uint32_t neutral = ir::reductionOf(inst.immAs<ir::Combine>()).neutral;
   const Value members = e.laneVector(e.b.binary("and", e.any(inst.args[0]), e.mask));
   const Value values = e.b.select(members, e.vector(inst.args[1]), llvm::constant(kWords, neutral));
   return e.b.intrinsic(kI32, std::string("vector.reduce.") + name, {kWords}, {values});

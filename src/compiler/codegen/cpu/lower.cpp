@@ -21,7 +21,8 @@ bool placeLinearly(Builder& b, Inst& inst) {
   return true;
 }
 
-/// The lanes' copies of each word lie side by side, so that an access at one index is one vector access.
+/// The lanes' copies of each word lie side by side, so that an access at one index is one vector access. Word w of lane
+/// l is at byte (32 w + l) * 4.
 bool interleave(Builder& b, const Inst& inst) {
   const bool loads = inst.op == Op::Load;
   const std::vector<Value> elements = loads ? inst.results : std::vector(inst.args.begin() + 1, inst.args.end());

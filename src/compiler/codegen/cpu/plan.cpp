@@ -15,6 +15,24 @@ namespace rewarp::codegen::cpu {
 
 using namespace ir;
 
+namespace {
+
+struct Extent {
+  uint32_t bytes, alignment = 8;
+};
+
+/// The room that a Slot takes.
+Extent extentOf(const Shape& shape, Type type) {
+  constexpr uint32_t kWord = 8, kCacheLine = 64;
+  if (shape.base) return {.bytes = 0};
+  if (!shape.isVarying()) return {.bytes = kWord * shape.groups * (shape.wrapFactor != 0 ? 2 : 1)};
+  if (type == Type::B1) return {.bytes = kWord};
+  const uint32_t bytes = kWarpSize * bytesOf(type);
+  return {.bytes = bytes, .alignment = std::min(bytes, kCacheLine)};
+}
+
+}  // namespace
+
 Plan::Plan(const Function& body, Dim3 block, WarpAnalysis::Lanes lanes, unsigned joinedBlocks)
     : function(body),
       blockSize(block),
@@ -53,6 +71,8 @@ bool Plan::resumesAt(BlockId block, const Inst& inst) const {
   return has(inst.op, kBarrier) || (inst.op == Op::Jump && pollingLatches_[inst.blocks[0]] == block);
 }
 
+// Passes on to the blocks that may run next whether lanes may have exited or been parked. Returns whether that was
+// news.
 bool Plan::propagateLosses(BlockId block) {
   const BlockFlow& flow = warp.flow(block);
   Losses passed = losses_[block];
@@ -78,6 +98,8 @@ bool Plan::propagateLosses(BlockId block) {
   return changed;
 }
 
+// Lanes wait for a block no earlier than the nearest block above it that the whole warp runs, and no later than the end
+// of any loop entered since. The span counts only if no warp can stop within it.
 void Plan::findWaits() {
   std::vector<uint32_t> stopsBefore(function.blocks.size() + 1);
   for (const Site& site : frame_.sites) stopsBefore[site.block + 1] += site.resumable ? 1 : 0;
@@ -90,49 +112,68 @@ void Plan::findWaits() {
     if (above == kNone) continue;
     const uint32_t entered = loops.outermostLeft(block, above);
     const BlockId last = entered == kNone ? block : loops.all()[entered].latches[0];
-    if (stopsBefore[entered == kNone ? last : last + 1] == stopsBefore[above]) waits_.back() = {above, last};
+    const BlockId end = entered == kNone ? last : last + 1;
+    if (stopsBefore[end] == stopsBefore[above]) waits_.back() = {.first = above, .last = last};
   }
 }
 
-// Walks back from each use to the definition along the paths that control can take, which are more than any lane can.
-void Plan::findFrameValues() {
-  std::vector<std::vector<BlockId>> sources(function.blocks.size());
-  // An instruction's stretch counts the places to resume before it, in its block.
-  std::vector<uint32_t> lastStretch(function.blocks.size()), definedIn(function.values.size());
-  std::vector<std::pair<Value, BlockId>> uses;
-  const auto noteUse = [&](Value value, BlockId block) {
-    if (function.isConstant(value)) return;
-    ++uses_[value];
-    const bool local = definitions.block[value] == block;
-    if (lastStretch[block] > (local ? definedIn[value] : 0)) inFrame_[value] = true;
-    if (!local) uses.emplace_back(value, block);
-  };
+Plan::Stretches Plan::findStretches() const {
+  Stretches stretches{.last = std::vector<uint32_t>(function.blocks.size()),
+                      .definition = std::vector<uint32_t>(function.values.size())};
   for (BlockId block = 0; block < function.blocks.size(); ++block) {
     for (const Inst& inst : function.blocks[block].insts) {
-      for (size_t i = 0; inst.op != Op::Phi && i < inst.args.size(); ++i) noteUse(inst.args[i], block);
-      lastStretch[block] += resumesAt(block, inst);
-      for (Value result : inst.results) definedIn[result] = lastStretch[block];
+      stretches.last[block] += resumesAt(block, inst);
+      for (Value result : inst.results) stretches.definition[result] = stretches.last[block];
+    }
+  }
+  return stretches;
+}
+
+// A value lives in the frame if a warp can stop between its definition and a use. This walks back from each use along
+// the paths that control can take. Those are more than any lane can take, since a warp runs both sides of a divergent
+// branch.
+void Plan::findFrameValues() {
+  const Stretches stretches = findStretches();
+  // The stretch of a block from which a value is at hand: that of its definition, or the first if it comes from
+  // elsewhere.
+  const auto firstStretch = [&](Value value, BlockId block) {
+    return block == definitions.block[value] ? stretches.definition[value] : 0;
+  };
+  std::vector<std::pair<Value, BlockId>> usesElsewhere;
+  const auto noteUse = [&](Value value, BlockId block, uint32_t stretch) {
+    if (function.isConstant(value)) return;
+    ++uses_[value];
+    if (stretch > firstStretch(value, block)) inFrame_[value] = true;
+    if (block != definitions.block[value]) usesElsewhere.emplace_back(value, block);
+  };
+  std::vector<std::vector<BlockId>> runsBefore(function.blocks.size());
+  for (BlockId block = 0; block < function.blocks.size(); ++block) {
+    uint32_t stretch = 0;
+    for (const Inst& inst : function.blocks[block].insts) {
+      for (size_t i = 0; i < inst.args.size(); ++i) {
+        // A phi uses its operand at the end of the block that it comes from.
+        inst.op == Op::Phi ? noteUse(inst.args[i], inst.blocks[i], stretches.last[inst.blocks[i]])
+                           : noteUse(inst.args[i], block, stretch);
+      }
+      stretch += resumesAt(block, inst);
     }
     const BlockFlow& flow = warp.flow(block);
     for (BlockId next : {flow.next[0], flow.next[1], flow.skip()}) {
-      if (next != kNone) sources[next].push_back(block);
+      if (next != kNone) runsBefore[next].push_back(block);
     }
   }
-  for (const Block& block : function.blocks) {
-    for (const Inst& phi : block.insts) {
-      for (size_t i = 0; phi.op == Op::Phi && i < phi.args.size(); ++i) noteUse(phi.args[i], phi.blocks[i]);
-    }
-  }
-  std::sort(uses.begin(), uses.end());
-  std::vector<Value> visited(function.blocks.size(), kNone);
-  for (const auto& [value, user] : uses) {
-    for (std::vector<BlockId> work = sources[user]; !work.empty() && !inFrame_[value];) {
+  std::sort(usesElsewhere.begin(), usesElsewhere.end());
+  std::vector<Value> visitedFor(function.blocks.size(), kNone);
+  for (const auto& [value, user] : usesElsewhere) {
+    for (std::vector<BlockId> work = runsBefore[user]; !work.empty() && !inFrame_[value];) {
       const BlockId block = work.back();
       work.pop_back();
-      if (std::exchange(visited[block], value) == value) continue;
+      if (std::exchange(visitedFor[block], value) == value) continue;
       const bool defines = block == definitions.block[value];
-      inFrame_[value] = defines ? lastStretch[block] > definedIn[value] : lastStretch[block] > 0 || block == 0;
-      if (!defines) work.insert(work.end(), sources[block].begin(), sources[block].end());
+      const bool stopsOnTheWay = stretches.last[block] > firstStretch(value, block);
+      const bool bypassesDefinition = block == 0 && !defines;
+      inFrame_[value] = stopsOnTheWay || bypassesDefinition;
+      if (!defines) work.insert(work.end(), runsBefore[block].begin(), runsBefore[block].end());
     }
   }
 }
@@ -194,7 +235,7 @@ void Plan::placeSites() {
         checked.push_back(inst.args[0]);
       }
       complete |= resumable || warp.shape(inst.args[0]) == Shape::constant(kFullMask, Type::B32);
-      Site site{block, index, {}, resumable, !losses_[block].exited};
+      Site site{.block = block, .index = index, .resumable = resumable, .needsAllLanes = !losses_[block].exited};
       for (Value value : liveness.liveBefore(block, index)) site.live.push_back(assignSlot(value));
       siteIndex_[{block, index}] = static_cast<uint32_t>(frame_.sites.size());
       frame_.sites.push_back(std::move(site));
@@ -205,12 +246,9 @@ void Plan::placeSites() {
 uint32_t Plan::assignSlot(Value value) {
   if (slotIndex_[value] != kNone) return slotIndex_[value];
   const Shape& shape = warp.shape(value);
-  const Type type = function.typeOf(value);
-  const bool vector = shape.isVarying() && type != Type::B1;
-  const uint32_t words = shape.base ? 0 : shape.isVarying() ? 1 : shape.groups * (shape.wrapFactor != 0 ? 2 : 1);
-  const auto offset =
-      static_cast<uint32_t>(alignUp(frame_.bytes, vector ? std::min(64U, kWarpSize * bytesOf(type)) : 8));
-  frame_.bytes = offset + (vector ? kWarpSize * bytesOf(type) : 8 * words);
+  const Extent extent = extentOf(shape, function.typeOf(value));
+  const auto offset = static_cast<uint32_t>(alignUp(frame_.bytes, extent.alignment));
+  frame_.bytes = offset + extent.bytes;
   frame_.slots.push_back({value, offset, shape});
   return slotIndex_[value] = static_cast<uint32_t>(frame_.slots.size() - 1);
 }

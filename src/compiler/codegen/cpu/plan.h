@@ -9,8 +9,26 @@
 
 namespace rewarp::codegen::cpu {
 
-/// What the vectoriser decides before it writes any code: where a warp can stop, and which values it keeps in its
-/// frame.
+/// What the vectoriser decides before it writes any code: where a warp can stop, and what it must keep meanwhile.
+///
+/// One thread of the processor runs all warps of a block, so a warp that comes to a barrier must stop and give the
+/// others their turn. Its registers do not survive that. The words for this are:
+///
+/// - A *site* is an instruction at which lanes may leave the compiled code. It is *resumable* if a whole warp can also
+/// come back there: a barrier, or the end of a loop that polls.
+/// - Lanes are *parked* when they leave at a site and their partners are elsewhere. The interpreter then takes them
+/// over.
+/// - A *stretch* is code that runs with no resumable site in it.
+/// - The *frame* is a warp's memory for values that are needed in a later stretch. Each has a *slot* there.
+///
+///     i = threadIdx.x        // first stretch
+///     x = in[i]
+///     tile[i] = 2 * x
+///     __syncthreads()        // a resumable site
+///     y = tile[255 - i]      // second stretch
+///     out[i] = x + y
+///
+/// Here `x` and `i` live in the frame, `x` as 32 floats and `i` as one base, whereas `2 * x` and `y` stay in registers.
 class Plan {
  public:
   Plan(const ir::Function& function, ir::Dim3 block, ir::WarpAnalysis::Lanes lanes, unsigned joinedBlocks = 1);
@@ -63,6 +81,12 @@ class Plan {
     bool exited = false, parked = false;
   };
 
+  /// A block's stretches are numbered from 0, so an instruction's number counts the resumable sites before it.
+  struct Stretches {
+    std::vector<uint32_t> last;        ///< By block.
+    std::vector<uint32_t> definition;  ///< By value.
+  };
+
   bool resumesAt(ir::BlockId block, const ir::Inst& inst) const;
   bool propagateLosses(ir::BlockId block);
   void shareSlots();
@@ -70,6 +94,7 @@ class Plan {
   void placeSites();
   void findWaits();
   void findTileAccesses();
+  Stretches findStretches() const;
   void findFrameValues();
   uint32_t assignSlot(ir::Value value);
 

@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/cpu/emitter.h"
 #include "support/format.h"
+#include "support/lookup.h"
 #include "support/processor.h"
 
 namespace rewarp::codegen::cpu {
@@ -97,7 +98,10 @@ Value multiplyBytes(Emitter& e, uint64_t signs, const Parts& args) {
 /// The mode changes inside one piece of assembly, so that LLVM cannot move other arithmetic into it.
 Value roundDirected(Emitter& e, const ir::Inst& inst, const Parts& args) {
   constexpr unsigned kRegisters = 4;
-  constexpr uint32_t kNearest = 0x1f80, kModes[] = {0, 3, 1, 2};
+  // MXCSR with every exception masked. Bits 13 and 14 hold the rounding mode.
+  constexpr uint32_t kNearest = 0x1f80;
+  using enum ir::Rounding;
+  const auto mode = lookUp<uint32_t>(inst.rounding, {{Nearest, 0}, {Down, 1}, {Up, 2}, {Zero, 3}});
   const llvm::Type chunk = args[0].type.asFloat().vector(256 / args[0].type.width);
   const auto operand = [&](unsigned arg, unsigned i) { return 1 + kRegisters * (1 + arg) + i; };
   std::string code = format("vldmxcsr (${})\n", kRegisters), constraints;
@@ -110,7 +114,7 @@ Value roundDirected(Emitter& e, const ir::Inst& inst, const Parts& args) {
   code += format("vldmxcsr 4(${})", kRegisters);
   constraints += "r,0,1,2,3";
   for (unsigned i = kRegisters; i < kRegisters * args.size(); ++i) constraints += ",x";
-  const Value modes = e.table(std::array{kNearest | kModes[static_cast<size_t>(inst.rounding)] << 13, kNearest});
+  const Value modes = e.table(std::array{kNearest | mode << 13, kNearest});
   Parts results;
   for (unsigned first = 0; first < kWarpSize; first += kRegisters * chunk.lanes) {
     Parts inputs{modes};

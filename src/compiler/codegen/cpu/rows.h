@@ -10,6 +10,9 @@ namespace rewarp::codegen::cpu {
 
 /// Matrix fragments lie in rows whose distance is known only at run time, and too many for a Shape's groups. This finds
 /// the values in which each lane lies a constant away from the first lane of its row.
+///
+/// In `tile[lane / 4 * stride + lane % 4]`, each four lanes are a row that starts anywhere, and their offsets are 0
+/// to 3. Eight short loads then replace a gather of 32.
 class RowAnalysis {
  public:
   /// With Quads a row is four neighbouring lanes, and with Columns every fourth lane.

@@ -24,8 +24,10 @@ class Rounds : public Turns {
         b_(e.b),
         top_(b_.addBlock()),
         roundOver_(b_.addBlock()),
-        variables_{b_.allocate(kI32, 8), b_.allocate(kI32, 8), b_.allocate(llvm::kPointer, 8),
-                   b_.allocate(llvm::kPointer, 8)} {}
+        pendingVariable_(b_.allocate(kI32, 8)),
+        indexVariable_(b_.allocate(kI32, 8)),
+        warpVariable_(b_.allocate(llvm::kPointer, 8)),
+        frameVariable_(b_.allocate(llvm::kPointer, 8)) {}
 
   Value begin() override {
     b_.jump(top_);
@@ -35,10 +37,10 @@ class Rounds : public Turns {
   }
 
   void recall() override {
-    pending_ = b_.load(kI32, variables_[0], {.alignment = 8});
-    e_.warpIndex = b_.load(kI32, variables_[1], {.alignment = 8});
-    e_.warp = b_.load(llvm::kPointer, variables_[2], {.alignment = 8});
-    e_.frame = b_.load(llvm::kPointer, variables_[3], {.alignment = 8});
+    pending_ = b_.load(kI32, pendingVariable_, {.alignment = 8});
+    e_.warpIndex = b_.load(kI32, indexVariable_, {.alignment = 8});
+    e_.warp = b_.load(llvm::kPointer, warpVariable_, {.alignment = 8});
+    e_.frame = b_.load(llvm::kPointer, frameVariable_, {.alignment = 8});
     e_.firstThread = b_.binary("shl", e_.warpIndex, 5);
   }
 
@@ -72,13 +74,18 @@ class Rounds : public Turns {
 
  private:
   void set(const Value& value, size_t field) { e_.storeField(value, b_.function().parameter(0), field); }
+  /// The pending warps but the one whose turn it is.
   Value others() { return b_.binary("and", pending_, b_.binary("sub", pending_, 1)); }
 
+  /// Gives the turn to the lowest of the `pending` warps.
   void take(const Value& pending) {
     const Value number = b_.intrinsic("cttz", {pending, llvm::i1(true)}), index = b_.resize(number, 64);
     const Value frame = b_.offset(b_.function().parameter(2), b_.binary("mul", index, e_.plan.frame().bytes));
-    const Parts values{pending, number, warpAt(b_, index), frame};
-    for (size_t i = 0; i < values.size(); ++i) b_.store(values[i], variables_[i], {.alignment = 8});
+    const Value warp = warpAt(b_, index);
+    b_.store(pending, pendingVariable_, {.alignment = 8});
+    b_.store(number, indexVariable_, {.alignment = 8});
+    b_.store(warp, warpVariable_, {.alignment = 8});
+    b_.store(frame, frameVariable_, {.alignment = 8});
     recall();
   }
 
@@ -90,7 +97,7 @@ class Rounds : public Turns {
   Emitter& e_;
   Builder& b_;
   const llvm::Block top_, roundOver_;
-  const Parts variables_;
+  const Value pendingVariable_, indexVariable_, warpVariable_, frameVariable_;
   Value pending_;
   bool syncs_ = false;
 };

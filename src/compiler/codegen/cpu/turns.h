@@ -8,7 +8,12 @@ namespace rewarp::codegen::cpu {
 
 using Resumptions = std::vector<std::pair<uint64_t, llvm::Block>>;
 
-/// The loop around a kernel's body, which gives each warp its turn.
+/// The loop around a kernel's body, which gives each warp its *turn*: its run up to the next barrier, or to its end.
+///
+/// A kernel with barriers runs in *rounds*, each a turn for every warp of one block. With two warps and one barrier,
+/// the order is: warp 0 up to the barrier, warp 1 up to it, then warp 0 to its end, and warp 1. A kernel in which no
+/// warp ever waits runs in *strips* instead, which are rows of whole blocks along x, so that one call serves many
+/// blocks.
 class Turns {
  public:
   virtual ~Turns() = default;

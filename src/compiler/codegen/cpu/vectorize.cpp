@@ -1,5 +1,14 @@
-// Control flow. Each block has a mask of the lanes that wait for it, and a variable for each part of each phi; LLVM
-// turns both back into registers. WarpAnalysis has worked out which block comes next after every edge.
+// Control flow. A warp is one vector, so its lanes cannot each jump their own way. Instead each block has a mask of the
+// lanes that *wait* for it. A branch *sends* lanes to its targets by setting their bits there, and control goes on to
+// the lowest-numbered block at which any may wait, which WarpAnalysis has worked out for every edge.
+//
+//     0: branch x < 0 ? 1 : 2      waiting[1] = mask & (x < 0); waiting[2] = mask & ~(x < 0)
+//     1: y = -x; jump 3            if (waiting[1]) { blend -x into z;  waiting[3] |= waiting[1] }
+//     2: y' = x; jump 3            if (waiting[2]) { blend x into z;   waiting[3] |= waiting[2] }
+//     3: z = phi(y, y')            mask = waiting[3]
+//
+// Arithmetic runs for all 32 lanes; only phis and memory heed the mask. The masks and each part of each phi are written
+// as variables, which LLVM turns back into registers. plan.h explains how a warp stops at a barrier.
 
 #include "compiler/codegen/cpu/vectorize.h"
 
@@ -45,17 +54,19 @@ class Vectorizer {
  private:
   struct BlockState {
     llvm::Block start;
-    Value waiting, budget;  ///< Variables.
-    std::vector<BlockId> opens;
+    Value waiting;  ///< A variable with the mask of the lanes that wait for the block.
+    Value budget;   ///< For a loop that polls, a variable with the iterations that are left before it yields.
+    std::vector<BlockId> opens;  ///< The blocks for which lanes may wait from here on.
   };
 
   /// LLVM walks most of the function for each variable, so blocks that are waited for at different times share them.
   Value variable(llvm::Type type, Plan::Wait wait = {}) {
     if (wait.first == kNone) return b_.allocate(type, 8);
     std::multimap<BlockId, Value>& byLastUse = variables_[{type.width, type.lanes}];
-    const bool isFree = !byLastUse.empty() && byLastUse.begin()->first < wait.first;
-    return byLastUse.emplace(wait.last, isFree ? byLastUse.extract(byLastUse.begin()).mapped() : b_.allocate(type, 8))
-        ->second;
+    const bool oneIsFree = !byLastUse.empty() && byLastUse.begin()->first < wait.first;
+    const Value chosen = oneIsFree ? byLastUse.extract(byLastUse.begin()).mapped() : b_.allocate(type, 8);
+    byLastUse.emplace(wait.last, chosen);
+    return chosen;
   }
 
   Value get(llvm::Type type, const Value& variable) { return b_.load(type, variable, {.alignment = 8}); }
@@ -63,6 +74,7 @@ class Vectorizer {
   void stop(Stop reason) { b_.ret(i32(static_cast<uint32_t>(reason))); }
   llvm::Block startOf(BlockId block) const { return block == kNone ? finished_ : blocks_[block].start; }
 
+  /// Emits what follows a warp's stop at a plain `__syncthreads`: the jump to where the next warp goes on.
   void passOnAtSyncs() {
     // Each Sync's own way to the next warp makes a loop with many entries, over which LLVM takes quadratic time.
     constexpr size_t kMostOwnWays = 32;
@@ -222,6 +234,7 @@ class Vectorizer {
     b_.moveTo(next);
   }
 
+  /// Ends the warp's turn, and goes on at the place where its next turn starts.
   void suspend(uint32_t site, Stop reason) {
     e_.storeField(i32(site + 1), e_.warp, offsetof(WarpState, resume));
     reason == Stop::Sync ? b_.jump(syncs_.emplace_back(site, b_.addBlock()).second) : stop(reason);
@@ -256,6 +269,7 @@ class Vectorizer {
     e_.storeField(b_.binary("and", e_.liveLanes(), b_.invert(lanes)), e_.warp, offsetof(WarpState, live));
   }
 
+  /// Makes `lanes` wait for `target`, with their values for its phis.
   void send(const Value& lanes, BlockId target, bool mayBeNone) {
     if (plan_.warp.onlyExits(target)) return retire(lanes);
     const BlockState& state = blocks_[target];

@@ -1,6 +1,14 @@
 // Once lanes have left a loop at different times, nothing is known of its counter, and NVIDIA's compiler puts such a
 // loop before most that it unrolls. The loop that follows gets a second version, for warps that have the predicted
 // shapes after all. That is tested once, not at each access.
+//
+//     for (; i < n; i += 256) sum += in[i];     // nothing is known of i
+//
+// becomes
+//
+//     base = anyLane(i - lane);
+//     if (allLanes(base + lane == i)) for (i = base + lane; i < n; i += 256) sum += in[i];     // one vector load
+//     else for (; i < n; i += 256) sum += in[i];
 
 #include <map>
 

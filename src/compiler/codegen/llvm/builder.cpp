@@ -1,6 +1,7 @@
 #include "compiler/codegen/llvm/builder.h"
 
 #include "support/error.h"
+#include "support/lookup.h"
 
 namespace rewarp::codegen::llvm {
 namespace {
@@ -16,9 +17,15 @@ std::string listOf(const std::vector<Value>& values) {
 }
 
 std::string orderText(Ordering ordering, std::string_view scope) {
-  static constexpr const char* kNames[] = {"", " monotonic", " acquire", " release", " acq_rel", " seq_cst"};
+  using enum Ordering;
+  const char* name = lookUp(ordering, {{None, ""},
+                                       {Monotonic, " monotonic"},
+                                       {Acquire, " acquire"},
+                                       {Release, " release"},
+                                       {AcquireRelease, " acq_rel"},
+                                       {Sequential, " seq_cst"}});
   const bool scoped = ordering != Ordering::None && !scope.empty();
-  return (scoped ? format(" syncscope({})", quoted(scope)) : "") + kNames[static_cast<int>(ordering)];
+  return (scoped ? format(" syncscope({})", quoted(scope)) : "") + name;
 }
 
 std::string qualifiersOf(const Access& access) {
@@ -233,11 +240,11 @@ void Builder::cut(char constraint) {
 void Builder::jump(Block target) { terminate(format("br label %b{}", target.index)); }
 
 void Builder::branch(const Value& condition, Block ifTrue, Block ifFalse, Expect expect) {
-  static constexpr const char* kWeights[] = {"", ", !prof !{!\"branch_weights\", i32 2000, i32 1}",
-                                             ", !prof !{!\"branch_weights\", i32 1, i32 2000}"};
+  const char* weights = lookUp(expect, {{Expect::Either, ""},
+                                        {Expect::True, R"(, !prof !{!"branch_weights", i32 2000, i32 1})"},
+                                        {Expect::False, R"(, !prof !{!"branch_weights", i32 1, i32 2000})"}});
   requireSame(condition.type, kI1, "br");
-  terminate(format("br {}, label %b{}, label %b{}{}", condition.typed(), ifTrue.index, ifFalse.index,
-                   kWeights[static_cast<int>(expect)]));
+  terminate(format("br {}, label %b{}, label %b{}{}", condition.typed(), ifTrue.index, ifFalse.index, weights));
 }
 
 void Builder::switchOn(const Value& value, Block otherwise, const std::vector<std::pair<uint64_t, Block>>& cases) {

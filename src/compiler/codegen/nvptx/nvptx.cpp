@@ -2,6 +2,7 @@
 
 #include "compiler/codegen/arithmetic.h"
 #include "support/error.h"
+#include "support/lookup.h"
 
 // LLVM's intrinsics for NVIDIA change with each version, and version 19 drops the order and scope of atomics. So
 // whatever is not plain LLVM is inline PTX.
@@ -15,24 +16,40 @@ using llvm::kVoid;
 using llvm::Type;
 
 const char* scopeOf(const ir::Inst& inst) {
-  static constexpr const char* kNames[] = {"cta", "gpu", "sys"};
-  return kNames[inst.space == ir::Space::Shared ? 0 : static_cast<int>(inst.scope)];
+  using enum ir::Scope;
+  return lookUp(inst.space == ir::Space::Shared ? Block : inst.scope,
+                {{Block, "cta"}, {Device, "gpu"}, {System, "sys"}});
 }
 
 const char* orderOf(const ir::Inst& inst) {
-  static constexpr const char* kNames[] = {"relaxed", "relaxed", "acquire", "release", "acq_rel", "acq_rel"};
   if (inst.order >= Order::AcquireRelease && inst.op == Op::Load) return "acquire";
   if (inst.order >= Order::AcquireRelease && inst.op == Op::Store) return "release";
-  return kNames[static_cast<int>(inst.order)];
+  return lookUp(inst.order, {{Order::Weak, "relaxed"},
+                             {Order::Relaxed, "relaxed"},
+                             {Order::Acquire, "acquire"},
+                             {Order::Release, "release"},
+                             {Order::AcquireRelease, "acq_rel"},
+                             {Order::Sequential, "acq_rel"}});
 }
 
 std::string operationOf(ir::Combine combine, unsigned bits) {
-  static constexpr const char* kNames[] = {"add.u", "min.s", "min.u",  "max.s", "max.u", "and.b",
-                                           "or.b",  "xor.b", "exch.b", "inc.u", "dec.u", "add.f"};
   if (combine == ir::Combine::FAddHalf2) return "add.noftz.f16x2";
   if (combine == ir::Combine::FAdd && bits == 16) return "add.noftz.f16";
   ensure(combine <= ir::Combine::FAdd, "bfloat atomics are expanded");
-  return format("{}{}", kNames[static_cast<int>(combine)], bits);
+  using enum ir::Combine;
+  const char* name = lookUp(combine, {{Add, "add.u"},
+                                      {MinS, "min.s"},
+                                      {MinU, "min.u"},
+                                      {MaxS, "max.s"},
+                                      {MaxU, "max.u"},
+                                      {And, "and.b"},
+                                      {Or, "or.b"},
+                                      {Xor, "xor.b"},
+                                      {Exchange, "exch.b"},
+                                      {Increment, "inc.u"},
+                                      {Decrement, "dec.u"},
+                                      {FAdd, "add.f"}});
+  return format("{}{}", name, bits);
 }
 
 char registerClassOf(Type type) {
@@ -66,10 +83,10 @@ class NvptxEmitter : public gpu::Emitter {
     for (unsigned i = 0; i < outputs; ++i) constraints += format(",={}", registerClassOf(result));
     for (const Value& arg : args) constraints += format(",{}", registerClassOf(arg.type));
     if (effect == Effect::Memory) constraints += ",~{memory}";
-    static constexpr const char* kAttributes[] = {"willreturn memory(none)",
-                                                  "convergent memory(inaccessiblemem: readwrite)", "convergent"};
-    return b_.assembly(result, code + ";", constraints.substr(1), args, effect != Effect::None,
-                       kAttributes[static_cast<int>(effect)]);
+    const char* attributes = lookUp(effect, {{Effect::None, "willreturn memory(none)"},
+                                             {Effect::Collective, "convergent memory(inaccessiblemem: readwrite)"},
+                                             {Effect::Memory, "convergent"}});
+    return b_.assembly(result, code + ";", constraints.substr(1), args, effect != Effect::None, attributes);
   }
 
   Value pure(Type result, const std::string& opcode, const std::vector<Value>& args) {
@@ -111,7 +128,8 @@ class NvptxEmitter : public gpu::Emitter {
   Value directed(const ir::Inst& inst, const std::vector<Value>& floats) override {
     const char* name = inst.op == Op::FAdd ? "add" : inst.op == Op::FMul ? "mul" : "fma";
     const char* flush = flushesSingles_ && floats[0].type == llvm::kFloat ? ".ftz" : "";
-    const char direction = "nzmp"[static_cast<int>(inst.rounding)];
+    using enum ir::Rounding;
+    const char* direction = lookUp(inst.rounding, {{Nearest, "n"}, {Zero, "z"}, {Down, "m"}, {Up, "p"}});
     return pure(floats[0].type, format("{}.r{}{}.f{}", name, direction, flush, floats[0].type.width), floats);
   }
 
@@ -171,12 +189,16 @@ class NvptxEmitter : public gpu::Emitter {
   }
 
   std::vector<Value> multiplyMatrices(ir::MatrixKind kind, Args fragments) override {
-    static constexpr const char* kShapes[] = {"k16.row.col.f32.f16.f16.f32",  "k16.row.col.f32.bf16.bf16.f32",
-                                              "k8.row.col.f32.tf32.tf32.f32", "k32.row.col.s32.s8.s8.s32",
-                                              "k32.row.col.s32.s8.u8.s32",    "k32.row.col.s32.u8.s8.s32",
-                                              "k32.row.col.s32.u8.u8.s32"};
-    const std::string code = format("mma.sync.aligned.m16n8{} {}, {}, {}, {}", kShapes[static_cast<int>(kind)],
-                                    operandList(0, 4), operandList(4, 4), operandList(8, 2), operandList(10, 4));
+    using enum ir::MatrixKind;
+    const char* shape = lookUp(kind, {{F16, "k16.row.col.f32.f16.f16.f32"},
+                                      {Bf16, "k16.row.col.f32.bf16.bf16.f32"},
+                                      {Tf32, "k8.row.col.f32.tf32.tf32.f32"},
+                                      {S8S8, "k32.row.col.s32.s8.s8.s32"},
+                                      {S8U8, "k32.row.col.s32.s8.u8.s32"},
+                                      {U8S8, "k32.row.col.s32.u8.s8.s32"},
+                                      {U8U8, "k32.row.col.s32.u8.u8.s32"}});
+    const std::string code = format("mma.sync.aligned.m16n8{} {}, {}, {}, {}", shape, operandList(0, 4),
+                                    operandList(4, 4), operandList(8, 2), operandList(10, 4));
     const Value sums = ptx(kI32.structure(4), code, {fragments.begin(), fragments.end()}, Effect::Collective);
     return {b_.field(sums, 0), b_.field(sums, 1), b_.field(sums, 2), b_.field(sums, 3)};
   }

@@ -118,9 +118,8 @@ class Analysis {
     if (latches.empty()) return false;
     const BlockId meeting = rejoiningPoint(branch);
     return finds({side}, [&](BlockId block, const Inst&) {
-      return block == meeting                                         ? Step::Stop
-             : std::count(latches.begin(), latches.end(), block) != 0 ? Step::Found
-                                                                      : Step::Continue;
+      if (block == meeting) return Step::Stop;
+      return std::ranges::count(latches, block) != 0 ? Step::Found : Step::Continue;
     });
   }
 

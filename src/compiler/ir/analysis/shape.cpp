@@ -101,7 +101,9 @@ class BaseRule {
     const Shape& bound = swapped ? a_ : b_;
     if (bound.hasOffsets()) return std::nullopt;
     const bool boundIsLast = swapped != orEqual;
-    const unsigned alignment = !boundIsLast ? bound.alignment : bound.base ? trailingZeros(*bound.base + 1) : 0;
+    // The answer changes at the bound for `value < bound`, and one later for `value <= bound`.
+    const unsigned alignmentOfNext = bound.base ? trailingZeros(*bound.base + 1) : 0;
+    const unsigned alignment = boundIsLast ? alignmentOfNext : bound.alignment;
     return fitsBelow(value, std::min(value.alignment, alignment), width_) ? std::optional(blank()) : std::nullopt;
   }
 
@@ -199,6 +201,8 @@ Shape Shape::constant(uint64_t bits, Type type) {
 
 unsigned Shape::flatGroups() const {
   if (isVarying() || wrapFactor != 0) return kWarpSize;
+  // The groups must start at every lane where the value may change. Their size is the largest power of two that divides
+  // all those lanes' numbers.
   unsigned steps = kWarpSize / groups;
   for (unsigned lane = 1; lane < kWarpSize; ++lane) {
     if (offsets[lane] != offsets[lane - 1]) steps |= lane;
@@ -232,13 +236,13 @@ Shape merge(const Shape& a, const Shape& b) {
   const bool wrapAlike = a.wrapFactor == b.wrapFactor && a.distances == b.distances;
   if (a.offsets == b.offsets && (wrapAlike || a.wrapFactor == 0 || b.wrapFactor == 0)) {
     const Shape& wrapping = a.wrapFactor != 0 ? a : b;
-    return {std::max(a.groups, b.groups),
-            a.offsets,
-            a.base == b.base ? a.base : std::nullopt,
-            std::min(a.alignment, b.alignment),
-            std::max(a.highest, b.highest),
-            wrapping.wrapFactor,
-            wrapping.distances};
+    return {.groups = std::max(a.groups, b.groups),
+            .offsets = a.offsets,
+            .base = a.base == b.base ? a.base : std::nullopt,
+            .alignment = std::min(a.alignment, b.alignment),
+            .highest = std::max(a.highest, b.highest),
+            .wrapFactor = wrapping.wrapFactor,
+            .distances = wrapping.distances};
   }
   return Shape::flat(std::max(a.flatGroups(), b.flatGroups()));
 }

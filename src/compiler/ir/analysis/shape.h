@@ -14,7 +14,15 @@ using LaneValues = std::array<uint64_t, kWarpSize>;
 /// How a value varies over the lanes that compute it together.
 ///
 /// The warp is cut into `groups` equal runs of lanes. Each run has one base, known only at run time, and lane l holds
-/// its run's base plus `offsets[l]`. A block 16 threads wide, for instance, gives two groups whose offsets count to 15.
+/// its run's base plus `offsets[l]`. A value is *flat* within a group whose lanes are all equal, *uniform* if it is
+/// flat over the whole warp, and *varying* if nothing is known. In a block 16 threads wide:
+///
+///     blockIdx.x                        1 group    offsets 0 0 ... 0  0 0 ... 0      uniform
+///     threadIdx.x                       1 group    offsets 0 1 ... 15 0 1 ... 15     base 0
+///     threadIdx.y * n + threadIdx.x     2 groups   offsets 0 1 ... 15 0 1 ... 15
+///     in[threadIdx.x]                   varying
+///
+/// So the code for the third line computes two scalars, not 32, and a load at that index is two vector loads.
 struct Shape {
   static constexpr unsigned kMaxGroups = 4;
 
@@ -27,8 +35,13 @@ struct Shape {
   /// Every base is a multiple of 2^alignment and at most `highest`.
   unsigned alignment = 0;
   uint64_t highest = ~uint64_t{0};
-  /// Not zero for a B64 that includes a widened B32, times this factor, when the B32 may have wrapped between two lanes
-  /// of a group. Each base then comes with its "room". A lane whose distance exceeds that is short by factor * 2^32.
+  /// Widening a 32-bit index `base + lane` gives `widened base + lane` only if no lane's sum overflowed, which can
+  /// seldom be proved and almost never happens. The widened value keeps its shape all the same, and each base comes
+  /// with its *room*: how far the lowest lane's index is from overflowing. A lane whose distance exceeds the room has
+  /// wrapped, and holds wrapFactor * 2^32 less than the shape says.
+  ///
+  /// The factor is what the index has been multiplied by since, so 4 for `&floats[index]`. Zero means that none can
+  /// wrap.
   int64_t wrapFactor = 0;
   /// How far each lane's B32 lies above the lowest one.
   std::array<uint32_t, kWarpSize> distances{};

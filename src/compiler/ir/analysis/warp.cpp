@@ -27,8 +27,8 @@ WarpAnalysis::WarpAnalysis(const Function& function, const KnownBlock& block, La
       flows_(function.blocks.size()) {
   if (block.wholeRows && !pairsWarps()) threadShapes_[1] = threadShapes_[2] = Shape::flat(1);
   for (unsigned axis = 0; block.size && axis < 3; ++axis) {
-    const uint32_t threadsPerStep = axis == 0 ? 1 : axis == 1 ? block.size->x : block.size->x * block.size->y;
-    if (!pairsWarps() || threadsPerStep % (2 * kWarpSize) == 0)
+    const std::array<uint32_t, 3> threadsPerStep{1, block.size->x, block.size->x * block.size->y};
+    if (!pairsWarps() || threadsPerStep[axis] % (2 * kWarpSize) == 0)
       threadShapes_[axis] = shapeOfThreadIndex(*block.size, axis);
   }
   for (Value value = 0; value < function.values.size(); ++value) {
@@ -125,6 +125,8 @@ void WarpAnalysis::followEdges(BlockId block) {
   proceed(block, {}, false);
 }
 
+// Adds `targets` to the blocks at which lanes wait. The lowest of them all runs next, and is returned; the rest wait on
+// while it does. A target at which lanes were waiting already is a join.
 BlockId WarpAnalysis::proceed(BlockId block, const std::vector<BlockId>& targets, bool allLanesTakeIt) {
   std::vector<BlockId> waiting = flows_[block].waiting;
   for (BlockId target : targets) {

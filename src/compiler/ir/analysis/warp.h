@@ -34,7 +34,19 @@ struct KnownBlock {
   bool wholeRows = false;
 };
 
-/// The shape of every value and the flow through every block; each depends on the other. Needs `structure`.
+/// Which lanes of a warp run each block together, and how each value varies over them. Code generators need both, to
+/// keep a branch a branch, a value a scalar and an access one vector. Needs `structure`.
+///
+/// Each answer depends on the other: a branch on a value that is not uniform *diverges*, and where its two sides
+/// *join*, a phi is varying even if its operands are not.
+///
+///     0: branch threadIdx.x < 5 ? 1 : 2     diverges
+///     1: jump 3                             other lanes are waiting at 2
+///     2: jump 3                             other lanes are waiting at 3
+///     3: x = phi(10, 20)                    joins, and is converged; x is varying
+///
+/// With `blockIdx.x < 5` as the condition, every block would be converged and x uniform.
+///
 /// A lane that goes to a block holding only an Exit ends on the spot, and control never visits that block.
 class WarpAnalysis {
  public:

@@ -1,6 +1,7 @@
 #include <array>
 
 #include "compiler/ir/passes/expand.h"
+#include "compiler/ir/reduction.h"
 
 namespace rewarp::ir {
 namespace {
@@ -70,15 +71,12 @@ Expansion expandMatch(Builder& b, const Inst& inst) {
 }
 
 Expansion expandReduce(Builder& b, const Inst& inst) {
-  // In the order of Combine.
-  static constexpr std::pair<Op, uint32_t> kOpsAndIdentities[] = {
-      {Op::Add, 0},  {Op::MinS, 0x7fffffff}, {Op::MinU, kFullMask}, {Op::MaxS, 0x80000000},
-      {Op::MaxU, 0}, {Op::And, kFullMask},   {Op::Or, 0},           {Op::Xor, 0}};
   if (inst.op != Op::Reduce) return {};
-  const Op op = kOpsAndIdentities[inst.imm].first;
+  const Reduction reduction = reductionOf(inst.immAs<Combine>());
+  const Op op = reduction.op;
   const Value mask = inst.args[0], value = inst.args[1];
   const Var total = b.function().addVar(Type::B32);
-  b.write(total, b.word(kOpsAndIdentities[inst.imm].second));
+  b.write(total, b.word(reduction.neutral));
   const Value members = membersOf(b, mask);
   const Value whole = b.emitWith(Op::Equal, members, kFullMask);
   emitIf(b, whole, [&] {

@@ -1,4 +1,13 @@
-// A texture unit in software. The precision of each step is what an H100 showed; docs/reference/textures.md states it.
+// A texture unit in software. Hardware filters in fixed point, and programs depend on its rounding, so each step here
+// has the precision that an H100 showed. The constants are fitted to its answers, which docs/reference/textures.md
+// describes.
+//
+// A lookup turns each coordinate into a *span*: the two texels around it, and the weight of the second in 256ths. Two
+// spans make a *square* of four texels, which are *blended* by their weights. A volume adds a second square from the
+// next slice, and a mipmap the same again from the next level. `finish` then rounds the sum to the format.
+//
+// With linear filtering, x = 2.75 is 1408 in 512ths. Texel centres lie at halves, so its span is texels 2 and 3 with
+// the weight 64, and the result is (192 * T[2] + 64 * T[3]) / 256.
 //
 // Each function is inlined where an instruction stood, and a kernel may have dozens, so size decides how long it takes
 // to compile. Channels and texels are therefore loops. Branches depend on the descriptor alone, which a warp usually
@@ -19,6 +28,7 @@ struct Texel {
 };
 
 constexpr int kOne = 256;  // Of a weight or a level of detail.
+constexpr int kThirdIn16Bits = 65536 / 3 + 1;
 
 template <class T>
 INLINE T& global(uint64_t address) {
@@ -28,6 +38,7 @@ INLINE T& global(uint64_t address) {
 INLINE const ImageDescriptor& descriptorAt(uint64_t handle) { return global<ImageDescriptor>(handle); }
 INLINE float asFloat(uint32_t bits) { return __builtin_bit_cast(float, bits); }
 INLINE uint32_t bitsOf(float value) { return __builtin_bit_cast(uint32_t, value); }
+INLINE float powerOfTwo(int exponent) { return asFloat((127 + exponent) << 23); }
 INLINE float numberOrZero(float value) { return value == value ? value : 0; }
 INLINE int floorOf(float value) { return __nvvm_f2i_rm(value); }
 INLINE int scaled(int weight, int by) { return (weight * by + kOne / 2) >> 8; }
@@ -66,8 +77,9 @@ INLINE int fixedPoint(float coordinate, uint32_t size, AddressMode mode, bool no
   if (!normalized) return floorOf(clamped(numberOrZero(coordinate), -0x1p20F, 0x1p20F) * 512);
   const bool repeats = mode == AddressMode::Wrap || mode == AddressMode::Mirror;
   const float reduced = repeats ? coordinate - 2 * __builtin_truncf(coordinate / 2) : coordinate;
+  // The hardware keeps more bits of a normalised coordinate as the texture grows.
   const int fractionBits = 21 + (size > 8192) + (size > 65536);
-  int fraction = floorOf(clamped(numberOrZero(reduced), -15.0F, 15.0F) * asFloat((127 + fractionBits) << 23));
+  int fraction = floorOf(clamped(numberOrZero(reduced), -15.0F, 15.0F) * powerOfTwo(fractionBits));
   if (repeats) fraction &= ((mode == AddressMode::Mirror ? 2 : 1) << fractionBits) - 1;
   return static_cast<int>(int64_t{fraction} * static_cast<int>(size) >> (fractionBits - 9));
 }
@@ -88,6 +100,7 @@ struct Span {
 
 INLINE Span spanOf(float coordinate, int offset, int size, AddressMode mode, bool normalized, bool filtered) {
   const int position = fixedPoint(coordinate, size, mode, normalized);
+  // In 256ths. A filtered lookup starts half a texel earlier, and a point lookup at its own texel with no weight.
   const int start = filtered ? ((position + 1) >> 1) - kOne / 2 : position >> 9 << 8;
   const bool repeats = mode == AddressMode::Wrap || mode == AddressMode::Mirror;
   const int first =
@@ -120,6 +133,8 @@ struct FacePoint {
   int face;
 };
 
+/// The longest component picks the face: +x, -x, +y, -y, +z, -z. The other two become s and t as in the table of
+/// cubemap faces in the CUDA programming guide.
 INLINE FacePoint project(float x, float y, float z) {
   const float scale = 1 / larger(larger(__builtin_fabsf(x), __builtin_fabsf(y)), __builtin_fabsf(z));
   x = numberOrZero(x * scale), y = numberOrZero(y * scale), z = numberOrZero(z * scale);
@@ -132,7 +147,8 @@ INLINE FacePoint project(float x, float y, float z) {
   return {shifted(s), shifted(t), (alongZ ? 4 : alongY ? 2 : 0) + negative};
 }
 
-/// Carries a texel that is just beyond one edge of its face over to the next face.
+/// Carries a texel that is just beyond one edge of its face over to the next face, by undoing `project` for its centre
+/// and projecting that direction again.
 INLINE Place acrossSeam(Place at, int size) {
   if ((uint32_t(at.x) < uint32_t(size)) == (uint32_t(at.y) < uint32_t(size))) return at;
   const int face = at.z % 6;
@@ -195,6 +211,7 @@ INLINE double blend(const ImageDescriptor& image, const uint32_t (&texels)[4], c
     values[i] = asFloat(value);
     exponent = larger(exponent, value >> 23 & 0xff);
   }
+  // The biased exponent of the last bit that is kept: 15 bits of the largest half, or 28 of the largest float.
   const uint32_t last = isHalf ? larger(exponent, 127U - 14) - 14 : exponent - 27;
   const double unit = __builtin_bit_cast(double, uint64_t{(last + 1023 - 127) << 20} << 32);
   const double perUnit = __builtin_bit_cast(double, uint64_t{(1023 + 127 - last) << 20} << 32);
@@ -203,19 +220,27 @@ INLINE double blend(const ImageDescriptor& image, const uint32_t (&texels)[4], c
   return sum * unit;
 }
 
+/// A sum of 8-bit texels in 256ths, on the scale of 16-bit ones. Unsigned, 255 * 256 must become 65535, which is a
+/// factor of 1 + 1/256. Signed, 127 * 256 must become 32767: about 1 + 1/128 + 1/32768, added in eighths so that it
+/// rounds once.
+INLINE int widenBytes(int sum, bool isSigned) {
+  const int signedExtraEighths = (sum >> 4) + (sum >> 12);
+  return isSigned ? sum + ((signedExtraEighths + 4) >> 3) : sum + ((sum + 128) >> 8);
+}
+
 /// From a sum in 256ths to the result, at the precision of the format. Ties round away from zero.
 INLINE float finish(const ImageDescriptor& image, double sum) {
   if (image.encoding == Encoding::Normalized) {
-    const int n = int(sum);
-    const int widened = image.isSigned ? n + (((n >> 4) + (n >> 12) + 4) >> 3) : n + ((n + 128) >> 8);
-    const int wide = image.channelBytes == 1 ? widened : (n + 128) >> 8;
-    return larger(float(wide) / (image.isSigned ? 32767.0F : 65535.0F), -1.0F);
+    const int whole = int(sum), widened = widenBytes(whole, image.isSigned);
+    const int sixteenBits = image.channelBytes == 1 ? widened : (whole + 128) >> 8;
+    return larger(float(sixteenBits) / (image.isSigned ? 32767.0F : 65535.0F), -1.0F);
   }
   const bool isHalf = image.encoding == Encoding::Half;
   const double value = sum / kOne;
   // Adding the smallest normal half gives a subnormal one the right number of digits.
   const double lift = __builtin_copysign(isHalf && __builtin_fabs(value) < 0x1p-14 ? 0x1p-14 : 0, value);
-  const uint64_t last = uint64_t{1} << (isHalf ? 42 : 29);
+  // The bit of a double's 52 that is the last of a half's 10 or a float's 23.
+  const uint64_t last = uint64_t{1} << (isHalf ? 52 - 10 : 52 - 23);
   const double rounded = __builtin_bit_cast(double, (__builtin_bit_cast(uint64_t, value + lift) + last / 2) & -last);
   return value != value ? __builtin_nanf("") : __builtin_copysignf(float(rounded - lift), float(value));
 }
@@ -274,11 +299,12 @@ INLINE void weigh(const ImageDescriptor& image, const ImageLevel& level, const S
   UNROLLED(int i = 0; i < 4; ++i) {
     const bool missing =
         (uint32_t(square.x.index[i % 2]) >= level.size[0]) & (uint32_t(square.y.index[i / 2]) >= level.size[1]);
-    const int weight = missing ? weights[i] : 0, third = weight * 21846 >> 16;
+    const int weight = missing ? weights[i] : 0, third = weight * kThirdIn16Bits >> 16;
     weights[i] -= weight, weights[i ^ 1] += third, weights[i ^ 2] += third, weights[i ^ 3] += weight - 2 * third;
   }
 }
 
+/// Each step adds one square to the sums: the nearer slice, then the farther, and both again in the coarser level.
 template <Shape kShape, bool kHasDetail>
 INLINE Texel sample(const ImageDescriptor& image, const Request& request, int detail) {
   detail = clamped(kHasDetail ? detail + image.bias : 0, image.leastDetail, image.mostDetail);
@@ -340,7 +366,7 @@ struct Slope {
   float x, y, z;
 };
 
-/// The hardware's estimate of a vector's length.
+/// The hardware's estimate of a vector's length: its largest component, 11/32 of the middle one and 1/4 of the least.
 INLINE float lengthOf(float x, float y, float z) {
   x = __builtin_fabsf(x), y = __builtin_fabsf(y), z = __builtin_fabsf(z);
   const float high = larger(x, y), low = smaller(x, y);
@@ -349,7 +375,7 @@ INLINE float lengthOf(float x, float y, float z) {
 
 INLINE float in256ths(float level) { return clamped(numberOrZero(level), -64.0F, 64.0F) * kOne; }
 
-/// The slopes are in texels.
+/// The logarithm of the longest side or shortened diagonal of the footprint that two slopes span. They are in texels.
 INLINE int detailOf(Slope a, Slope b) {
   const float diagonal = larger(lengthOf(a.x + b.x, a.y + b.y, a.z + b.z), lengthOf(a.x - b.x, a.y - b.y, a.z - b.z));
   const float side = larger(lengthOf(a.x, a.y, a.z), lengthOf(b.x, b.y, b.z));

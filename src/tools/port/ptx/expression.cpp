@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "support/error.h"
+#include "support/lookup.h"
 #include "tools/port/text.h"
 
 namespace rewarp::port {
@@ -13,10 +14,32 @@ namespace {
 using ir::Op;
 using ir::Type;
 
-template <class Enum>
-std::string_view wordFor(Enum value, std::string_view words) {
-  return split(words, ',')[static_cast<size_t>(value)];
+/// As CUDA's intrinsics end.
+std::string_view suffixOf(ir::Rounding rounding) {
+  using enum ir::Rounding;
+  return lookUp(rounding, {{Nearest, "rn"}, {Zero, "rz"}, {Down, "rd"}, {Up, "ru"}});
 }
+
+std::string_view rounderOf(ir::Rounding rounding) {
+  using enum ir::Rounding;
+  return lookUp(rounding, {{Nearest, "rint"}, {Zero, "trunc"}, {Down, "floor"}, {Up, "ceil"}});
+}
+
+/// As HIP's atomics and CUDA's reductions call it. The operands' type carries the sign.
+std::string_view nameOf(ir::Combine combine) {
+  using enum ir::Combine;
+  return lookUp(combine, {{Add, "add"},
+                          {MinS, "min"},
+                          {MinU, "min"},
+                          {MaxS, "max"},
+                          {MaxU, "max"},
+                          {And, "and"},
+                          {Or, "or"},
+                          {Xor, "xor"},
+                          {FAdd, "add"}});
+}
+
+std::string_view signOf(uint64_t isSigned) { return isSigned != 0 ? "signed" : "unsigned"; }
 
 [[noreturn]] void unsupported(std::string_view what) { fail(Status::NotSupported, "HIP cannot express {}", what); }
 
@@ -64,40 +87,71 @@ std::string_view symbolOf(Op op) {
   }
 }
 
+Expression compareOrdered(uint64_t outcomes, const Expression& a, const Expression& b) {
+  using ir::kEqual, ir::kGreater, ir::kLess;
+  switch (outcomes) {
+    case kLess: return binary(a, "<", b, Type::B1);
+    case kEqual: return binary(a, "==", b, Type::B1);
+    case kGreater: return binary(a, ">", b, Type::B1);
+    case kLess | kEqual: return binary(a, "<=", b, Type::B1);
+    case kGreater | kEqual: return binary(a, ">=", b, Type::B1);
+    case kLess | kGreater: return {call("__builtin_islessgreater", {a, b}), Type::B1};
+    case kLess | kEqual | kGreater: return {call("!__builtin_isunordered", {a, b}), Type::B1};
+    default: return {"false", Type::B1};
+  }
+}
+
+/// C++'s comparisons are false for a NaN, so one that must be true for it is the negation of its opposite.
 Expression compareFloats(uint64_t outcomes, const Expression& a, const Expression& b) {
-  const bool inverted = (outcomes & ir::kUnordered) != 0;
-  const uint64_t ordered = (inverted ? ~outcomes : outcomes) & 7;
-  Expression result = binary(a, wordFor(ordered, "?,<,==,<=,>,?,>=,?"), b, Type::B1);
-  if (ordered == 0) result = {"false", Type::B1};
-  if (ordered == (ir::kLess | ir::kGreater)) result = {call("__builtin_islessgreater", {a, b}), Type::B1};
-  if (ordered == 7) result = {call("!__builtin_isunordered", {a, b}), Type::B1};
-  return inverted ? Expression{"!" + result.operand(), Type::B1} : result;
+  if ((outcomes & ir::kUnordered) == 0) return compareOrdered(outcomes, a, b);
+  return {"!" + compareOrdered(~outcomes & (ir::kLess | ir::kEqual | ir::kGreater), a, b).operand(), Type::B1};
 }
 
 std::string_view orderOf(ir::Order order) {
-  return wordFor(
-      order, "__ATOMIC_RELAXED,__ATOMIC_RELAXED,__ATOMIC_ACQUIRE,__ATOMIC_RELEASE,__ATOMIC_ACQ_REL,__ATOMIC_SEQ_CST");
+  using enum ir::Order;
+  return lookUp(order, {{Weak, "__ATOMIC_RELAXED"},
+                        {Relaxed, "__ATOMIC_RELAXED"},
+                        {Acquire, "__ATOMIC_ACQUIRE"},
+                        {Release, "__ATOMIC_RELEASE"},
+                        {AcquireRelease, "__ATOMIC_ACQ_REL"},
+                        {Sequential, "__ATOMIC_SEQ_CST"}});
 }
 
 std::string scopeOf(const ir::Inst& inst) {
-  return format("__HIP_MEMORY_SCOPE_{}", wordFor(inst.scope, "WORKGROUP,AGENT,SYSTEM"));
+  using enum ir::Scope;
+  return format("__HIP_MEMORY_SCOPE_{}",
+                lookUp(inst.scope, {{Block, "WORKGROUP"}, {Device, "AGENT"}, {System, "SYSTEM"}}));
 }
 
 Expression spellSpecial(ir::Special which) {
-  const auto index = static_cast<size_t>(which);
-  if (which < ir::Special::Lane) {
-    return {format("unsigned({}.{})", wordFor(index / 3, "threadIdx,blockDim,blockIdx,gridDim"), "xyz"[index % 3])};
+  using enum ir::Special;
+  if (which < Lane) {
+    return {format("unsigned({})", lookUp(which, {{ThreadX, "threadIdx.x"},
+                                                  {ThreadY, "threadIdx.y"},
+                                                  {ThreadZ, "threadIdx.z"},
+                                                  {BlockSizeX, "blockDim.x"},
+                                                  {BlockSizeY, "blockDim.y"},
+                                                  {BlockSizeZ, "blockDim.z"},
+                                                  {BlockX, "blockIdx.x"},
+                                                  {BlockY, "blockIdx.y"},
+                                                  {BlockZ, "blockIdx.z"},
+                                                  {GridSizeX, "gridDim.x"},
+                                                  {GridSizeY, "gridDim.y"},
+                                                  {GridSizeZ, "gridDim.z"}}))};
   }
-  if (which == ir::Special::Lane) return {"__lane_id() % 32", Type::B32, false, true};
-  if (which != ir::Special::Warp) unsupported("this special register");
+  if (which == Lane) return {"__lane_id() % 32", Type::B32, false, true};
+  if (which != Warp) unsupported("this special register");
   return {"((threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x) / 32", Type::B32, false, true};
 }
 
 }  // namespace
 
 std::string Expression::typeName() const {
-  return std::string(wordFor(
-      type, isFloat ? "?,?,_Float16,float,double" : "bool,unsigned char,unsigned short,unsigned,unsigned long long"));
+  using enum Type;
+  if (isFloat) return lookUp(type, {{B16, "_Float16"}, {B32, "float"}, {B64, "double"}});
+  return lookUp(
+      type,
+      {{B1, "bool"}, {B8, "unsigned char"}, {B16, "unsigned short"}, {B32, "unsigned"}, {B64, "unsigned long long"}});
 }
 
 Expression Expression::asBits() const {
@@ -117,7 +171,9 @@ Expression Expression::asFloat() const {
 }
 
 Expression Expression::asSigned() const {
-  return {cast(wordFor(type, "int,signed char,short,int,long long"), asBits().text), type};
+  using enum Type;
+  const char* name = lookUp(type, {{B1, "int"}, {B8, "signed char"}, {B16, "short"}, {B32, "int"}, {B64, "long long"}});
+  return {cast(name, asBits().text), type};
 }
 
 Expression constantOf(Type type, uint64_t bits, bool asFloat) {
@@ -207,10 +263,9 @@ Expression Speller::spellInteger(const ir::Inst& inst, const std::vector<Express
     case Op::BitReverse: return castTo(type, call(format("__builtin_bitreverse{}", bits), args));
     case Op::BytePermute: return {call(use("instructions", "rewarp::prmt"), args)};
     case Op::Dot4:
-      return {
-          call(use("instructions", format("rewarp::dot4<{} char, {} char>", wordFor(inst.imm & 1, "unsigned,signed"),
-                                          wordFor(inst.imm >> 1, "unsigned,signed"))),
-               args)};
+      return {call(use("instructions", format("rewarp::dot4<{} char, {} char>", signOf(inst.imm & ir::kSignedA),
+                                              signOf(inst.imm & ir::kSignedB))),
+                   args)};
     case Op::Truncate: return castTo(type, type == Type::B1 ? a.operand() + " & 1" : a.text);
     case Op::ExtendU: return castTo(type, a.text);
     case Op::ExtendS: return castTo(type, (bits == 1 ? "-" : "") + a.asSigned().text);
@@ -222,9 +277,10 @@ Expression Speller::spellInteger(const ir::Inst& inst, const std::vector<Express
 
 Expression Speller::spellFloat(const ir::Inst& inst, const std::vector<Expression>& args, Type type) {
   const bool nearest = inst.rounding == ir::Rounding::Nearest;
-  const std::string_view mode = wordFor(inst.rounding, "rn,rz,rd,ru"), suffix = wordFor(args[0].type, "?,?,f16,f,_");
+  const std::string_view mode = suffixOf(inst.rounding);
+  const std::string_view suffix = lookUp(args[0].type, {{Type::B16, "f16"}, {Type::B32, "f"}, {Type::B64, ""}});
   const auto builtin = [&](std::string_view name) {
-    return Expression{call(format("__builtin_{}{}", name, suffix == "_" ? "" : suffix), args), type, true};
+    return Expression{call(format("__builtin_{}{}", name, suffix), args), type, true};
   };
   const auto rounded = [&](std::string_view name) {
     return Expression{call(use("rounding", format("rewarp_{}{}_{}", type == Type::B64 ? 'd' : 'f', name, mode)), args),
@@ -246,7 +302,7 @@ Expression Speller::spellFloat(const ir::Inst& inst, const std::vector<Expressio
     case Op::FAbs: return builtin("fabs");
     case Op::FMin: return builtin("fmin");
     case Op::FMax: return builtin("fmax");
-    case Op::FRound: return builtin(wordFor(inst.rounding, "rint,trunc,floor,ceil"));
+    case Op::FRound: return builtin(rounderOf(inst.rounding));
     case Op::FCompare: return compareFloats(inst.imm, args[0], args[1]);
     case Op::ApproxRcp: return binary(constantOf(type, 0x3f800000, true), "/", args[0], type, true);
     case Op::ApproxSqrt: return single("sqrtf");
@@ -269,11 +325,10 @@ Expression Speller::spellConversion(const ir::Inst& inst, const Expression& from
   const Expression value = inst.op == Op::SToFloat ? from.asSigned() : from;
   if (inst.rounding == ir::Rounding::Nearest || type > from.type) return castTo(type, value.text, true);
   if (type == Type::B16) unsupported("a conversion to half precision with directed rounding");
-  const std::string_view source =
-      from.isFloat ? "double"
-                   : wordFor((from.type == Type::B64 ? 2 : 0) + (inst.op == Op::UToFloat ? 1 : 0), "int,uint,ll,ull");
+  const std::string integer = format("{}{}", inst.op == Op::UToFloat ? "u" : "", from.type == Type::B64 ? "ll" : "int");
+  const std::string source = from.isFloat ? "double" : integer;
   const std::string function =
-      format("__{}2{}_{}", source, type == Type::B64 ? "double" : "float", wordFor(inst.rounding, "rn,rz,rd,ru"));
+      format("__{}2{}_{}", source, type == Type::B64 ? "double" : "float", suffixOf(inst.rounding));
   return {call(function, {value}), type, true};
 }
 
@@ -289,8 +344,9 @@ std::string Speller::pointer(ir::Space space, const Expression& address, uint32_
 
 Expression Speller::spellMemory(const ir::Inst& inst, const std::vector<Expression>& args, Type type, uint32_t offset) {
   if (inst.op == Op::Fence)
-    return {format("__builtin_amdgcn_fence({}, {})", orderOf(inst.order),
-                   wordFor(inst.scope, R"("workgroup","agent","")"))};
+    return {format(
+        R"(__builtin_amdgcn_fence({}, "{}"))", orderOf(inst.order),
+        lookUp(inst.scope, {{ir::Scope::Block, "workgroup"}, {ir::Scope::Device, "agent"}, {ir::Scope::System, ""}}))};
   if (inst.op == Op::Sleep) return {"__builtin_amdgcn_s_sleep(1)"};
   if (inst.op == Op::InSpace || inst.op == Op::FromGeneric) {
     if (inst.space != ir::Space::Shared && inst.op == Op::FromGeneric) unsupported("an address in local memory");
@@ -340,8 +396,7 @@ Expression Speller::spellAtomic(const ir::Inst& inst, const std::string& address
   const bool isSigned = combine == Combine::MinS || combine == Combine::MaxS, isFloat = combine == Combine::FAdd;
   const Expression value = isSigned ? operand.asSigned() : operand.like(isFloat);
   const std::string element = isSigned ? (operand.type == Type::B64 ? "long long" : "int") : value.typeName();
-  const std::string_view name = wordFor(
-      combine, "fetch_add,fetch_min,fetch_min,fetch_max,fetch_max,fetch_and,fetch_or,fetch_xor,exchange,?,?,fetch_add");
+  const std::string name = combine == Combine::Exchange ? "exchange" : format("fetch_{}", nameOf(combine));
   return castTo(operand.type,
                 format("__hip_atomic_{}(({}*){}, {}, {}, {})", name, element, address, value.text, orderOf(inst.order),
                        scopeOf(inst)),
@@ -363,14 +418,18 @@ Expression Speller::spellCollective(const ir::Inst& inst, const std::vector<Expr
     case Op::Reduce: {
       const bool isSigned =
           inst.immAs<ir::Combine>() == ir::Combine::MinS || inst.immAs<ir::Combine>() == ir::Combine::MaxS;
-      const std::string function = format("rewarp_reduce_{}_sync", wordFor(inst.imm, "add,min,min,max,max,and,or,xor"));
+      const std::string function = format("rewarp_reduce_{}_sync", nameOf(inst.immAs<ir::Combine>()));
       return castTo(type, call(use("warp", function), {args[0], isSigned ? args[1].asSigned() : args[1]}));
     }
     case Op::Mma: {
-      const std::string_view dot = split(
-          "dotHalves;dotBfloats;dotTf32;dot4<signed char, signed char>;dot4<signed char, unsigned char>;"
-          "dot4<unsigned char, signed char>;dot4<unsigned char, unsigned char>",
-          ';')[inst.imm];
+      using enum ir::MatrixKind;
+      const char* dot = lookUp(inst.immAs<ir::MatrixKind>(), {{F16, "dotHalves"},
+                                                              {Bf16, "dotBfloats"},
+                                                              {Tf32, "dotTf32"},
+                                                              {S8S8, "dot4<signed char, signed char>"},
+                                                              {S8U8, "dot4<signed char, unsigned char>"},
+                                                              {U8S8, "dot4<unsigned char, signed char>"},
+                                                              {U8U8, "dot4<unsigned char, unsigned char>"}});
       return {
           use("instructions",
               format("rewarp::mma<rewarp::{}>({}, {}, {})", dot, call("make_uint4", {&args[1], &args[5]}),
