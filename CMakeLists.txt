@@ -9,7 +9,7 @@ endif()
 project(Rewarp VERSION 0.1.0 LANGUAGES C CXX)
 
 option(REWARP_TESTS "Build the tests" ON)
-option(REWARP_WERROR "Treat warnings in src/ as errors" ${UNIX})
+option(REWARP_WERROR "Treat warnings in src/ as errors" ON)
 set(REWARP_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address or thread")
 
 # The build folder is installed as it is, so it must hold no absolute search paths.

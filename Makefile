@@ -52,7 +52,7 @@ sanitize:
 	  ctest --test-dir $(BUILD)-$$kind --output-on-failure -R '^driver_test$$'; \
 	done
 
-lint: build-tests
+lint: build-tests windows
 	scripts/bootstrap.sh lint
 	scripts/lint.sh $(BUILD)
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Runs every linter, even after one has failed. The argument is a build folder whose generated files exist.
+# Runs every linter, even after one has failed. The argument is a build folder whose generated files exist,
+# beside one for Windows.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit
 build=${1:-build}
@@ -24,4 +25,7 @@ files '*.sh' .ci/run | xargs -0 shellcheck || status=1
 check_types || status=1
 run-clang-tidy-22 -p "$build" -j "$(nproc)" -quiet -hide-progress -extra-arg=-w -removed-arg=-fvect-cost-model=cheap \
   "^$PWD/(src|tests|bench)/" || status=1
+# The files that only Windows builds.
+run-clang-tidy-22 -p "$build-windows" -j "$(nproc)" -quiet -hide-progress -extra-arg=-w \
+  "^$PWD/(src/loader/bridge|src/.*/windows|tests/windows)/" || status=1
 ((status == 0)) && echo "lint: clean"
