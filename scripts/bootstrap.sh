@@ -14,7 +14,7 @@ newest_compiler=(nvidia-cuda-nvcc==13.5.37 nvidia-nvvm==13.5.37 nvidia-cuda-crt=
 math_wheels=(nvidia-cublas==13.1.0.3 nvidia-cudnn-cu13==9.19.0.56 nvidia-cufft==12.0.0.61 nvidia-cusolver==12.0.4.66
   nvidia-cusparse==12.6.3.3)
 
-test_tools=(pytest==9.2.0 numpy==2.4.6)
+test_tools=(pytest==9.2.0 numpy==2.4.6 markdown-it-py==4.4.0)
 
 wanted() { [[ $groups == *" $1 "* ]]; }
 say() { echo "bootstrap: $*" >&2; }
