@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "api/cuda/library.h"
+#include "driver/runtime/identity.h"
 #include "driver/runtime/limits.h"
 #include "support/environment.h"
 #include "support/platform.h"
@@ -105,8 +106,8 @@ std::optional<int> hardwareFact(CUdevice_attribute attribute, const device::Info
     ATTRIBUTE(PCI_BUS_ID, info.pciBus);
     ATTRIBUTE(PCI_DEVICE_ID, info.pciDevice);
     // Nominal: programs divide by these three.
-    ATTRIBUTE(MEMORY_CLOCK_RATE, 1000000);
-    ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH, 256);
+    ATTRIBUTE(MEMORY_CLOCK_RATE, runtime::kMemoryClockKilohertz);
+    ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH, runtime::kMemoryBusBits);
     ATTRIBUTE(SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, 2);
     ATTRIBUTE(NUMA_ID, -1);
     ATTRIBUTE(HOST_NUMA_ID, 0);

@@ -10,6 +10,7 @@ rewarp_api_library(
   PREFIX nvml
   CODE nvmlReturn_t
   EARLY nvmlInit nvmlInitWithFlags nvmlErrorString nvmlSystemGetNVMLVersion nvmlSystemGetCudaDriverVersion
-  LINK rewarp_runtime)
+  LINK rewarp_monitor)
+add_dependencies(nvml rewarp_smi)
 cmake_path(GET REWARP_NVML_HEADER PARENT_PATH folder)
 target_include_directories(nvml_objects SYSTEM PRIVATE ${folder})

@@ -1,43 +1,20 @@
-#include <nvml.h>
-
 #include <algorithm>
 #include <atomic>
 #include <cstdio>
 #include <mutex>
 
-#include "api/boundary.h"
+#include "api/nvml/gpu.h"
 #include "driver/runtime/identity.h"
 #include "driver/runtime/limits.h"
-#include "support/environment.h"
 
 // What frameworks and monitors ask of NVML. Like NVIDIA's, it lists devices whatever CUDA_VISIBLE_DEVICES says.
 namespace rewarp::api {
 namespace {
 
-/// The first of NVIDIA's releases for the version of CUDA that the driver reports.
-constexpr std::string_view kDriverRelease = "580.65.06";
-
-struct Gpu final : Object {
-  static constexpr const char* kNoun = "device";
-
-  Gpu(std::unique_ptr<device::Device> backend, unsigned index) : backend(std::move(backend)), index(index) {}
-
-  const device::Info& info() const { return backend->info(); }
-
-  const std::unique_ptr<device::Device> backend;
-  const unsigned index;
-};
-
 std::mutex mutex;
 std::atomic<unsigned> users = 0;
 /// Filled by the first user and then kept, so that it can be read without the lock.
 auto& gpus = *new std::vector<std::shared_ptr<Gpu>>;
-
-nvmlReturn_t giveText(char& out, unsigned capacity, std::string_view text) {
-  if (text.size() >= capacity) return NVML_ERROR_INSUFFICIENT_SIZE;
-  *std::ranges::copy(text, &out).out = '\0';
-  return NVML_SUCCESS;
-}
 
 template <class Predicate>
 nvmlDevice_t findGpu(const Predicate& matches) {
@@ -49,8 +26,8 @@ nvmlDevice_t findGpu(const Predicate& matches) {
 void nvmlInit_v2() {
   const std::lock_guard lock(mutex);
   if (gpus.empty()) {
-    for (auto& backend : device::openDevices(environment("REWARP_DEVICE").value_or("auto"))) {
-      gpus.push_back(publish<Gpu>(std::move(backend), gpus.size()));
+    for (const monitor::Listing& listing : monitor::listThroughChild()) {
+      gpus.push_back(publish<Gpu>(listing, gpus.size(), monitor::listThroughChild));
     }
   }
   ++users;
@@ -80,11 +57,11 @@ const char* nvmlErrorString(nvmlReturn_t code) {
 }
 
 nvmlReturn_t nvmlSystemGetDriverVersion(char& out, unsigned capacity) {
-  return giveText(out, capacity, kDriverRelease);
+  return giveText(out, capacity, monitor::kDriverRelease);
 }
 
 nvmlReturn_t nvmlSystemGetNVMLVersion(char& out, unsigned capacity) {
-  return giveText(out, capacity, format("{}.{}", runtime::kDriverVersion / 1000, kDriverRelease));
+  return giveText(out, capacity, format("{}.{}", runtime::kDriverVersion / 1000, monitor::kDriverRelease));
 }
 
 void nvmlSystemGetCudaDriverVersion(int& version) { version = runtime::kDriverVersion; }
@@ -109,7 +86,7 @@ void nvmlDeviceGetHandleByPciBusId_v2(const char& id, nvmlDevice_t& out) {
   });
 }
 
-void nvmlDeviceGetIndex(Gpu& gpu, unsigned& index) { index = gpu.index; }
+void nvmlDeviceGetIndex(Gpu& gpu, unsigned& index) { index = gpu.index(); }
 
 constexpr auto nvmlDeviceGetMinorNumber = nvmlDeviceGetIndex;
 
@@ -133,23 +110,10 @@ void nvmlDeviceGetPciInfo_v2(Gpu& gpu, nvmlPciInfo_t& out) {
 // The older versions end before this field.
 void nvmlDeviceGetPciInfo_v3(Gpu& gpu, nvmlPciInfo_t& out) {
   nvmlDeviceGetPciInfo_v2(gpu, out);
-  giveText(*out.busId, sizeof out.busId, format("{:08X}:{:02X}:{:02X}.0", out.domain, out.bus, out.device));
+  giveText(*out.busId, sizeof out.busId, gpu.busId());
 }
 
 constexpr auto nvmlDeviceGetPciInfo = nvmlDeviceGetPciInfo_v2;
-
-void nvmlDeviceGetMemoryInfo(Gpu& gpu, nvmlMemory_t& out) {
-  const uint64_t total = gpu.info().memoryBytes, free = std::min(total, gpu.backend->freeBytes());
-  out = {total, free, total - free};
-}
-
-nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(Gpu& gpu, nvmlMemory_v2_t& out) {
-  if (out.version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
-  nvmlMemory_t memory;
-  nvmlDeviceGetMemoryInfo(gpu, memory);
-  out = {out.version, memory.total, 0, memory.free, memory.used};
-  return NVML_SUCCESS;
-}
 
 void nvmlDeviceGetCudaComputeCapability(Gpu&, int& major, int& minor) {
   const auto capability = static_cast<int>(runtime::configuredCapability());
@@ -161,27 +125,37 @@ void nvmlDeviceGetBrand(Gpu&, nvmlBrandType_t& brand) { brand = NVML_BRAND_UNKNO
 
 void nvmlDeviceGetComputeMode(Gpu&, nvmlComputeMode_t& mode) { mode = NVML_COMPUTEMODE_DEFAULT; }
 
-nvmlReturn_t nvmlDeviceGetMaxClockInfo(Gpu& gpu, nvmlClockType_t clock, unsigned& megahertz) {
-  if (clock != NVML_CLOCK_GRAPHICS && clock != NVML_CLOCK_SM) return NVML_ERROR_NOT_SUPPORTED;
-  megahertz = gpu.info().clockKilohertz / 1000;
-  return NVML_SUCCESS;
+void nvmlDeviceGetArchitecture(Gpu&, unsigned& number) { number = monitor::reportedArchitecture().nvmlNumber; }
+
+void nvmlDeviceGetNumGpuCores(Gpu& gpu, unsigned& cores) {
+  cores = gpu.info().processors * monitor::reportedArchitecture().coresPerProcessor;
 }
 
-// A GeForce gives these two answers as well, so programs expect them and they need no warning.
-nvmlReturn_t nvmlDeviceGetMigMode(Gpu&, unsigned&, unsigned&) { return NVML_ERROR_NOT_SUPPORTED; }
+void nvmlDeviceGetMemoryBusWidth(Gpu&, unsigned& bits) { bits = runtime::kMemoryBusBits; }
 
-nvmlReturn_t nvmlDeviceGetNvLinkState(Gpu&, unsigned, nvmlEnableState_t&) { return NVML_ERROR_NOT_SUPPORTED; }
+void nvmlDeviceGetMultiGpuBoard(Gpu&, unsigned& hasSeveral) { hasSeveral = 0; }
 
-/// No process is visible, as with NVIDIA's library inside a container. PyTorch takes an error here for a fault of its
-/// own.
-template <class Process>
-void listProcesses(Gpu&, unsigned& count, Process*) {
-  count = 0;
+void nvmlDeviceGetPersistenceMode(Gpu&, nvmlEnableState_t& mode) { mode = NVML_FEATURE_DISABLED; }
+
+constexpr auto nvmlDeviceGetDisplayActive = nvmlDeviceGetPersistenceMode;
+
+/// Some of NVIDIA's GPUs give this answer as well, so programs expect it and it needs no warning.
+template <class... Ignored>
+nvmlReturn_t lacking(Gpu&, Ignored...) {
+  return NVML_ERROR_NOT_SUPPORTED;
 }
 
-constexpr auto nvmlDeviceGetComputeRunningProcesses = listProcesses<nvmlProcessInfo_v1_t>;
-constexpr auto nvmlDeviceGetComputeRunningProcesses_v2 = listProcesses<nvmlProcessInfo_v2_t>;
-constexpr auto nvmlDeviceGetComputeRunningProcesses_v3 = listProcesses<nvmlProcessInfo_t>;
+constexpr auto nvmlDeviceGetMigMode = lacking<unsigned*, unsigned*>;
+constexpr auto nvmlDeviceGetNvLinkState = lacking<unsigned, nvmlEnableState_t*>;
+constexpr auto nvmlDeviceGetSerial = lacking<char*, unsigned>;
+constexpr auto nvmlDeviceGetEccMode = lacking<nvmlEnableState_t*, nvmlEnableState_t*>;
+constexpr auto nvmlDeviceGetTotalEccErrors = lacking<nvmlMemoryErrorType_t, nvmlEccCounterType_t, unsigned long long*>;
+constexpr auto nvmlDeviceGetEncoderUtilization = lacking<unsigned*, unsigned*>;
+constexpr auto nvmlDeviceGetDecoderUtilization = lacking<unsigned*, unsigned*>;
+constexpr auto nvmlDeviceGetPcieThroughput = lacking<nvmlPcieUtilCounter_t, unsigned*>;
+constexpr auto nvmlDeviceGetTotalEnergyConsumption = lacking<unsigned long long*>;
+constexpr auto nvmlDeviceGetDriverModel = lacking<nvmlDriverModel_t*, nvmlDriverModel_t*>;
+constexpr auto nvmlDeviceGetDriverModel_v2 = nvmlDeviceGetDriverModel;
 
 }  // namespace
 

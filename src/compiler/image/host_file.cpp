@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kElfMagic = "\177ELF\2\1";  // 64-bit, little-endian
 constexpr std::string_view kArchiveMagic = "!<arch>\n";
-constexpr uint16_t kMachineCuda = 190, kElfExecutable = 2, kExtendedIndex = 0xffff;
+constexpr uint16_t kMachineCuda = 190, kElfExecutable = 2, kFirstReservedIndex = 0xff00, kExtendedIndex = 0xffff;
 constexpr uint32_t kProgramBits = 1, kStringTable = 3, kNoBits = 8;
 
 struct ElfHeader {
@@ -31,6 +31,13 @@ struct ElfSection {
   uint32_t link, info;
   uint64_t alignment, elementBytes;
 };
+
+/// What `withSection` puts right before the new section table, so that it can be undone.
+struct Original {
+  ElfHeader header;
+  uint64_t bytes, mark;
+};
+constexpr uint64_t kOriginalMark = 0x3130'7072'6177'6572;  // "rewarp01"
 
 struct PeSection {
   char name[8];
@@ -171,6 +178,46 @@ std::string writeCubin(const Section& section) {
       ElfSection{
           .name = kFirstNames.size(), .type = kProgramBits, .offset = contentOffset, .bytes = section.content.size()});
   return file;
+}
+
+std::string withSection(std::string_view file, const Section& section) {
+  const Reader reader(file, "ELF file");
+  const Original original{.header = reader.at<ElfHeader>(0), .bytes = file.size(), .mark = kOriginalMark};
+  ElfHeader header = original.header;
+  if (header.sections == 0 || header.namesSection >= header.sections || header.sections + 1 >= kFirstReservedIndex) {
+    fail(Status::InvalidImage, "the ELF file has no room for another section");
+  }
+  std::vector<ElfSection> table;
+  for (uint64_t index = 0; index < header.sections; ++index) {
+    table.push_back(reader.at<ElfSection>(header.sectionTable + index * sizeof(ElfSection)));
+  }
+  const ElfSection oldNames = table[header.namesSection];
+  std::string result(file);
+  result.append(reader.slice(oldNames.offset, oldNames.bytes)).append(section.name).append(1, '\0');
+  table[header.namesSection].offset = file.size();
+  table[header.namesSection].bytes = result.size() - file.size();
+  table.push_back({.name = static_cast<uint32_t>(oldNames.bytes),
+                   .type = kProgramBits,
+                   .offset = result.size(),
+                   .bytes = section.content.size(),
+                   .alignment = 1});
+  result.append(section.content).resize(alignUp(result.size(), 8));
+  append(result, original);
+  header.sectionTable = result.size();
+  ++header.sections;
+  for (const ElfSection& each : table) append(result, each);
+  return result.replace(0, sizeof header, reinterpret_cast<const char*>(&header), sizeof header);
+}
+
+std::string withoutAddedSection(std::string_view file) {
+  const Reader reader(file, "ELF file");
+  const uint64_t table = reader.at<ElfHeader>(0).sectionTable;
+  if (table < sizeof(ElfHeader) + sizeof(Original)) return {};
+  const auto original = reader.at<Original>(table - sizeof(Original));
+  if (original.mark != kOriginalMark) return {};
+  std::string result;
+  append(result, original.header);
+  return result.append(reader.slice(sizeof(ElfHeader), original.bytes - sizeof(ElfHeader)));
 }
 
 }  // namespace rewarp::image

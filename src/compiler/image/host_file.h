@@ -35,4 +35,10 @@ std::vector<std::string_view> fatBinariesIn(std::string_view file);
 /// A cubin that has this one section and no machine code.
 std::string writeCubin(const Section& section);
 
+/// The ELF file with one more section. All that is new follows its last byte, and only its header changes.
+std::string withSection(std::string_view file, const Section& section);
+
+/// The file as it was before `withSection`. Empty if it did not come from there.
+std::string withoutAddedSection(std::string_view file);
+
 }  // namespace rewarp::image

@@ -1,5 +1,6 @@
 #include "compiler/image/load.h"
 
+#include <algorithm>
 #include <set>
 
 #include "compiler/image/fat_binary.h"
@@ -34,6 +35,26 @@ struct Wrapper {
        name == kUnnamed ? "the program" : name, list, suggestion, suggestion);
 }
 
+std::vector<ptx::Source> wrappedPtx(std::string_view cubin) {
+  std::vector<ptx::Source> sources;
+  for (auto [sectionName, rest] : sectionsOf(cubin)) {
+    const auto next = [&rest = rest] {
+      const std::string_view text = untilNul(rest);
+      rest.remove_prefix(Reader(rest, "cubin").slice(0, text.size() + 1).size());
+      return std::string(text);
+    };
+    while (sectionName == kPtxSection && !rest.empty()) sources.push_back({next(), next()});
+  }
+  return sources;
+}
+
+/// The PTX that a fat binary's first cubin holds, as after a link of several modules under the launcher.
+std::vector<ptx::Source> wrappedPtx(const std::vector<Entry>& entries) {
+  const auto first = std::ranges::find(entries, Kind::MachineCode, &Entry::kind);
+  const std::string cubin = first != entries.end() ? first->unpack() : "";
+  return isCubin(cubin) ? wrappedPtx(cubin) : std::vector<ptx::Source>();
+}
+
 std::vector<ptx::Source> ptxOfAll(const std::vector<std::string_view>& fatBinaries, std::string_view name,
                                   uint32_t capability) {
   std::vector<ptx::Source> sources;
@@ -45,6 +66,7 @@ std::vector<ptx::Source> ptxOfAll(const std::vector<std::string_view>& fatBinari
       sources.push_back({std::string(entry->sourceName.empty() ? name : entry->sourceName), entry->unpack()});
       continue;
     }
+    std::ranges::move(wrappedPtx(entries), std::back_inserter(sources));
     for (const Entry& entry : entries) {
       architectures.insert(entry.architecture);
       if (!entry.sourceName.empty()) culprit = entry.sourceName;
@@ -56,15 +78,7 @@ std::vector<ptx::Source> ptxOfAll(const std::vector<std::string_view>& fatBinari
 }
 
 std::vector<ptx::Source> unwrapPtx(std::string_view cubin, const std::string& name) {
-  std::vector<ptx::Source> sources;
-  for (auto [sectionName, rest] : sectionsOf(cubin)) {
-    const auto next = [&rest = rest] {
-      const std::string_view text = untilNul(rest);
-      rest.remove_prefix(Reader(rest, "cubin").slice(0, text.size() + 1).size());
-      return std::string(text);
-    };
-    while (sectionName == kPtxSection && !rest.empty()) sources.push_back({next(), next()});
-  }
+  std::vector<ptx::Source> sources = wrappedPtx(cubin);
   if (sources.empty()) failWithoutPtx(name, {});
   return sources;
 }
@@ -90,7 +104,11 @@ std::vector<std::string_view> fatBinariesOf(const Wrapper& wrapper) {
       found.push_back(fatBinaryAt(*object));
     }
   }
-  if (found.empty()) found.push_back(fatBinaryAt(wrapper.fatBinary));
+  // Objects that were compiled for link-time optimisation alone have no PTX, but their link may.
+  const auto hasPtx = [](std::string_view fatBinary) { return choosePtx(entriesOf(fatBinary), 0) != nullptr; };
+  if (found.empty() || (!std::ranges::all_of(found, hasPtx) && hasPtx(fatBinaryAt(wrapper.fatBinary)))) {
+    return {fatBinaryAt(wrapper.fatBinary)};
+  }
   return found;
 }
 
@@ -120,12 +138,13 @@ std::vector<ptx::Source> ptxAt(const void* image, uint32_t capability) {
   return ptxIn(mappedBytes(start, lengthOfElf(mappedBytes(start, kElfHeaderBytes))), kUnnamed, capability);
 }
 
-std::string wrapPtx(const std::vector<ptx::Source>& sources) {
+std::string wrapPtx(const std::vector<ptx::Source>& sources, std::string_view machineCode) {
   std::string content;
   for (const auto& [name, text] : sources) {
     content.append(untilNul(name)).append(1, '\0').append(untilNul(text)).append(1, '\0');
   }
-  return writeCubin({kPtxSection, content});
+  const Section section{kPtxSection, content};
+  return machineCode.empty() ? writeCubin(section) : withSection(machineCode, section);
 }
 
 }  // namespace rewarp::image

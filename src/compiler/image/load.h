@@ -18,6 +18,7 @@ std::vector<ptx::Source> ptxIn(std::string_view bytes, const std::string& name, 
 std::vector<ptx::Source> ptxAt(const void* image, uint32_t capability);
 
 /// A cubin that holds PTX modules, for programs that expect machine code from a linker or compiler and then load it.
-std::string wrapPtx(const std::vector<ptx::Source>& sources);
+/// Given `machineCode`, the cubin that NVIDIA's tools made of those modules, it runs on NVIDIA's GPUs as well.
+std::string wrapPtx(const std::vector<ptx::Source>& sources, std::string_view machineCode = {});
 
 }  // namespace rewarp::image

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <utility>
 
+#include "driver/runtime/identity.h"
 #include "driver/runtime/memory.h"
 #include "driver/runtime/pool.h"
 #include "driver/runtime/stream.h"
 #include "support/log.h"
+#include "support/presence.h"
 
 namespace rewarp::runtime {
 namespace {
@@ -15,6 +17,13 @@ std::atomic<uint64_t> nextId = 1;
 
 std::mutex activeMutex;
 auto& activeList = *new std::vector<std::shared_ptr<Context>>;
+
+/// How NVML, in any process, finds those that use a device.
+struct Presence final : Context::Extension {
+  explicit Presence(Context& context) : sign(showPresence(uuidTextOf(context.device().info()))) {}
+
+  const std::shared_ptr<void> sign;
+};
 
 }  // namespace
 
@@ -31,6 +40,7 @@ Context::Context(Device& device, Handle handle)
 void Context::activate() {
   addStream(std::make_shared<Stream>(share(*this), Stream::Kind::Legacy));
   state_ = State::Active;
+  extension<Presence>();
   const std::lock_guard lock(activeMutex);
   activeList.push_back(share(*this));
 }

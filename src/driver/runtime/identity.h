@@ -11,6 +11,9 @@
 // How devices are presented. NVML must agree with the driver on all of it.
 namespace rewarp::runtime {
 
+/// Nominal values for every device, which no runtime tells us.
+inline constexpr uint32_t kMemoryClockKilohertz = 1000000, kMemoryBusBits = 256;
+
 /// The same in every process.
 std::array<uint8_t, 16> uuidOf(const device::Info& info);
 

@@ -4,8 +4,11 @@ if(WIN32)
 endif()
 
 add_library(rewarp_audit MODULE audit.c compilers.c static_tls.c)
-rewarp_source_target(rewarp_audit)
-set_target_properties(rewarp_audit PROPERTIES OUTPUT_NAME rewarp-audit)
-# The loader runs it before a sanitizer's runtime exists.
-target_compile_options(rewarp_audit PRIVATE -fno-sanitize=all)
-target_link_options(rewarp_audit PRIVATE -fno-sanitize=all LINKER:--no-undefined)
+add_library(rewarp_nodes MODULE nodes.c)
+foreach(name audit nodes)
+  rewarp_source_target(rewarp_${name})
+  set_target_properties(rewarp_${name} PROPERTIES OUTPUT_NAME rewarp-${name})
+  # They enter every program, with or without a sanitizer's runtime.
+  target_compile_options(rewarp_${name} PRIVATE -fno-sanitize=all)
+  target_link_options(rewarp_${name} PRIVATE -fno-sanitize=all LINKER:--no-undefined)
+endforeach()

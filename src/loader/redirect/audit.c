@@ -63,6 +63,10 @@ static long wantedMajor(const char* request, const char* name, const char* suffi
 static char* replacementFor(const char* request) {
   static char path[PATH_MAX];
   const char* name = fileName(request);
+  // LD_PRELOAD cannot hold a path with a space, so the launcher may give this name alone.
+  if (strcmp(request, "librewarp-nodes.so") == 0) {
+    return snprintf(path, sizeof path, "%s%s", folder, request) < (int)sizeof path ? path : NULL;
+  }
   if (!startsWith(name, "libcu") && !startsWith(name, "libnv") && !startsWith(name, "libnccl")) return NULL;
   const char* suffix = strstr(name, ".so");
   if (suffix == NULL) return NULL;

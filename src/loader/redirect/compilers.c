@@ -101,7 +101,8 @@ EXPORT void la_preinit(uintptr_t* cookie) {
   if (realpath("/proc/self/exe", path) == NULL) return;
   // Triton brings a second copy, called ptxas-blackwell.
   const char* name = fileName(path);
-  if (strcmp(name, "ptxas") != 0 && !startsWith(name, "ptxas-") && strcmp(name, "nvlink") != 0) return;
+  const bool isAssembler = strcmp(name, "ptxas") == 0 || startsWith(name, "ptxas-");
+  if (!isAssembler && strcmp(name, "nvlink") != 0 && strcmp(name, "fatbinary") != 0) return;
   int (*standIn)(void) = findInHelper("rewarp_standInForTool");
   const int status = standIn != NULL ? standIn() : -1;
   if (status >= 0) _exit(status);

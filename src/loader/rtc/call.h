@@ -9,7 +9,8 @@
 #include "support/library.h"
 #include "support/log.h"
 
-/// Run-time compilation. Where a program asks NVIDIA's compilers for machine code, it gets a cubin that holds its PTX.
+/// Where a program asks NVIDIA's compilers for machine code, the cubin that it gets also holds the PTX. Programs keep
+/// cubins in files, so each must run both here and on NVIDIA's GPUs.
 namespace rewarp::rtc {
 
 template <class T>
@@ -26,6 +27,14 @@ template <class... Arguments>
 int callReal(const RewarpCall& call, const char* name, Arguments... arguments) {
   const std::string symbol = *call.version != '\0' ? format("__{}{}", name, call.version) : name;
   return Library(call.path).require<int(Arguments...)>(symbol.c_str())(arguments...);
+}
+
+/// Reads a result of `handle` through its pair of functions, such as nvrtcGetPTXSize and nvrtcGetPTX.
+inline int readReal(const RewarpCall& call, void* handle, const std::string& getter, std::string& result) {
+  size_t bytes = 0;
+  if (const int code = callReal(call, (getter + "Size").c_str(), handle, &bytes)) return code;
+  result.resize(bytes);
+  return bytes == 0 ? 0 : callReal(call, getter.c_str(), handle, result.data());
 }
 
 /// Nothing may be thrown into the program.

@@ -9,7 +9,6 @@ extern "C" {
 /// The functions of NVRTC and nvJitLink that we stand in for. None takes more than five words or gives more than an
 /// int.
 #define REWARP_HOOKS(HOOK, library)          \
-  HOOK(library, nvrtcCompileProgram)         \
   HOOK(library, nvrtcGetCUBINSize)           \
   HOOK(library, nvrtcGetCUBIN)               \
   HOOK(library, nvJitLinkCreate)             \
@@ -35,7 +34,7 @@ enum { kRewarpNvrtcFailed = 11, kRewarpLinkFailed = 6 };
   __attribute__((visibility("default"))) int rewarp_##name(const struct RewarpCall* call);
 REWARP_HOOKS(REWARP_DECLARE_HOOK, )
 
-/// Does the work of this process, which is ptxas or nvlink. Gives its exit status, or -1 to let the real tool run.
+/// Does the work of this process, which is ptxas, nvlink or fatbinary. Gives its exit status, or -1 to let the real tool run.
 __attribute__((visibility("default"))) int rewarp_standInForTool(void);
 
 #ifdef __cplusplus

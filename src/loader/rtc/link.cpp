@@ -20,7 +20,10 @@ constexpr int kInvalidInput = 3, kPtxCompileFailed = 4, kNullInput = 10;
 enum class Input : uint32_t { Cubin = 1, Ptx = 2, LtoIr = 3, Any = 10 };
 
 struct Link {
-  bool optimizes = false, hasLtoIr = false;
+  bool has(std::string_view option) const { return std::ranges::find(options, option) != options.end(); }
+
+  std::vector<std::string> options;
+  bool hasLtoIr = false;
   std::vector<ptx::Source> sources;
   std::string cubin, errors;
 };
@@ -50,11 +53,9 @@ int create(const RewarpCall& call) {
   auto* handle = argument<void**>(call, 0);
   const auto* given = argument<const char**>(call, 2);
   std::vector<const char*> options(given, given + (given != nullptr ? argument<uint32_t>(call, 1) : 0));
-  const auto has = [&](std::string_view wanted) {
-    return std::ranges::any_of(options, [&](const char* option) { return option != nullptr && option == wanted; });
-  };
-  const auto link = std::make_shared<Link>(Link{.optimizes = has("-lto")});
-  if (link->optimizes && !has("-ptx")) options.push_back("-ptx");
+  const auto link = std::make_shared<Link>();
+  std::ranges::copy_if(options, std::back_inserter(link->options), [](const char* text) { return text != nullptr; });
+  if (link->has("-lto") && !link->has("-ptx")) options.push_back("-ptx");
   if (handle != nullptr) *handle = nullptr;
   const int code = callReal(call, "nvJitLinkCreate", handle, static_cast<uint32_t>(options.size()), options.data());
   // A link that failed to start still has a log.
@@ -67,7 +68,7 @@ int add(const RewarpCall& call, Link& link, std::string_view bytes, const char* 
   const auto type = argument<Input>(call, 1);
   const bool isPtx = type == Input::Ptx || type == Input::Cubin ||
                      (type == Input::Any && bytes.substr(0, bytes.find('\0')).find(".version") != std::string::npos);
-  if (type == Input::LtoIr || (link.optimizes && !isPtx)) {
+  if (type == Input::LtoIr || (link.has("-lto") && !isPtx)) {
     link.hasLtoIr = true;
     return callReal(call, "nvJitLinkAddData", call.arguments[0], type, bytes.data(), bytes.size(), name);
   }
@@ -77,25 +78,37 @@ int add(const RewarpCall& call, Link& link, std::string_view bytes, const char* 
   return 0;
 }
 
-/// Reads one of the real link's results, through its pair of functions.
-int readReal(const RewarpCall& call, const std::string& getter, std::string& text) {
-  size_t bytes = 0;
-  if (const int code = callReal(call, (getter + "Size").c_str(), call.arguments[0], &bytes)) return code;
-  text.resize(bytes + 1);
-  const int code = callReal(call, getter.c_str(), call.arguments[0], text.data());
-  text.resize(text.find('\0'));
-  return code;
+/// What NVIDIA's linker makes of `sources`, in a link of its own. Empty if it refuses them, as when they call a
+/// function for which it would need machine code that we did not keep.
+std::string machineCodeOf(const RewarpCall& call, const Link& link, const std::vector<ptx::Source>& sources) {
+  std::vector<const char*> options;
+  for (const std::string& option : link.options) {
+    if (option != "-lto") options.push_back(option.c_str());
+  }
+  void* handle = nullptr;
+  int code = callReal(call, "nvJitLinkCreate", &handle, static_cast<uint32_t>(options.size()), options.data());
+  for (const auto& [name, text] : sources) {
+    if (code != 0) break;
+    code = callReal(call, "nvJitLinkAddData", handle, Input::Ptx, text.c_str(), text.size() + 1, name.c_str());
+  }
+  std::string cubin;
+  if (code == 0) code = callReal(call, "nvJitLinkComplete", handle);
+  if (code == 0) code = readReal(call, handle, "nvJitLinkGetLinkedCubin", cubin);
+  if (handle != nullptr) callReal(call, "nvJitLinkDestroy", &handle);
+  if (code != 0) debug(format("nvJitLink gave no machine code (error {}), so the cubin holds PTX alone", code));
+  return code == 0 ? cubin : "";
 }
 
 int complete(const RewarpCall& call, Link& link) {
   std::vector<ptx::Source> sources = link.sources;
   if (link.hasLtoIr) {
+    std::string text;
     if (const int code = callReal(call, "nvJitLinkComplete", call.arguments[0])) return code;
-    if (const int code = readReal(call, "nvJitLinkGetLinkedPtx", sources.emplace_back(ptx::Source{"<LTO>"}).text))
-      return code;
+    if (const int code = readReal(call, call.arguments[0], "nvJitLinkGetLinkedPtx", text)) return code;
+    sources.push_back({"<LTO>", text.substr(0, text.find('\0'))});
   }
   const ptx::Program checked(sources);
-  link.cubin = image::wrapPtx(sources);
+  link.cubin = image::wrapPtx(sources, link.has("-ptx") ? "" : machineCodeOf(call, link, sources));
   return 0;
 }
 
@@ -120,8 +133,8 @@ int giveCubin(const RewarpCall& call, bool sizeOnly) {
 int giveErrors(const RewarpCall& call, bool sizeOnly) {
   return withLink(call, kRewarpLinkFailed, [&](const Link& link) {
     std::string log;
-    readReal(call, "nvJitLinkGetErrorLog", log);
-    log += link.errors;
+    readReal(call, call.arguments[0], "nvJitLinkGetErrorLog", log);
+    log = log.substr(0, log.find('\0')) + link.errors;
     return give(call, {log.c_str(), log.empty() ? 0 : log.size() + 1}, sizeOnly);
   });
 }

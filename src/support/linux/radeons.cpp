@@ -2,26 +2,14 @@
 
 #include <unistd.h>
 
-#include <cstdlib>
-
-#include "support/error.h"
-#include "support/file.h"
 #include "support/folder.h"
+#include "support/linux/system_files.h"
 
 namespace rewarp {
 namespace {
 
-std::string contentOrNothing(const std::string& path) {
-  try {
-    return readFile(path);
-  } catch (const Error&) {
-    return "";
-  }
-}
-
-unsigned long propertyOf(const std::string& properties, const std::string& name) {
-  const size_t line = ("\n" + properties).find("\n" + name + " ");
-  return line == std::string::npos ? 0 : std::strtoul(properties.c_str() + line + name.size(), nullptr, 10);
+uint64_t propertyOf(const std::string& properties, const std::string& name) {
+  return numberAfter(name + " ", properties).value_or(0);
 }
 
 }  // namespace

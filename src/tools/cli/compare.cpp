@@ -42,7 +42,7 @@ class Comparison {
     for (const std::string& device : devices) {
       Arguments own = arguments;
       own.given["--device"] = {device};
-      const Variables variables = launchVariables(settingsFrom(own));
+      const Variables variables = programVariables(settingsFrom(own));
       sides.push_back({device, {.variables = variables, .seconds = arguments.number("--timeout", 0, 0)}});
     }
     text_ = {arguments.number("--tolerance", 1e-5, 0), arguments.values("--ignore")};

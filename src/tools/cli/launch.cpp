@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "compiler/codegen/cache.h"
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/platform.h"
 #include "support/self.h"
+#include "tools/cli/framework_caches.h"
 #include "tools/cli/installation.h"
 #include "tools/sim/launch.h"
 
@@ -18,6 +20,7 @@ bool consistsOf(std::string_view text, std::string_view characters) {
 }
 
 constexpr const char* kAuditLibrary = "librewarp-audit.so";
+constexpr const char* kNodesLibrary = "librewarp-nodes.so";
 constexpr std::string_view kDigits = "0123456789";
 
 bool isDevice(std::string_view text) {
@@ -66,11 +69,11 @@ Option optionOf(const Setting& setting) {
   return option;
 }
 
-// Puts `entry` first in a list that colons separate. Launchers may nest, so an entry is never added twice.
-void prepend(Variables& variables, const char* name, const std::string& entry) {
+// Puts `entry` first in a list. Launchers may nest, so an entry is never added twice.
+void prepend(Variables& variables, const char* name, const std::string& entry, char separator = ':') {
   const std::string list = variables.contains(name) ? variables[name] : environment(name).value_or("");
-  if ((":" + list + ":").find(":" + entry + ":") != std::string::npos) return;
-  variables[name] = list.empty() ? entry : entry + ":" + list;
+  if ((separator + list + separator).find(separator + entry + separator) != std::string::npos) return;
+  variables[name] = list.empty() ? entry : entry + separator + list;
 }
 
 std::string installedLibrary(const std::string& name) {
@@ -82,6 +85,18 @@ std::string installedLibrary(const std::string& name) {
   return path;
 }
 
+// For programs that look for a GPU before they call CUDA.
+void showGpu(Variables& variables) {
+  // Where PATH is unset, programs are looked for in these folders.
+  if (!kOnWindows && !environment("PATH")) variables["PATH"] = "/usr/local/bin:/usr/bin:/bin";
+  prepend(variables, "PATH", libraryFolder() + "/bin", kOnWindows ? ';' : ':');
+  if (kOnWindows) return;
+  const std::string nodes = installedLibrary(kNodesLibrary);
+  prepend(variables, "LD_PRELOAD", nodes.find(' ') == std::string::npos ? nodes : kNodesLibrary);
+  // The library asks for this too, but a program's own default options would hide that.
+  prepend(variables, "ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
 Variables windowsLaunchVariables(Variables settings) {
   const std::string device = settings.contains("REWARP_DEVICE") ? settings["REWARP_DEVICE"] : "";
   if (device.starts_with("sim") || device.starts_with("nvidia") || device == "native") {
@@ -89,6 +104,7 @@ Variables windowsLaunchVariables(Variables settings) {
   }
   installedLibrary("rewarp-redirect.dll");
   settings[kRedirectVariable] = libraryFolder();
+  showGpu(settings);
   return settings;
 }
 
@@ -142,7 +158,17 @@ Variables launchVariables(Variables settings) {
       for (auto& [name, value] : sim::launchEnvironment(gpus, libraryFolder())) settings[name] = value;
     }
   }
+  if (!native) showGpu(settings);
   return settings;
+}
+
+Variables programVariables(const Variables& settings) {
+  Variables variables = launchVariables(settings);
+  const auto device = settings.find("REWARP_DEVICE");
+  if (device != settings.end() && device->second == "native") return variables;
+  const auto folder = settings.find("REWARP_CACHE_DIR");
+  variables.merge(separateFrameworkCaches(folder != settings.end() ? folder->second : codegen::cacheFolder()));
+  return variables;
 }
 
 bool insideLauncher() {

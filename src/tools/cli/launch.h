@@ -21,6 +21,9 @@ Variables settingsFrom(const Arguments& arguments);
 /// `settings`, and what makes the loader pick our libraries, on top of what this process's environment holds.
 Variables launchVariables(Variables settings);
 
+/// `launchVariables` for a user's program, which may also keep compiled kernels of its own. Creates their folder.
+Variables programVariables(const Variables& settings);
+
 /// Whether this process itself runs under Rewarp.
 bool insideLauncher();
 

@@ -33,7 +33,7 @@ int run(const Arguments& arguments) {
   const std::string trace = variables.contains("REWARP_TRACE") ? variables["REWARP_TRACE"] : "";
   // A launcher inside a traced program adds to that trace.
   const bool ownsTrace = !trace.empty() && (arguments.has("--trace") || !insideLauncher());
-  variables = launchVariables(variables);
+  variables = programVariables(variables);
   if (ownsTrace) beginTrace(trace, arguments.program);
   adopt(variables);
   try {

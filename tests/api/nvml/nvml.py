@@ -1,6 +1,9 @@
 """NVML agrees with the driver. pytest runs this file under Rewarp."""
 
 import ctypes as c
+import os
+import subprocess
+import sys
 import uuid
 
 import cuda_driver as cu
@@ -61,12 +64,49 @@ def test_memory(device):
     assert newer[1] == total
 
 
+def test_clocks_and_utilisation(device):
+    graphics, memory = 0, 2
+    assert ask("DeviceGetClockInfo", device, memory).value * 1000 == cu.make("cuDeviceGetAttribute", 36, 0).value
+    assert ask("DeviceGetClockInfo", device, graphics).value > 0
+    assert ask("DeviceGetMaxClockInfo", device, graphics).value > 0
+    assert 0 <= ask("DeviceGetUtilizationRates", device, kind=c.c_uint * 2)[0] <= 100
+
+
+def test_architecture_and_cores(device):
+    ampere, processors = 7, cu.make("cuDeviceGetAttribute", 16, 0).value
+    assert ask("DeviceGetArchitecture", device).value == ampere
+    assert ask("DeviceGetNumGpuCores", device).value == 128 * processors
+
+
+def test_a_process_is_listed_while_it_has_a_context(device):
+    def listed():
+        records, count = (cu.record(id=c.c_uint, bytes=cu.Wide, instances=cu.Wide) * 1000)(), c.c_uint(1000)
+        assert nvml.nvmlDeviceGetComputeRunningProcesses_v3(device, c.byref(count), records) == 0
+        return {record.id: record.bytes for record in records[: count.value]}
+
+    steps = "cu.call('cuInit', 0)", "cu.start()", "cu.call('cuDevicePrimaryCtxRelease_v2', 0)"
+    program = "import cuda_driver as cu;" + "".join(f"{step}; input('.');" for step in steps)
+    seen = []
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        for _ in steps:
+            assert child.stdout.read(1) == b"."
+            seen.append(child.pid in listed())
+            os.write(child.stdin.fileno(), b"\n")
+    assert seen == [False, True, False]
+    assert listed()[os.getpid()] > 1 << 20
+    assert nvml.nvmlDeviceGetComputeRunningProcesses_v3(device, c.byref(c.c_uint()), None) == INSUFFICIENT_SIZE
+    name = Text()
+    assert nvml.nvmlSystemGetProcessName(os.getpid(), name, 256) == 0
+    assert b"python" in name.value
+
+
 def test_mistakes(device):
     out = Text()
     assert nvml.nvmlDeviceGetHandleByIndex_v2(99, out) == INVALID_ARGUMENT
     assert nvml.nvmlDeviceGetName(cu.Wide(1), out, 256) == nvml.nvmlDeviceGetName(device, None, 256) == INVALID_ARGUMENT
     assert nvml.nvmlDeviceGetUUID(device, out, 40) == INSUFFICIENT_SIZE
     assert nvml.nvmlDeviceGetHandleByUUID(b"GPU-0", out) == NOT_FOUND
-    assert nvml.nvmlDeviceGetTemperature(device, 0, out) == NOT_SUPPORTED
+    assert nvml.nvmlDeviceGetFanSpeed(device, out) == NOT_SUPPORTED
+    assert nvml.nvmlDeviceGetClockInfo(device, 9, out) == INVALID_ARGUMENT
     nvml.nvmlErrorString.restype = c.c_char_p
     assert nvml.nvmlErrorString(NOT_FOUND) == b"Not Found"

@@ -2,6 +2,7 @@
 
 import ctypes as c
 import os
+import shutil
 import struct
 import subprocess
 from pathlib import Path
@@ -25,6 +26,11 @@ def result_of(image):
     memory = cu.upload(struct.pack("i", 20))
     cu.launch(cu.load(image), b"k", 1, 1, memory)
     return struct.unpack("i", cu.download(memory, 4))[0]
+
+
+def runs_on_both(image):
+    """NVIDIA's GPUs need the section in which its tools put the kernel's machine code."""
+    return result_of(image) == 41 and b".text.k\0" in image
 
 
 def strings(*words):
@@ -67,15 +73,25 @@ def part(source, getter, option="-rdc=true"):
     return read(nvrtc, f"nvrtcGet{getter}", compiled(source, "-arch=sm_86", option))
 
 
+def text_of(source, option="-rdc=true"):
+    return part(source, "PTX", option).rstrip(b"\0")
+
+
+WHOLE_PTX = text_of(TWICE + KERNEL, "-w")
+
+
 def tool(name, *arguments, **options):
     return subprocess.run([TOOLKIT / "bin" / name, *arguments], capture_output=True, check=False, **options)
 
 
-@pytest.mark.parametrize("target", [["-arch=sm_86"], ["--gpu-architecture=sm_80"], ["-arch", "sm_86"], []])
+@pytest.mark.parametrize("target", [["-arch=sm_86"], ["--gpu-architecture=sm_80"], ["-arch", "sm_86"]])
 def test_nvrtc_gives_a_cubin_that_loads(target):
     cubin = read(nvrtc, "nvrtcGetCUBIN", compiled(TWICE + KERNEL, *target))
-    assert cubin.startswith(b"\x7fELF")
-    assert result_of(cubin) == 41
+    assert runs_on_both(cubin)
+
+
+def test_nvrtc_gives_no_cubin_for_a_virtual_architecture():
+    assert read(nvrtc, "nvrtcGetCUBIN", compiled(TWICE + KERNEL, "-arch=compute_86")) == b""
 
 
 def test_nvrtc_reports_its_own_errors():
@@ -87,13 +103,13 @@ def test_nvrtc_reports_its_own_errors():
 def test_link_cubin_with_ptx(kinds):
     link = start_link()
     assert add(link, kinds[0], part(KERNEL, "CUBIN")) == add(link, kinds[1], part(TWICE, "PTX")) == 0
-    assert result_of(finish_link(link)) == 41
+    assert runs_on_both(finish_link(link))
 
 
 def test_link_with_link_time_optimisation():
     link = start_link("-lto")
     assert all(add(link, LTO_IR, part(source, "LTOIR", "-dlto")) == 0 for source in (KERNEL, TWICE))
-    assert result_of(finish_link(link)) == 41
+    assert runs_on_both(finish_link(link))
 
 
 def test_link_errors_name_the_cause():
@@ -132,31 +148,96 @@ def test_program_linked_to_both_libraries(tmp_path, binding):
 
 
 def test_ptxas_and_nvlink(tmp_path):
-    (tmp_path / "a.ptx").write_bytes(part(KERNEL, "PTX"))
+    (tmp_path / "a.ptx").write_bytes(text_of(KERNEL))
     assert (
         tool("ptxas", "-c", "-lineinfo", "-v", "--gpu-name", "sm_86", "a.ptx", "-o", "a.o", cwd=tmp_path).returncode
         == 0
     )
     assert (
-        tool("ptxas", "-c", "-arch=sm_86", "--output-file=b.o", "-", input=part(TWICE, "PTX"), cwd=tmp_path).returncode
+        tool("ptxas", "-c", "-arch=sm_86", "--output-file=b.o", "-", input=text_of(TWICE), cwd=tmp_path).returncode
         == 0
     )
     assert tool("nvlink", "-arch=sm_86", "a.o", "b.o", "-o", "all.cubin", cwd=tmp_path).returncode == 0
-    assert result_of((tmp_path / "all.cubin").read_bytes()) == 41
+    assert runs_on_both((tmp_path / "all.cubin").read_bytes())
+    assert tool("fatbinary", "--create=all", "--image3=kind=elf,sm=86,file=all.cubin", cwd=tmp_path).returncode == 0
+    assert runs_on_both((tmp_path / "all").read_bytes())
+
+
+def test_ptxas_writes_to_its_standard_output():
+    assert runs_on_both(tool("ptxas", "-arch=sm_86", "-", "-o", "/dev/stdout", input=WHOLE_PTX).stdout)
+
+
+def test_a_check_of_ptx_changes_no_earlier_output(tmp_path):
+    assert tool("ptxas", "-arch=sm_86", "-", input=WHOLE_PTX, cwd=tmp_path).returncode == 0
+    before = (tmp_path / "elf.o").read_bytes()
+    assert tool("ptxas", "-arch=compute_86", "-", input=WHOLE_PTX + b"\n// other", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "elf.o").read_bytes() == before
 
 
 def test_ptxas_keeps_its_version_and_its_errors(tmp_path):
     assert b"release 13" in tool("ptxas", "--version").stdout
     assert tool("ptxas", tmp_path / "missing.ptx").returncode != 0
-    (tmp_path / "a.ptx").write_bytes(part(TWICE, "PTX"))
-    result = tool("ptxas", tmp_path / "a.ptx", "-o", tmp_path / "no/such/folder")
+    (tmp_path / "a.ptx").write_bytes(text_of(TWICE))
+    result = tool("ptxas", "-arch=sm_86", tmp_path / "a.ptx", "-o", tmp_path / "no/such/folder")
     assert result.returncode != 0
-    assert b"cannot write" in result.stderr
+    assert b"no/such/folder" in result.stderr
+    result = tool("ptxas", "-arch=sm_86", "-", input=WHOLE_PTX.replace(b"ret;", b"rte;"), cwd=tmp_path)
+    assert result.returncode != 0
+    assert b"rte" in result.stderr
 
 
-def test_nvcc_is_served_only_when_asked_for_a_cubin(tmp_path):
+def test_nvcc_gives_a_cubin_for_both(tmp_path):
     (tmp_path / "k.cu").write_bytes(TWICE + KERNEL)
     assert tool("nvcc", "--cubin", "-arch=sm_86", "k.cu", cwd=tmp_path).returncode == 0
-    assert result_of((tmp_path / "k.cubin").read_bytes()) == 41
-    assert tool("nvcc", "--fatbin", "-arch=sm_86", "--no-compress", "k.cu", cwd=tmp_path).returncode == 0
-    assert b".text.k" in (tmp_path / "k.fatbin").read_bytes()
+    assert runs_on_both((tmp_path / "k.cubin").read_bytes())
+
+
+def test_a_fat_binary_gains_one_image_of_ptx_and_keeps_nvidias_cubins(tmp_path):
+    """The result must be what the tools give, without Rewarp, to someone who asks for that PTX."""
+    outside = {name: value for name, value in os.environ.items() if name != "LD_AUDIT"}
+    for number in (80, 86, 90):
+        (tmp_path / f"{number}.ptx").write_bytes(WHOLE_PTX.replace(b"sm_86", b"sm_%d" % number))
+
+    def build(*more, env=None):
+        for number in (80, 86, 90):
+            words = f"-arch=sm_{number}", f"{number}.ptx", "-o", f"{number}.cubin"
+            assert tool("ptxas", *words, cwd=tmp_path, env=env).returncode == 0
+        images = (f"--image3=kind=elf,sm={number},file={number}.cubin" for number in (80, 86, 90))
+        assert tool("fatbinary", "--create=all", *images, *more, cwd=tmp_path, env=env).returncode == 0
+        return (tmp_path / "all").read_bytes()
+
+    with_ptx = "--image3=kind=ptx,sm=86,file=86.ptx"
+    assert build() == build(with_ptx) == build(with_ptx, env=outside)
+    assert runs_on_both(build())
+
+
+PROGRAM = """
+__global__ void set(int* number) { *number = 41; }
+int main() {
+  int* number;
+  if (cudaMallocManaged(&number, sizeof *number)) return 1;
+  set<<<1, 1>>>(number);
+  return cudaDeviceSynchronize() ? 2 : *number;
+}"""
+
+
+@pytest.mark.parametrize("flags", ["-arch=native", "-rdc=true -gencode arch=compute_80,code=sm_80"])
+def test_programs_built_for_machine_code_alone_run(tmp_path, flags):
+    (tmp_path / "main.cu").write_text(PROGRAM)
+    result = tool("nvcc", *flags.split(), "main.cu", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert subprocess.run([tmp_path / "a.out"], check=False).returncode == 41
+
+
+def test_a_program_built_from_lto_ir_alone_runs(tmp_path):
+    """The newest toolkit has the optimiser, though its wheel puts it where nvlink does not look."""
+    newest = COMPILERS.parent / "cuda-newest"
+    toolkit = shutil.copytree(newest, tmp_path / "toolkit", symlinks=True, copy_function=os.symlink)
+    (toolkit / "bin/nvcc").unlink()
+    shutil.copy(newest / "bin/nvcc", toolkit / "bin")  # It finds the rest from where it really is.
+    (toolkit / "nvvm/lib64").mkdir()
+    (toolkit / "nvvm/lib64/libnvvm.so").symlink_to(newest / "lib/libnvvm.so.4")
+    (tmp_path / "main.cu").write_text(PROGRAM)
+    for flags in ("-dc -gencode arch=compute_86,code=lto_86 main.cu", "-dlto -arch=sm_86 main.o"):
+        subprocess.run([toolkit / "bin/nvcc", *flags.split()], cwd=tmp_path, check=True)
+    assert subprocess.run([tmp_path / "a.out"], check=False).returncode == 41

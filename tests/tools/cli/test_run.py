@@ -39,7 +39,8 @@ def site(tmp_path_factory):
     (root / "vendor/libcublas.so").symlink_to("libcublas.so.12")
     (root / "bin").mkdir()
     shutil.copy(REWARP, root / "bin")
-    shutil.copy(BUILD / "lib/rewarp/librewarp-audit.so", ours)
+    for name in ("audit", "nodes"):
+        shutil.copy(BUILD / f"lib/rewarp/librewarp-{name}.so", ours)
     rpath = f"-Wl,--disable-new-dtags,-rpath,{root}/vendor"
     compile_c(root / "linked", LINKED, root / "vendor/libcublas.so.12", rpath)
     compile_c(root / "opener", OPENER, rpath)

@@ -7,8 +7,8 @@
 // For code that does the work of another program, inside that program's process.
 namespace rewarp {
 
-/// The command of this process, then its parent's, and so on: at most `count`, and as far as they can be seen.
-std::vector<std::vector<std::string>> commandLineage(size_t count);
+/// The command of this process, with the real path of its program first.
+std::vector<std::string> ownCommand();
 
 bool isOrdinaryFile(const std::string& path);
 

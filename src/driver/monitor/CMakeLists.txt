@@ -1,0 +1,1 @@
+rewarp_library(monitor LINK rewarp_runtime)
