@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import subprocess
 import sys
@@ -13,17 +14,44 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 Command = Sequence[str | Path]
 
-# The packages from conda-forge, then those from PyPI.
-PACKAGES = {
-    "llama": (["llama.cpp=7700=cuda130*"], []),
-    "torch": (
-        ["pytorch=2.10.0=cuda129_mkl_py313*", "pip", "numpy", "scipy"],
-        ["gguf", "transformers<5", "diffusers", "sentencepiece", "expecttest", "hypothesis"],
+
+@dataclass(frozen=True)
+class Application:
+    conda: Sequence[str] = ("python=3.12", "pip")
+    pip: Sequence[str] = ()
+    scanned: Sequence[str] = ()
+    """What a user would give `rewarp scan`, as patterns under the prefix."""
+
+
+def packages(*names: str) -> list[str]:
+    return [f"lib/python3.??/site-packages/{name}" for name in names]
+
+
+# An application with no version is taken in its newest.
+APPLICATIONS = {
+    "llama": Application(conda=["llama.cpp=7700=cuda130*"], scanned=["bin/llama-perplexity"]),
+    "torch": Application(
+        conda=["pytorch=2.10.0=cuda129_mkl_py313*", "pip", "numpy", "scipy"],
+        pip=["gguf", "transformers<5", "diffusers", "sentencepiece", "expecttest", "hypothesis"],
+        scanned=["lib/libtorch_cuda.so"],
     ),
-    "torch-cu118": (["pytorch=2.3.1=cuda118*", "python=3.11", "numpy<2"], []),
-    "torch-pypi": (["python=3.12", "pip"], ["torch==2.11.0", "numpy"]),
-    "tensorflow": (["tensorflow=2.14.0=cuda118*", "python=3.11", "numpy<2"], []),
-    "jit": (["python=3.12", "pip"], ["cupy-cuda13x[ctk]", "numba-cuda[cu13]", "numpy<2.4"]),
+    "torch-cu118": Application(
+        conda=["pytorch=2.3.1=cuda118*", "python=3.11", "numpy<2"], scanned=["lib/libtorch_cuda.so"]
+    ),
+    "torch-pypi": Application(pip=["torch==2.11.0", "numpy"], scanned=packages("torch")),
+    "tensorflow": Application(
+        conda=["tensorflow=2.14.0=cuda118*", "python=3.11", "numpy<2"], scanned=packages("tensorflow")
+    ),
+    "jit": Application(
+        pip=["cupy-cuda13x[ctk]", "numba-cuda[cu13]", "nvmath-python[cu13]"],
+        scanned=packages("cupy*", "numba_cuda", "nvmath"),
+    ),
+    "jax": Application(pip=["jax[cuda13]"], scanned=packages("jax_plugins", "jax_cuda13_plugin")),
+    "warp": Application(pip=["warp-lang"], scanned=packages("warp")),
+    # Left to itself, pip goes back to an earlier release of RAPIDS to keep newer ones of what it needs.
+    "rapids": Application(pip=["cudf-cu13>=26.10", "cuml-cu13>=26.10"], scanned=packages("libcudf", "libcuml")),
+    "onnx": Application(pip=["onnxruntime-gpu[cuda,cudnn]==1.26.0", "onnx"], scanned=packages("onnxruntime")),
+    "onnx-newest": Application(pip=["onnxruntime-gpu[cuda,cudnn]", "onnx"], scanned=packages("onnxruntime")),
 }
 
 
@@ -37,10 +65,10 @@ class Setup:
     def install(self, name: str) -> Path:
         """Returns the folder of its programs."""
         prefix = self.folder / name
-        conda, pip = PACKAGES[name]
+        conda, pip = APPLICATIONS[name].conda, APPLICATIONS[name].pip
         if not (prefix / "installed").exists():
             create = ["micromamba", "create", "-q", "-y", "-p", str(prefix), "--override-channels", "-c", "conda-forge"]
-            subprocess.run(create + conda, check=True, env={**os.environ, "CONDA_OVERRIDE_CUDA": "13.0"})
+            subprocess.run([*create, *conda], check=True, env={**os.environ, "CONDA_OVERRIDE_CUDA": "13.0"})
             if pip:
                 subprocess.run([prefix / "bin/pip", "install", "-q", "--no-compile", *pip], check=True)
             (prefix / "installed").touch()
@@ -61,6 +89,13 @@ class Setup:
     def script(self, installation: str, name: str) -> bool:
         """Runs one of this folder's scripts, which compares the results itself."""
         return self.through_rewarp([self.install(installation) / "python", HERE / name, *self.checks]).returncode == 0
+
+    def verdict(self, installation: str) -> str:
+        """What `rewarp scan` says of it."""
+        prefix = self.install(installation).parent
+        paths = [path for pattern in APPLICATIONS[installation].scanned for path in prefix.glob(pattern)]
+        result = subprocess.run([self.rewarp, "scan", "--json", *paths], stdout=subprocess.PIPE, text=True)
+        return str(json.loads(result.stdout)["verdict"])
 
     def without_gpu(self) -> dict[str, str]:
         """A CUDA build does not even load without a driver, so it gets ours with no device."""

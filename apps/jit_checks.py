@@ -1,4 +1,4 @@
-"""CuPy and Numba, which compile kernels while they run, against NumPy."""
+"""CuPy, Numba and nvmath-python, which compile kernels while they run, against NumPy."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 
 import cupy
 import numpy as np
+import nvmath
 from numba import cuda, float32
 from numpy.testing import assert_allclose
 from verdicts import run_checks
@@ -59,6 +60,23 @@ def numba_kernel() -> None:
     assert_allclose(sums.copy_to_host(), X.sum(1), atol=1e-3)
 
 
+def nvmath_products() -> None:
+    a, b, bias = X[:16, :32].copy(), X[:32, :8].copy(), X[:16, :1].copy()
+    advanced, on_device = nvmath.linalg.advanced, (cupy.asarray(a), cupy.asarray(b))
+    assert_allclose(advanced.matmul(*on_device).get(), a @ b, atol=1e-3)
+    assert_allclose(nvmath.linalg.matmul(*on_device).get(), a @ b, atol=1e-3)
+    epilog = {"epilog": advanced.MatmulEpilog.RELU_BIAS, "epilog_inputs": {"bias": cupy.asarray(bias)}}
+    assert_allclose(advanced.matmul(*on_device, **epilog).get(), np.maximum(a @ b + bias, 0), atol=1e-3)
+
+
+def nvmath_transforms() -> None:
+    real = X[:12, :16].copy()
+    assert_allclose(nvmath.fft.fft(cupy.asarray(real * (1 + 2j))).get(), np.fft.fftn(real * (1 + 2j)), atol=1e-3)
+    spectrum = nvmath.fft.rfft(cupy.asarray(real), axes=[1])
+    assert_allclose(spectrum.get(), np.fft.rfft(real), atol=1e-3)
+    assert_allclose(nvmath.fft.irfft(spectrum, axes=[1]).get(), real * 16, atol=1e-3)
+
+
 if __name__ == "__main__":
-    checks = [elementwise, reductions, linear_algebra, raw_kernel, numba_kernel]
+    checks = [elementwise, reductions, linear_algebra, raw_kernel, numba_kernel, nvmath_products, nvmath_transforms]
     run_checks({check.__name__: check for check in checks}, sys.argv[1:])

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import llama
@@ -21,14 +22,22 @@ def check_distributed(setup: Setup) -> bool:
     )
 
 
-def check_missing_ptx(setup: Setup) -> bool:
-    program = "import torch; print((torch.ones(4, device='cuda') + 1).cpu())"
-    result = setup.through_rewarp([setup.install("torch-pypi") / "python", "-c", program], True)
+def refused_for_lack_of_ptx(setup: Setup, installation: str, arguments: Command, *parts: str) -> bool:
+    """Whether Python fails, and Rewarp says why in a line that has all the parts."""
+    result = setup.through_rewarp([setup.install(installation) / "python", *arguments], True)
     said = [line for line in result.stderr.splitlines() if line.startswith("rewarp:")]
-    told = any(all(part in line for part in ("libtorch_cuda.so", "no PTX", "conda-forge")) for line in said)
-    passed = result.returncode == 1 and told
+    passed = result.returncode == 1 and any(all(part in line for part in ("no PTX", *parts)) for line in said)
     print("ok" if passed else "FAILED", *said)
     return passed
+
+
+def check_pytorch_without_ptx(setup: Setup) -> bool:
+    program = "import torch; print((torch.ones(4, device='cuda') + 1).cpu())"
+    return refused_for_lack_of_ptx(setup, "torch-pypi", ["-c", program], "libtorch_cuda.so", "conda-forge")
+
+
+def check_onnx_without_ptx(setup: Setup) -> bool:
+    return refused_for_lack_of_ptx(setup, "onnx-newest", [HERE / "onnx_checks.py"], "libonnxruntime_providers_cuda.so")
 
 
 def measure_waiting(setup: Setup) -> bool:
@@ -42,34 +51,66 @@ def measure_waiting(setup: Setup) -> bool:
     return True
 
 
-APPLICATIONS: dict[str, Callable[[Setup], bool]] = {
-    "llama": llama.check_perplexity,
-    "llama-tiny": lambda setup: llama.check_perplexity(setup, "tiny"),
-    "ggml": llama.check_operators,
-    "llama-speed": llama.measure_speed,
-    "pytorch-speed": lambda setup: setup.script("torch", "pytorch_speed.py"),
-    "pytorch": lambda setup: setup.script("torch", "pytorch_checks.py"),
-    "op_db": lambda setup: setup.script("torch", "pytorch_operators.py"),
-    "torchrun": check_distributed,
-    "waiting": measure_waiting,
-    "ppo": lambda setup: setup.script("torch-cu118", "ppo.py"),
-    "no-ptx": check_missing_ptx,
-    "tensorflow": lambda setup: setup.script("tensorflow", "tensorflow_checks.py"),
-    "jit": lambda setup: setup.script("jit", "jit_checks.py"),
+@dataclass(frozen=True)
+class Check:
+    installation: str
+    passes: Callable[[Setup], bool]
+    runs: bool = True
+    """What it shows when it passes: that the application runs, or that it does not."""
+
+
+def script(installation: str, name: str) -> Check:
+    return Check(installation, lambda setup: setup.script(installation, name))
+
+
+CHECKS = {
+    "llama": Check("llama", llama.check_perplexity),
+    "llama-tiny": Check("llama", lambda setup: llama.check_perplexity(setup, "tiny")),
+    "ggml": Check("llama", llama.check_operators),
+    "llama-speed": Check("llama", llama.measure_speed),
+    "pytorch-speed": script("torch", "pytorch_speed.py"),
+    "pytorch": script("torch", "pytorch_checks.py"),
+    "op_db": script("torch", "pytorch_operators.py"),
+    "torchrun": Check("torch", check_distributed),
+    "waiting": Check("torch", measure_waiting),
+    "ppo": script("torch-cu118", "ppo.py"),
+    "no-ptx": Check("torch-pypi", check_pytorch_without_ptx, runs=False),
+    "tensorflow": script("tensorflow", "tensorflow_checks.py"),
+    "jit": script("jit", "jit_checks.py"),
+    "jax": script("jax", "jax_checks.py"),
+    "warp": script("warp", "warp_checks.py"),
+    "rapids": script("rapids", "rapids_checks.py"),
+    "onnx": script("onnx", "onnx_checks.py"),
+    "onnx-newest": Check("onnx-newest", check_onnx_without_ptx, runs=False),
 }
+
+
+def scan_agrees(setup: Setup, installation: str, ran: bool) -> bool:
+    """`may-run` lists what would stop an application, so it is true only of one that ran."""
+    verdict = setup.verdict(installation)
+    agrees = verdict in (("should-run", "may-run") if ran else ("will-not-run",))
+    outcome = "ran" if ran else "did not run"
+    print(f"{'ok' if agrees else 'FAILED'} scan of {installation}: {verdict}, and it {outcome}", flush=True)
+    return agrees
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("application", nargs="?", choices=list(APPLICATIONS))
+    parser.add_argument("application", nargs="?", choices=list(CHECKS))
     parser.add_argument("checks", nargs="*", help="quantisation types, operators or checks; the default is all")
     parser.add_argument("--build", type=Path, default=HERE.parent / "build")
     parser.add_argument("--device", default="cpu", help="as for rewarp run")
     parser.add_argument("--folder", type=Path, default=Path.home() / ".cache/rewarp-apps")
+    parser.add_argument("--scan", action="store_true", help="hold rewarp scan to the outcome, as a run of all does")
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     setup = Setup(options.folder.resolve(), options.build.resolve() / "bin/rewarp", options.device, options.checks)
-    results = [APPLICATIONS[name](setup) for name in ([options.application] if options.application else APPLICATIONS)]
+    results, ran = [], dict[str, bool]()
+    for check in [CHECKS[options.application]] if options.application else CHECKS.values():
+        results.append(check.passes(setup))
+        ran[check.installation] = ran.get(check.installation, False) or results[-1] == check.runs
+    if options.scan or not options.application:
+        results += [scan_agrees(setup, installation, outcome) for installation, outcome in ran.items()]
     return 0 if all(results) else 1
 
 
