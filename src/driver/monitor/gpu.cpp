@@ -31,7 +31,9 @@ const Architecture& reportedArchitecture() {
   return next[-1];
 }
 
-std::string Gpu::busId() const { return format("{:08X}:{:02X}:{:02X}.0", info_.pciDomain, info_.pciBus, info_.pciDevice); }
+std::string Gpu::busId() const {
+  return format("{:08X}:{:02X}:{:02X}.0", info_.pciDomain, info_.pciBus, info_.pciDevice);
+}
 
 std::string Gpu::pciAddress() const {
   return format("{:04x}:{:02x}:{:02x}.0", info_.pciDomain, info_.pciBus, info_.pciDevice);

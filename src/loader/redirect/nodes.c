@@ -35,14 +35,14 @@ static void* findNext(const char* name) {
 }
 
 // Defines next_NAME(), the function that ours hides. It is found early, since a look-up clears the program's dlerror.
-#define DEFINE_NEXT(name)                                                     \
-  static void* next_##name(void) {                                            \
-    static _Atomic(void*) function;                                           \
-    if (function == NULL) function = findNext(#name);                         \
-    return function;                                                          \
-  }                                                                           \
-  __attribute__((constructor)) static void find_##name(void) {                \
-    if (next_##name() == NULL) dlerror();                                     \
+#define DEFINE_NEXT(name)                                      \
+  static void* next_##name(void) {                             \
+    static _Atomic(void*) function;                            \
+    if (function == NULL) function = findNext(#name);          \
+    return function;                                           \
+  }                                                            \
+  __attribute__((constructor)) static void find_##name(void) { \
+    if (next_##name() == NULL) dlerror();                      \
   }
 
 // Each of these functions takes at most five words, so one signature serves them all. `path` is the path's position.
@@ -59,11 +59,11 @@ static long ask(Question* real, const void* words[5], int path, bool givesInt) {
   return real(words[0], words[1], words[2], words[3], words[4]);
 }
 
-#define ANSWER(name, path, givesInt)                                                           \
-  DEFINE_NEXT(name) \
-  EXPORT Question answer_##name __asm__(#name);                                                \
+#define ANSWER(name, path, givesInt)                                                              \
+  DEFINE_NEXT(name)                                                                               \
+  EXPORT Question answer_##name __asm__(#name);                                                   \
   long answer_##name(const void* a, const void* b, const void* c, const void* d, const void* e) { \
-    return ask((Question*)next_##name(), (const void*[]){a, b, c, d, e}, path, givesInt); \
+    return ask((Question*)next_##name(), (const void*[]){a, b, c, d, e}, path, givesInt);         \
   }
 #define ANSWER_BOTH_SIZES(name, path) ANSWER(name, path, true) ANSWER(name##64, path, true)
 

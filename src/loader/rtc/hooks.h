@@ -34,7 +34,8 @@ enum { kRewarpNvrtcFailed = 11, kRewarpLinkFailed = 6 };
   __attribute__((visibility("default"))) int rewarp_##name(const struct RewarpCall* call);
 REWARP_HOOKS(REWARP_DECLARE_HOOK, )
 
-/// Does the work of this process, which is ptxas, nvlink or fatbinary. Gives its exit status, or -1 to let the real tool run.
+/// Does the work of this process, which is ptxas, nvlink or fatbinary. Gives its exit status, or -1 to let the real
+/// tool run.
 __attribute__((visibility("default"))) int rewarp_standInForTool(void);
 
 #ifdef __cplusplus

@@ -117,7 +117,8 @@ ProcessorTime processorTime(const std::string& root) {
   std::string name;
   uint64_t user = 0, niced = 0, system = 0, idle = 0, waiting = 0, interrupts = 0, softInterrupts = 0, stolen = 0;
   line >> name >> user >> niced >> system >> idle >> waiting >> interrupts >> softInterrupts >> stolen;
-  return {.idle = idle + waiting, .total = user + niced + system + idle + waiting + interrupts + softInterrupts + stolen};
+  return {.idle = idle + waiting,
+          .total = user + niced + system + idle + waiting + interrupts + softInterrupts + stolen};
 }
 
 Reading hostBytesOf(uint32_t process, const std::string& root) {

@@ -106,13 +106,45 @@ constexpr Field kProcessFields[] = {
 
 /// The other fields of NVIDIA's program, each by the beginning of its name.
 constexpr std::string_view kAbsentFields[] = {
-    "accounting.", "addressing_mode", "c2c.", "clocks.applications.", "clocks.default_applications.",
-    "clocks_event_reasons", "clocks_throttle_reasons.", "display_attached", "display_mode", "dramEncryption.",
-    "driver_model.", "ecc.", "encoder.stats.", "fabric.", "gom.", "gpu_operation_mode.", "gpu_recovery_action", "gsp.",
-    "hostname", "inforom.", "mig.mode.", "module.", "pci.baseClass", "pci.device_id", "pci.subClass",
-    "pci.sub_device_id", "pcie.link.gen.hostmax", "platform.", "power.management", "power_smoothing.",
-    "protected_memory.", "remapped_rows.", "retired_pages.", "temperature.gpu.tlimit", "temperature.memory",
-    "utilization.jpeg", "utilization.ofa", "vbios_version", "vgpu_",
+    "accounting.",
+    "addressing_mode",
+    "c2c.",
+    "clocks.applications.",
+    "clocks.default_applications.",
+    "clocks_event_reasons",
+    "clocks_throttle_reasons.",
+    "display_attached",
+    "display_mode",
+    "dramEncryption.",
+    "driver_model.",
+    "ecc.",
+    "encoder.stats.",
+    "fabric.",
+    "gom.",
+    "gpu_operation_mode.",
+    "gpu_recovery_action",
+    "gsp.",
+    "hostname",
+    "inforom.",
+    "mig.mode.",
+    "module.",
+    "pci.baseClass",
+    "pci.device_id",
+    "pci.subClass",
+    "pci.sub_device_id",
+    "pcie.link.gen.hostmax",
+    "platform.",
+    "power.management",
+    "power_smoothing.",
+    "protected_memory.",
+    "remapped_rows.",
+    "retired_pages.",
+    "temperature.gpu.tlimit",
+    "temperature.memory",
+    "utilization.jpeg",
+    "utilization.ofa",
+    "vbios_version",
+    "vgpu_",
 };
 
 Field knownField(std::string_view name) {
@@ -150,7 +182,9 @@ std::vector<Subject> processesOf(const Subject& subject) {
   return subjects;
 }
 
-std::string cudaVersion() { return format("{}.{}", runtime::kDriverVersion / 1000, runtime::kDriverVersion % 1000 / 10); }
+std::string cudaVersion() {
+  return format("{}.{}", runtime::kDriverVersion / 1000, runtime::kDriverVersion % 1000 / 10);
+}
 
 std::string timeNow(const char* pattern) {
   const std::time_t now = std::time(nullptr);

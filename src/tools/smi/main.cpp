@@ -64,11 +64,13 @@ Given parse(const Words& words) {
     const bool hasNext = i + 1 < words.size();
     if (equals != std::string::npos) {
       value = words[i].substr(equals + 1);
-    } else if (hasNext && (option->takes == Takes::Value || (option->takes == Takes::MaybeNumber && isNumber(words[i + 1])))) {
+    } else if (hasNext &&
+               (option->takes == Takes::Value || (option->takes == Takes::MaybeNumber && isNumber(words[i + 1])))) {
       value = words[++i];
     }
     if (option->takes == Takes::Value && value.empty()) {
-      throw Refusal(Refusal::kInvalidArgument, format("Missing value for {} argument. Please run 'nvidia-smi -h'.", name));
+      throw Refusal(Refusal::kInvalidArgument,
+                    format("Missing value for {} argument. Please run 'nvidia-smi -h'.", name));
     }
   }
   return given;
@@ -141,11 +143,13 @@ std::string view(const Given& given, const Subjects& gpus, bool isFirst) {
 std::string help(const Given& given) {
   std::string text;
   if (given.contains("--version")) {
-    text = format("NVIDIA-SMI version  : {0}\nNVML version        : {0}\nDRIVER version      : {0}\nCUDA Version        : {1}\n",
-                  monitor::kDriverRelease, cudaVersion());
+    text = format(
+        "NVIDIA-SMI version  : {0}\nNVML version        : {0}\nDRIVER version      : {0}\nCUDA Version        : {1}\n",
+        monitor::kDriverRelease, cudaVersion());
   } else if (given.contains("--help")) {
     text = "Rewarp's stand-in for nvidia-smi. It reports on Rewarp's devices, and changes no setting.\n\n";
-    for (const Option& option : kOptions) text += format("  {:<4} {:<26} {}\n", option.shortName, option.name, option.help);
+    for (const Option& option : kOptions)
+      text += format("  {:<4} {:<26} {}\n", option.shortName, option.name, option.help);
   } else if (given.contains("--help-query-gpu") || given.contains("--help-query-compute-apps")) {
     for (const Field& field : given.contains("--help-query-gpu") ? gpuFields() : processFields()) {
       text += format("\"{}\"{}\n\n", field.name, field.alias.empty() ? "" : format(" or \"{}\"", field.alias));
@@ -159,7 +163,8 @@ std::optional<std::chrono::milliseconds> pauseOf(const Given& given) {
   if (!inSeconds && !given.contains("--loop-ms")) return std::nullopt;
   const std::string& text = given.at(inSeconds ? "--loop" : "--loop-ms");
   if (!text.empty() && (!isNumber(text) || std::stoi(text) == 0)) {
-    throw Refusal(Refusal::kInvalidArgument, format("The time between loops must be a positive number, not '{}'.", text));
+    throw Refusal(Refusal::kInvalidArgument,
+                  format("The time between loops must be a positive number, not '{}'.", text));
   }
   return std::chrono::milliseconds((text.empty() ? 5 : std::stoll(text)) * (inSeconds ? 1000 : 1));
 }
@@ -176,11 +181,13 @@ void run(const Words& words) {
   if (const std::string text = help(given); !text.empty()) return print(text);
   const auto pause = pauseOf(given);
   std::deque<monitor::Gpu> gpus;
-  for (const monitor::Listing& listing : monitor::listHere()) gpus.emplace_back(listing, gpus.size(), monitor::listHere);
+  for (const monitor::Listing& listing : monitor::listHere())
+    gpus.emplace_back(listing, gpus.size(), monitor::listHere);
   for (bool isFirst = true; isFirst || pause; isFirst = false) {
     if (!isFirst) std::this_thread::sleep_for(*pause);
     const std::string text = view(given, choose(gpus, listOf(given, "--id")), isFirst);
-    if (isFirst && given.contains("--filename") && std::freopen(given.at("--filename").c_str(), "w", stdout) == nullptr) {
+    if (isFirst && given.contains("--filename") &&
+        std::freopen(given.at("--filename").c_str(), "w", stdout) == nullptr) {
       fail(Status::OperatingSystem, "cannot write {}", given.at("--filename"));
     }
     print(text);

@@ -16,10 +16,25 @@ struct Item {
 using Items = std::vector<Item>;
 
 constexpr std::string_view kProcessTag = "process_info";
-constexpr std::string_view kSections[] = {
-    "MEMORY", "UTILIZATION", "ECC", "TEMPERATURE", "POWER", "CLOCK", "COMPUTE", "PIDS", "PERFORMANCE",
-    "SUPPORTED_CLOCKS", "PAGE_RETIREMENT", "ACCOUNTING", "ENCODER_STATS", "SUPPORTED_GPU_TARGET_TEMP", "VOLTAGE",
-    "FBC_STATS", "ROW_REMAPPER", "RESET_STATUS", "GSP_FIRMWARE_VERSION"};
+constexpr std::string_view kSections[] = {"MEMORY",
+                                          "UTILIZATION",
+                                          "ECC",
+                                          "TEMPERATURE",
+                                          "POWER",
+                                          "CLOCK",
+                                          "COMPUTE",
+                                          "PIDS",
+                                          "PERFORMANCE",
+                                          "SUPPORTED_CLOCKS",
+                                          "PAGE_RETIREMENT",
+                                          "ACCOUNTING",
+                                          "ENCODER_STATS",
+                                          "SUPPORTED_GPU_TARGET_TEMP",
+                                          "VOLTAGE",
+                                          "FBC_STATS",
+                                          "ROW_REMAPPER",
+                                          "RESET_STATUS",
+                                          "GSP_FIRMWARE_VERSION"};
 
 Item group(std::string label, std::string tag, Items children, std::string_view section = "") {
   return {.label = std::move(label), .tag = std::move(tag), .children = std::move(children), .section = section};

@@ -28,7 +28,8 @@ std::string rowsOf(const Subject& gpu) {
   constexpr size_t kNameWidth = 27;
   std::string name = valueOf(gpu, "name");
   if (name.size() > kNameWidth) name = name.substr(0, kNameWidth - 3) + "...";
-  return format("| {:>3}  {:<27}   Off  |   {} Off |                  N/A |\n", gpu.gpu.index(), name, gpu.gpu.busId()) +
+  return format("| {:>3}  {:<27}   Off  |   {} Off |                  N/A |\n", gpu.gpu.index(), name,
+                gpu.gpu.busId()) +
          format("|{:>4}  {:>4}    P0          {:>6} / {:>5} | {:>10} / {:>9} | {:>7}      Default |\n",
                 cell(gpu, "fan.speed", "%"), cell(gpu, "temperature.gpu", "C"), cell(gpu, "power.draw", "W"),
                 cell(gpu, "power.limit", "W"), cell(gpu, "memory.used", "MiB"), cell(gpu, "memory.total", "MiB"),
@@ -47,8 +48,9 @@ std::string rowOf(const Subject& process) {
 }  // namespace
 
 std::string table(const Subjects& gpus) {
-  std::string text = format("{}       \n{}| NVIDIA-SMI {:<22} Driver Version: {:<14} CUDA Version: {:<8} |\n{}{}", timeNow(),
-                            kBorder, monitor::kDriverRelease, monitor::kDriverRelease, cudaVersion(), kRule, kGpuHeading);
+  std::string text =
+      format("{}       \n{}| NVIDIA-SMI {:<22} Driver Version: {:<14} CUDA Version: {:<8} |\n{}{}", timeNow(), kBorder,
+             monitor::kDriverRelease, monitor::kDriverRelease, cudaVersion(), kRule, kGpuHeading);
   std::string processes;
   for (const Subject& gpu : gpus) {
     text += rowsOf(gpu) + kRule;
@@ -85,7 +87,8 @@ std::string csv(const Subjects& rows, std::span<const Field> known, const Words&
   for (const Subject& row : rows) {
     addLine([&](const Field& field) {
       const Value value = field.read(row);
-      return value && options.units && !field.unit.empty() ? format("{} {}", *value, field.unit) : value.value_or("[N/A]");
+      return value && options.units && !field.unit.empty() ? format("{} {}", *value, field.unit)
+                                                           : value.value_or("[N/A]");
     });
   }
   return text;

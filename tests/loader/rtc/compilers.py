@@ -154,8 +154,7 @@ def test_ptxas_and_nvlink(tmp_path):
         == 0
     )
     assert (
-        tool("ptxas", "-c", "-arch=sm_86", "--output-file=b.o", "-", input=text_of(TWICE), cwd=tmp_path).returncode
-        == 0
+        tool("ptxas", "-c", "-arch=sm_86", "--output-file=b.o", "-", input=text_of(TWICE), cwd=tmp_path).returncode == 0
     )
     assert tool("nvlink", "-arch=sm_86", "a.o", "b.o", "-o", "all.cubin", cwd=tmp_path).returncode == 0
     assert runs_on_both((tmp_path / "all.cubin").read_bytes())
