@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "api/trace.h"
+#include "support/calls.h"
 #include "support/log.h"
 #include "support/trace.h"
 
@@ -46,6 +47,7 @@ Status report(const Entry& entry, Status status, const char* message) noexcept {
 Status guard(const Entry& entry, Status (*body)(const void*), const void* closure) noexcept {
   bool admitted = entry.early;
   try {
+    const CallInProgress call;
     if (!admitted) admit();
     admitted = true;
     return body(closure);

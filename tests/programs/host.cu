@@ -179,4 +179,34 @@ CASE(exit_with_work_in_flight) {
   CHECK(cudaGetLastError());
 }
 
+template <class Function>
+Function* driverFunction(const char* name) {
+  void* function = nullptr;
+  CHECK(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableLegacyStream));
+  return reinterpret_cast<Function*>(function);
+}
+
+// They go straight to the driver, because NVIDIA's runtime may itself crash if it is used during an exit.
+CASE(exit_while_other_threads_work) {
+  static std::atomic<int> started;
+  const auto work = [] {
+    const auto fill = driverFunction<int(void*, unsigned, size_t, cudaStream_t)>("cuMemsetD32Async");
+    const auto read = driverFunction<int(void*, void*, size_t, cudaStream_t)>("cuMemcpyDtoHAsync");
+    int *device = managed<int>(1), value = 0;
+    const cudaStream_t stream = newStream();
+    ++started;
+    while (fill(device, 7, 1, stream) == 0 && read(&value, device, sizeof value, stream) == 0) EXPECT_EQ(value, 7);
+  };
+  for (int i = 0; i < 8; ++i) std::thread(work).detach();
+  while (started < 8) usleep(1000);
+}
+
+CASE(exit_with_host_functions_pending) {
+  const auto work = [] {
+    const cudaStream_t stream = newStream();
+    for (int i = 0; i < 40; ++i) CHECK(cudaLaunchHostFunc(stream, [](void*) { usleep(1000); }, nullptr));
+  };
+  for (int i = 0; i < 6; ++i) std::thread(work).join();
+}
+
 int main(int count, char** words) { return runCase(count, words); }

@@ -1,13 +1,19 @@
 #include "driver/runtime/driver.h"
 
+#include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <optional>
 
 #include "driver/runtime/context.h"
 #include "driver/runtime/identity.h"
+#include "driver/runtime/stream.h"
+#include "support/calls.h"
 #include "support/environment.h"
 #include "support/lifetime.h"
+#include "support/log.h"
+#include "support/poll.h"
+#include "support/threads.h"
 
 namespace rewarp::runtime {
 namespace {
@@ -25,6 +31,29 @@ struct Driver {
 
 Driver* driver = nullptr;
 
+bool hasGpu() {
+  return std::ranges::any_of(driver->devices, [](const auto& device) { return !device->info().sharesHostMemory; });
+}
+
+bool allStreamsAreIdle() {
+  return std::ranges::all_of(activeContexts(), [](const auto& context) {
+    return std::ranges::all_of(*context->streams(), [](const auto& stream) { return stream->idle(); });
+  });
+}
+
+/// Refuses new calls. HIP is about to tear itself down, and crashes if a thread is inside it or a host function is
+/// pending, so those get some time to finish. They may be waiting for a kernel that will never end.
+void prepareForExit() try {
+  constexpr uint64_t kPatienceNanoseconds = 5'000'000'000;
+  if (phase.exchange(Phase::Exiting) == Phase::Forked || !hasGpu() || onlyThisThreadIsLeft()) return;
+  const uint64_t deadline = nanosecondsNow() + kPatienceNanoseconds;
+  // HIP 6 also crashes if the thread that exits has never called it.
+  driver->devices[0]->backend().freeBytes();
+  pollUntil([&] { return nanosecondsNow() > deadline || (!CallInProgress::any() && allStreamsAreIdle()); });
+} catch (const Error& error) {
+  debug(error.what());
+}
+
 void start() {
   driver = new Driver;
   try {
@@ -39,7 +68,8 @@ void start() {
   // A child has none of our threads, and may have inherited our locks held.
   afterFork([] { phase = Phase::Forked; });
   // Registered after the devices are open, so that it runs before a vendor's runtime tears itself down.
-  std::atexit([] { phase = Phase::Exiting; });
+  std::atexit(prepareForExit);
+  if (hasGpu()) CallInProgress::startCounting();
   phase = Phase::Running;
 }
 
