@@ -7,6 +7,7 @@
 #include "api/trace.h"
 #include "support/calls.h"
 #include "support/log.h"
+#include "support/told_error.h"
 #include "support/trace.h"
 
 namespace rewarp::api {
@@ -33,10 +34,10 @@ void announce(const Entry& entry, Status status, const char* message) {
   }
 }
 
-Status report(const Entry& entry, Status status, const char* message) noexcept {
+Status report(const Entry& entry, Status status, const char* message, bool isTold = false) noexcept {
   if (tracing()) traceFailure(message);
   try {
-    announce(entry, status, message);
+    if (!isTold) announce(entry, status, message);
     if (const auto listener = failureListener.load()) listener(entry, status, message);
   } catch (const std::bad_alloc&) {
     // The status matters more than the message.
@@ -51,6 +52,8 @@ Status guard(const Entry& entry, Status (*body)(const void*), const void* closur
     if (!admitted) admit();
     admitted = true;
     return body(closure);
+  } catch (const ToldError& error) {
+    return report(entry, error.status(), error.what(), true);
   } catch (const Error& error) {
     // A forked child is refused, and must not touch the locks that reporting takes.
     return admitted ? report(entry, error.status(), error.what()) : error.status();

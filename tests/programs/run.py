@@ -14,6 +14,7 @@ from pathlib import Path
 
 SUITES = ["language", "language_debug", "algorithms", "lock_step", "guest", "host", "host_shared_per_thread"]
 SUITES += ["language_newest", "host_newest"]
+SUITES += ["clusters", "newest_ptx"]
 
 # What a case's own checks cannot see. Every other case must leave both streams empty.
 PRINTS = {"printf": [f"{who} z  2.50 -1099511627776 0xff %" for who in ("1: early", "33: late")]}
@@ -28,8 +29,10 @@ COMPLAINS = {
     "fault_null_pointer": [],
     "fault_unmapped_address": [],
     "fork_before_and_after_starting": [],
+    "sixteen_blocks_need_permission": [],
     "trap": [],
     "trap_ends_threads_that_wait": [],
+    "wrong_shapes_are_refused": [],
 }
 
 

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "api/cuda/library.h"
+#include "driver/runtime/capability.h"
 #include "driver/runtime/identity.h"
 #include "driver/runtime/limits.h"
 #include "support/environment.h"
@@ -70,7 +71,7 @@ std::optional<int> imageLimit(CUdevice_attribute attribute) {
 
 std::optional<int> executionLimit(CUdevice_attribute attribute) {
   switch (attribute) {
-    ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR, capability() / 10);
+    ATTRIBUTE(COMPUTE_CAPABILITY_MAJOR, runtime::updateCapability(true) / 10);
     ATTRIBUTE(COMPUTE_CAPABILITY_MINOR, capability() % 10);
     ATTRIBUTE(WARP_SIZE, ir::kWarpSize);
     ATTRIBUTE(MAX_THREADS_PER_BLOCK, kMaxThreadsPerBlock);
@@ -126,6 +127,8 @@ int feature(CUdevice_attribute attribute, const Device& device) {
     ATTRIBUTE(STREAM_PRIORITIES_SUPPORTED, true);
     ATTRIBUTE(COMPUTE_PREEMPTION_SUPPORTED, true);
     ATTRIBUTE(COOPERATIVE_LAUNCH, true);
+    ATTRIBUTE(CLUSTER_LAUNCH, capability() >= 90);
+    ATTRIBUTE(TENSOR_MAP_ACCESS_SUPPORTED, capability() >= 90);
     ATTRIBUTE(GLOBAL_L1_CACHE_SUPPORTED, true);
     ATTRIBUTE(LOCAL_L1_CACHE_SUPPORTED, true);
     ATTRIBUTE(UNIFIED_ADDRESSING, true);
@@ -185,7 +188,7 @@ void cuDeviceGetLuid(char& luid, unsigned& nodeMask, Device& device) {
 void cuDeviceTotalMem_v2(size_t& bytes, Device& device) { bytes = device.info().memoryBytes; }
 
 void cuDeviceComputeCapability(int& major, int& minor, Device&) {
-  major = static_cast<int>(capability() / 10);
+  major = static_cast<int>(runtime::updateCapability(true) / 10);
   minor = static_cast<int>(capability() % 10);
 }
 

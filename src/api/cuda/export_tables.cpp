@@ -4,6 +4,7 @@
 #include "api/cuda/library.h"
 #include "compiler/image/load.h"
 #include "driver/device/cpu/host_work.h"
+#include "driver/runtime/capability.h"
 #include "driver/runtime/limits.h"
 #include "driver/runtime/module.h"
 #include "support/lifetime.h"
@@ -43,7 +44,9 @@ void doNothing() {}
 
 void loadModule(CUmodule& out, const char& image) {
   Context& context = currentContext();
-  out = handleOf(*runtime::loadModule(context, image::ptxAt(&image, runtime::capability())));
+  auto code = std::make_shared<runtime::Code>(image::ptxAt(&image, runtime::capability()));
+  runtime::requireCapabilityFor(&image, code->program());
+  out = handleOf(*runtime::loadModule(context, std::move(code)));
 }
 
 void loadModuleSwapped(const char& image, CUmodule& out) { loadModule(out, image); }

@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "api/cuda/work.h"
+#include "driver/runtime/cluster.h"
 #include "driver/runtime/limits.h"
 #include "driver/runtime/module.h"
 
@@ -13,8 +14,13 @@ using runtime::Code;
 using runtime::FunctionSettings;
 using runtime::Kernel;
 
-int attributeOf(CUfunction_attribute attribute, Code& code, const ptx::KernelSignature& kernel, int dynamicShared,
-                int carveout) {
+using Setting = std::atomic<int> FunctionSettings::*;
+
+int attributeOf(CUfunction_attribute attribute, Code& code, const ptx::KernelSignature& kernel,
+                const std::function<int(Setting)>& setting) {
+  const auto clusterExtent = [&](uint32_t runtime::Dim3::* axis, Setting which) {
+    return kernel.clusters.required ? static_cast<int>(*kernel.clusters.required.*axis) : std::max(setting(which), 0);
+  };
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: return static_cast<int>(kernel.maxThreads);
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: return static_cast<int>(code.factsOf(kernel).sharedBytes);
@@ -26,14 +32,31 @@ int attributeOf(CUfunction_attribute attribute, Code& code, const ptx::KernelSig
     case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
       return static_cast<int>(std::max(kernel.architecture, runtime::capability()));
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-      return static_cast<int>(runtime::dynamicSharedLimit(code.factsOf(kernel), dynamicShared));
-    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: return carveout;
+      return static_cast<int>(
+          runtime::dynamicSharedLimit(code.factsOf(kernel), setting(&FunctionSettings::maxDynamicSharedBytes)));
+    case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: return setting(&FunctionSettings::carveout);
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET: return kernel.clusters.mustBeChosen;
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
+      return clusterExtent(&runtime::Dim3::x, &FunctionSettings::clusterWidth);
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
+      return clusterExtent(&runtime::Dim3::y, &FunctionSettings::clusterHeight);
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
+      return clusterExtent(&runtime::Dim3::z, &FunctionSettings::clusterDepth);
+    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
+      return setting(&FunctionSettings::allowsLargeClusters) > 0;
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE:
+      return std::max(setting(&FunctionSettings::clusterPolicy), 0);
     default: require(attribute < CU_FUNC_ATTRIBUTE_MAX, "a known attribute"); return 0;
   }
 }
 
 void setAttribute(CUfunction_attribute attribute, int value, Code& code, const ptx::KernelSignature& kernel,
                   FunctionSettings& settings) {
+  const auto setClusterExtent = [&](std::atomic<int>& extent) {
+    if (kernel.clusters.required) fail(Status::NotPermitted, "{} was compiled for clusters of one shape", kernel.name);
+    require(value >= 0, "a number of blocks");
+    extent = value;
+  };
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
       require(value >= 0 && value + uint64_t{code.factsOf(kernel).sharedBytes} <= runtime::kOptInSharedBytesPerBlock,
@@ -44,9 +67,11 @@ void setAttribute(CUfunction_attribute attribute, int value, Code& code, const p
       require(value >= CU_SHAREDMEM_CARVEOUT_DEFAULT && value <= CU_SHAREDMEM_CARVEOUT_MAX_SHARED, "a percentage");
       settings.carveout = value;
       return;
-    // These two matter only to launches with clusters, which are refused.
-    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
-    case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE: return;
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH: return setClusterExtent(settings.clusterWidth);
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT: return setClusterExtent(settings.clusterHeight);
+    case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH: return setClusterExtent(settings.clusterDepth);
+    case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED: settings.allowsLargeClusters = value != 0; return;
+    case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE: settings.clusterPolicy = value; return;
     default: reject("an attribute that can be set");
   }
 }
@@ -59,13 +84,13 @@ void describeParameter(const ptx::KernelSignature& kernel, size_t index, size_t&
 
 void cuFuncGetAttribute(int& value, CUfunction_attribute attribute, Function& function) {
   value = attributeOf(attribute, function.module().code(), function.signature(),
-                      function.setting(&FunctionSettings::maxDynamicSharedBytes),
-                      function.setting(&FunctionSettings::carveout));
+                      [&](Setting which) { return function.setting(which); });
 }
 
 void cuKernelGetAttribute(int& value, CUfunction_attribute attribute, Kernel& kernel, Device& device) {
   const FunctionSettings& settings = kernel.settings(device);
-  value = attributeOf(attribute, kernel.code(), kernel.signature(), settings.maxDynamicSharedBytes, settings.carveout);
+  value = attributeOf(attribute, kernel.code(), kernel.signature(),
+                      [&](Setting which) { return (settings.*which).load(); });
 }
 
 void cuFuncSetAttribute(Function& function, CUfunction_attribute attribute, int value) {
@@ -155,17 +180,24 @@ void cuOccupancyAvailableDynamicSMemPerBlock(size_t& bytes, Function& function, 
   }
 }
 
-// Without cluster hardware, each block is a cluster of its own.
+// A device always holds one cluster, since it then runs no other.
 void cuOccupancyMaxActiveClusters(int& clusters, Function& function, const CUlaunchConfig& config) {
-  for (const auto& [id, padding, value] : arrayOf(config.attrs, config.numAttrs)) refuseUnsupported(id, value);
-  const runtime::Dim3 block{config.blockDimX, config.blockDimY, config.blockDimZ};
-  clusters = static_cast<int>(runtime::occupancy(function, block.count(), config.sharedMemBytes) *
-                              function.module().context().device().info().processors);
+  runtime::LaunchOperation launch{.function = share(function),
+                                  .grid = {config.gridDimX, config.gridDimY, config.gridDimZ},
+                                  .block = {config.blockDimX, config.blockDimY, config.blockDimZ}};
+  for (const auto& [id, padding, value] : arrayOf(config.attrs, config.numAttrs)) applyAttribute(launch, id, value);
+  validateClusters(launch);
+  const runtime::LaunchShape shape = shapeOf(launch);
+  const uint64_t blocks = uint64_t{runtime::occupancy(function, shape.block.count(), config.sharedMemBytes)} *
+                          function.module().context().device().info().processors;
+  clusters = blocks == 0 ? 0 : static_cast<int>(std::max<uint64_t>(blocks / shape.cluster.count(), 1));
 }
 
 void cuOccupancyMaxPotentialClusterSize(int& blocks, Function& function, const CUlaunchConfig& config) {
   const runtime::Dim3 block{config.blockDimX, config.blockDimY, config.blockDimZ};
-  blocks = runtime::occupancy(function, block.count(), config.sharedMemBytes) != 0 ? 1 : 0;
+  const std::optional<runtime::Dim3> required = requiredCluster(function);
+  const auto most = static_cast<int>(required ? required->count() : largestCluster(function));
+  blocks = runtime::occupancy(function, block.count(), config.sharedMemBytes) != 0 ? most : 0;
 }
 
 }  // namespace

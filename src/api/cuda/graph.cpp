@@ -131,7 +131,7 @@ std::string labelOf(const Node& node) {
                                         "MEM_ALLOC", "MEM_FREE",   "BATCH_MEM_OP", "CONDITIONAL"};
   const auto* launch = std::get_if<runtime::LaunchOperation>(&node.operation);
   if (launch == nullptr) return kTypeNames[typeOf(node)];
-  const auto& [function, grid, block, sharedBytes, cooperative, parameters] = *launch;
+  const auto& [function, grid, block, sharedBytes, cooperative, parameters, cluster] = *launch;
   return format("KERNEL\\n{}<<<({},{},{}), ({},{},{}), {}>>>", function->signature().name, grid.x, grid.y, grid.z,
                 block.x, block.y, block.z, sharedBytes);
 }

@@ -31,10 +31,11 @@ std::vector<std::byte> packParameters(const Function& function, void** pointers,
   return packed;
 }
 
-void refuseUnsupported(CUlaunchAttributeID id, const CUlaunchAttributeValue& value) {
-  if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION &&
-      (value.clusterDim.x > 1 || value.clusterDim.y > 1 || value.clusterDim.z > 1)) {
-    fail(Status::InvalidClusterSize, "the device has no thread block clusters");
+void applyAttribute(runtime::LaunchOperation& launch, CUlaunchAttributeID id, const CUlaunchAttributeValue& value) {
+  if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) launch.cooperative = value.cooperative != 0;
+  if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+    const runtime::Dim3 cluster{value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
+    launch.cluster = cluster == runtime::Dim3{0, 0, 0} ? std::nullopt : std::optional(cluster);
   }
   if (id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE && value.deviceUpdatableKernelNode.deviceUpdatable != 0) {
     fail(Status::NotSupported, "kernels cannot update graph nodes");
@@ -84,9 +85,8 @@ void cuLaunchKernelEx(const CUlaunchConfig& config, CUfunction function, void** 
   // These events may fire before the kernel ends, but need not.
   std::vector<std::shared_ptr<Event>> events;
   for (const auto& [id, padding, value] : arrayOf(config.attrs, config.numAttrs)) {
-    refuseUnsupported(id, value);
+    applyAttribute(launch, id, value);
     switch (id) {
-      case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: launch.cooperative = value.cooperative != 0; break;
       case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT:
         events.push_back(resolve<Event>(value.programmaticEvent.event));
         break;

@@ -5,11 +5,13 @@
 
 #include "api/cuda/library.h"
 #include "compiler/image/load.h"
+#include "driver/runtime/capability.h"
 #include "support/file.h"
 
 namespace rewarp::api {
 namespace {
 
+using runtime::Code;
 using runtime::Kernel;
 using runtime::Library;
 using runtime::Module;
@@ -28,6 +30,8 @@ class JitOptions {
     errorCapacity_ = capacityOf(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES);
     infoCapacity_ = capacityOf(CU_JIT_INFO_LOG_BUFFER_SIZE_BYTES);
   }
+
+  bool hasErrorLog() const { return errorCapacity_ != 0 && find(CU_JIT_ERROR_LOG_BUFFER) != nullptr; }
 
   /// Runs `work`, and fills in the logs and the time.
   template <class Work>
@@ -71,27 +75,62 @@ class JitOptions {
   size_t errorCapacity_, infoCapacity_;
 };
 
-Sources sourcesAt(const void* image) {
-  require(image != nullptr, "an image, not null");
-  return image::ptxAt(image, runtime::capability());
+/// So much PTX is read in about a second.
+constexpr size_t kLargestCheckedBinary = size_t{32} << 20;
+
+/// Text may have been typed or made a moment ago, and whoever passes a log wants to know. Other images come from a
+/// compiler and are mostly left unused, so each of their kernels is read when it is needed.
+bool isCheckedAtOnce(const Sources& sources, bool isText, bool hasLog) {
+  size_t bytes = 0;
+  for (const ptx::Source& source : sources) bytes += source.text.size();
+  return isText || (hasLog && bytes <= kLargestCheckedBinary);
 }
 
-Sources sourcesInFile(const char* path) { return image::ptxIn(readFile(path), path, runtime::capability()); }
+struct Image {
+  Image(Sources sources, bool isText, bool hasLog)
+      : needsCheck(isCheckedAtOnce(sources, isText, hasLog)), code(std::make_shared<Code>(std::move(sources))) {}
+
+  void check() const {
+    if (needsCheck) code->program().check(true);
+  }
+
+  bool needsCheck;
+  std::shared_ptr<Code> code;
+};
+
+Image imageAt(const void* start, bool hasLog) {
+  require(start != nullptr, "an image, not null");
+  Image found(image::ptxAt(start, runtime::capability()), image::isText(static_cast<const char*>(start)), hasLog);
+  runtime::requireCapabilityFor(start, found.code->program());
+  return found;
+}
+
+Image imageInFile(const char* path, bool hasLog) {
+  const std::string bytes = readFile(path);
+  return {image::ptxIn(bytes, path, runtime::capability()), image::isText(bytes), hasLog};
+}
+
+CUmodule newModule(Context& context, const Image& image) {
+  image.check();
+  return handleOf(*runtime::loadModule(context, image.code));
+}
 
 void cuModuleLoadData(CUmodule& out, const void* image) {
   Context& context = currentContext();
-  out = handleOf(*runtime::loadModule(context, sourcesAt(image)));
+  out = newModule(context, imageAt(image, false));
 }
 
 constexpr auto cuModuleLoadFatBinary = cuModuleLoadData;
 
 void cuModuleLoadDataEx(CUmodule& out, const void* image, unsigned count, CUjit_option* options, void** values) {
-  JitOptions(count, options, values).run([&] { cuModuleLoadData(out, image); });
+  const JitOptions jit(count, options, values);
+  Context& context = currentContext();
+  jit.run([&] { out = newModule(context, imageAt(image, jit.hasErrorLog())); });
 }
 
 void cuModuleLoad(CUmodule& out, const char& path) {
   Context& context = currentContext();
-  out = handleOf(*runtime::loadModule(context, sourcesInFile(&path)));
+  out = newModule(context, imageInFile(&path, false));
 }
 
 void cuModuleUnload(Module& module) {
@@ -120,19 +159,31 @@ void cuModuleGetGlobal_v2(CUdeviceptr* address, size_t* bytes, Module& module, c
   storeIfWanted(bytes, variable.bytes);
 }
 
-CUlibrary newLibrary(Sources sources) {
-  return handleOf(*publish<Library>(std::make_shared<runtime::Code>(std::move(sources))));
+/// As with NVIDIA's driver, a faulty kernel goes into the log, but fails only when it is used.
+CUlibrary newLibrary(const JitOptions& jit, const std::function<Image()>& read) {
+  std::optional<Image> image;
+  try {
+    jit.run([&] {
+      image = read();
+      if (jit.hasErrorLog()) image->check();
+    });
+  } catch (const Error&) {
+    if (!image) throw;
+  }
+  return handleOf(*publish<Library>(image->code));
 }
 
 // We copy the PTX out of the image, so no library option concerns us.
 void cuLibraryLoadData(CUlibrary& out, const void* image, CUjit_option* options, void** values, unsigned count,
                        CUlibraryOption*, void**, unsigned) {
-  JitOptions(count, options, values).run([&] { out = newLibrary(sourcesAt(image)); });
+  const JitOptions jit(count, options, values);
+  out = newLibrary(jit, [&] { return imageAt(image, jit.hasErrorLog()); });
 }
 
 void cuLibraryLoadFromFile(CUlibrary& out, const char& path, CUjit_option* options, void** values, unsigned count,
                            CUlibraryOption*, void**, unsigned) {
-  JitOptions(count, options, values).run([&] { out = newLibrary(sourcesInFile(&path)); });
+  const JitOptions jit(count, options, values);
+  out = newLibrary(jit, [&] { return imageInFile(&path, jit.hasErrorLog()); });
 }
 
 void cuLibraryUnload(Library& library) { library.unload(); }
@@ -176,12 +227,16 @@ struct Link final : Object {
     require(type < CU_JIT_NUM_INPUT_TYPES, "a known type of input");
     if (type == CU_JIT_INPUT_NVVM) fail(Status::NotSupported, "{} is NVVM IR, and only PTX can be linked", name);
     options.run([&] {
-      for (ptx::Source& source : image::ptxIn(bytes, name, runtime::capability())) sources.push_back(std::move(source));
+      Sources added = image::ptxIn(bytes, name, runtime::capability());
+      if (image::isText(bytes)) ptx::Program(added).check(false);
+      hasText = hasText || image::isText(bytes);
+      std::ranges::move(added, std::back_inserter(sources));
     });
   }
 
   const JitOptions options;
   Sources sources;
+  bool hasText = false;
   std::string result;
 };
 
@@ -202,7 +257,8 @@ void cuLinkAddFile_v2(Link& link, CUjitInputType type, const char& path, unsigne
 
 void cuLinkComplete(Link& link, void** image, size_t* bytes) {
   link.options.run([&] {
-    const ptx::Program checked(link.sources);
+    const ptx::Program program(link.sources);
+    if (isCheckedAtOnce(link.sources, link.hasText, link.options.hasErrorLog())) program.check(true);
     link.result = image::wrapPtx(link.sources);
   });
   storeIfWanted(image, link.result.data());

@@ -58,7 +58,7 @@ LaunchOperation operationOf(const Description& d) {
 
 template <KernelDescription Description>
 void read(Node& node, Description& d) {
-  auto& [function, grid, block, sharedBytes, cooperative, parameters] = operationIn<LaunchOperation>(node);
+  auto& [function, grid, block, sharedBytes, cooperative, parameters, cluster] = operationIn<LaunchOperation>(node);
   std::vector<void*> pointers;
   for (const ptx::Parameter& parameter : function->signature().parameters) {
     pointers.push_back(parameters.data() + parameter.offset);
@@ -203,6 +203,7 @@ void setOperation(Node& node, Operation operation) {
   require(operation.index() == node.operation.index(), "a node of the matching type");
   if (auto* launch = std::get_if<LaunchOperation>(&operation)) {
     launch->cooperative = operationIn<LaunchOperation>(node).cooperative;
+    launch->cluster = operationIn<LaunchOperation>(node).cluster;
     validate(*launch);
   }
   for (const auto& child : childrenOf(node.operation)) child->destroy();
@@ -374,24 +375,28 @@ void cuGraphKernelNodeGetAttribute(Node& node, CUkernelNodeAttrID id, CUkernelNo
   const LaunchOperation& launch = launchWithAttribute(node, id);
   value = attributeOf(node.hints.get(id));
   if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) value.cooperative = launch.cooperative;
-}
-
-void setCooperative(LaunchOperation& launch, bool cooperative) {
-  LaunchOperation changed = launch;
-  changed.cooperative = cooperative;
-  validate(changed);
-  launch.cooperative = cooperative;
+  if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && launch.cluster) {
+    value.clusterDim = {launch.cluster->x, launch.cluster->y, launch.cluster->z};
+  }
 }
 
 void cuGraphKernelNodeSetAttribute(Node& node, CUkernelNodeAttrID id, const CUkernelNodeAttrValue& value) {
-  LaunchOperation& launch = launchWithAttribute(node, id);
-  refuseUnsupported(id, value);
-  if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) setCooperative(launch, value.cooperative != 0);
+  LaunchOperation changed = launchWithAttribute(node, id);
+  applyAttribute(changed, id, value);
+  validate(changed);
+  // The old arguments stay, since the application may hold pointers into them.
+  applyAttribute(operationIn<LaunchOperation>(node), id, value);
   node.hints.set(id, hintOf(value));
 }
 
 void cuGraphKernelNodeCopyAttributes(Node& destination, Node& source) {
-  setCooperative(operationIn<LaunchOperation>(destination), operationIn<LaunchOperation>(source).cooperative);
+  const LaunchOperation& model = operationIn<LaunchOperation>(source);
+  LaunchOperation &launch = operationIn<LaunchOperation>(destination), changed = launch;
+  changed.cooperative = model.cooperative;
+  changed.cluster = model.cluster;
+  validate(changed);
+  launch.cooperative = model.cooperative;
+  launch.cluster = model.cluster;
   destination.hints.copyFrom(source.hints);
 }
 

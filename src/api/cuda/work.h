@@ -9,8 +9,8 @@ namespace rewarp::api {
 /// Lays out the arguments, which come either as one pointer each or packed in `extra`.
 std::vector<std::byte> packParameters(const Function& function, void** pointers, void** extra);
 
-/// Throws if the attribute asks for clusters, or for a node that kernels can update.
-void refuseUnsupported(CUlaunchAttributeID id, const CUlaunchAttributeValue& value);
+/// Passes over the attributes that are only hints, and throws for a node that kernels can update.
+void applyAttribute(runtime::LaunchOperation& launch, CUlaunchAttributeID id, const CUlaunchAttributeValue& value);
 
 runtime::Hints::Value hintOf(const CUlaunchAttributeValue& value);
 CUlaunchAttributeValue attributeOf(const runtime::Hints::Value& hint);

@@ -125,6 +125,10 @@ std::vector<ptx::Source> ptxIn(std::string_view bytes, const std::string& name, 
   return {{name, std::string(text)}};
 }
 
+bool isText(std::string_view start) {
+  return !start.starts_with(kWrapperMagic) && !isFatBinary(start) && !isElf(start) && !isArchive(start);
+}
+
 std::vector<ptx::Source> ptxAt(const void* image, uint32_t capability) {
   const auto* start = static_cast<const char*>(image);
   // No magic number holds a NUL, so this much can be read whatever the image is.

@@ -17,6 +17,9 @@ std::vector<ptx::Source> ptxIn(std::string_view bytes, const std::string& name, 
 /// As `ptxIn`, for an image that comes without a length. It may also be the wrapper that nvcc puts around a fat binary.
 std::vector<ptx::Source> ptxAt(const void* image, uint32_t capability);
 
+/// Whether an image that starts with these bytes can only be PTX text.
+bool isText(std::string_view start);
+
 /// A cubin that holds PTX modules, for programs that expect machine code from a linker or compiler and then load it.
 /// Given `machineCode`, the cubin that NVIDIA's tools made of those modules, it runs on NVIDIA's GPUs as well.
 std::string wrapPtx(const std::vector<ptx::Source>& sources, std::string_view machineCode = {});

@@ -1,5 +1,6 @@
 #include "compiler/ptx/body.h"
 
+#include <algorithm>
 #include <charconv>
 
 #include "compiler/ptx/bounds.h"
@@ -28,10 +29,13 @@ struct Names {
 
 class BodyParser {
  public:
-  BodyParser(const Position& start, FormCache& forms) : lexer_(start), forms_(forms) {}
+  BodyParser(const Module& module, const Position& start, FormCache& forms)
+      : module_(module), lexer_(start), forms_(forms) {}
 
   Body run(const FunctionHeader& header) {
     body_.scopes.emplace_back();
+    names_.emplace_back();
+    for (const Declaration& outer : module_.registers) declare(outer);
     names_.emplace_back();
     for (const Declaration& result : header.results) body_.results.push_back(declare(result));
     for (const Declaration& parameter : header.parameters) body_.parameters.push_back(declare(parameter));
@@ -47,7 +51,6 @@ class BodyParser {
     scope_ = static_cast<uint32_t>(body_.scopes.size());
     body_.scopes.push_back({outer});
     names_.emplace_back();
-    if (outer == 0) parseLeadingDeclarations();
     while (!lexer_.accept('}')) parseStatement();
     names_.pop_back();
     scope_ = outer;
@@ -65,21 +68,19 @@ class BodyParser {
     }
     if (lexer_.at('{')) return parseScope();
     if (skipAnnotation(lexer_) || lexer_.accept(';')) return;
+    if (lexer_.atSuffix("global") || lexer_.atSuffix("const") || atFunctionDeclaration(lexer_)) return declareIndexed();
     if (!stateSpaceAt(lexer_)) lexer_.rejectExpecting("an instruction or a declaration");
-    if (lexer_.atSuffix("global") || lexer_.atSuffix("const")) {
-      lexer_.reject("a .global or .const variable must be declared outside a function or among its first declarations");
-    }
     parseDeclarations();
   }
 
-  /// The module's index already has the .global and .const variables among these.
-  void parseLeadingDeclarations() {
-    while (stateSpaceAt(lexer_)) {
-      if (!lexer_.atSuffix("global") && !lexer_.atSuffix("const")) {
-        parseDeclarations();
-        continue;
+  /// The module's index has already read this statement.
+  void declareIndexed() {
+    auto variable = std::ranges::lower_bound(module_.variables, lexer_.peek().offset, {}, &ModuleVariable::offset);
+    while (!lexer_.at(';') && !lexer_.at(TokenKind::End)) lexer_.take();
+    for (; variable != module_.variables.end() && variable->offset < lexer_.peek().offset; ++variable) {
+      if (!names_.back().single.emplace(variable->name, Operand{.kind = Kind::Name, .name = variable->name}).second) {
+        lexer_.reject("'{}' is declared twice", variable->name);
       }
-      while (!lexer_.accept(';') && !lexer_.at(TokenKind::End)) lexer_.take();
     }
   }
 
@@ -163,7 +164,8 @@ class BodyParser {
     const std::string_view last = suffixes_.empty() ? opcode.text : suffixes_.back();
     const std::string_view text(opcode.text.data(), last.data() + last.size());
     const auto found = forms_.find(text);
-    return found != forms_.end() ? found->second : forms_[text] = matchForm(opcode.text, suffixes_, position);
+    return found != forms_.end() ? found->second
+                                 : forms_[text] = matchForm(opcode.text, suffixes_, position, module_.hasLetter);
   }
 
   void parseInstruction(const Token& opcode, std::optional<Operand> guard) {
@@ -185,7 +187,7 @@ class BodyParser {
       position.reject(format("'{}' takes {} {} operands, not {}", form.spelling, few ? "at least" : "at most",
                              few ? form.leastOperands : form.mostOperands, count));
     }
-    if (opcode.text == "mov" || opcode.text == "cvta") noteAddressTaken(instruction.operands[1]);
+    if (form.row->name == "mov" || form.row->name == "cvta") noteAddressTaken(instruction.operands[1]);
     body_.instructions.push_back(std::move(instruction));
   }
 
@@ -261,6 +263,7 @@ class BodyParser {
     }
   }
 
+  const Module& module_;
   Lexer lexer_;
   FormCache& forms_;
   Body body_;
@@ -278,8 +281,8 @@ const Label* Body::findLabel(uint32_t scope, std::string_view name) const {
   return nullptr;
 }
 
-Body parseBody(const FunctionHeader& header, const Position& start, FormCache& forms) {
-  return BodyParser(start, forms).run(header);
+Body parseBody(const Module& module, const FunctionHeader& header, std::string_view kernel, FormCache& forms) {
+  return BodyParser(module, module.at(*header.body, kernel), forms).run(header);
 }
 
 }  // namespace rewarp::ptx

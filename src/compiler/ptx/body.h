@@ -76,7 +76,7 @@ struct Body {
 /// By their text. Instructions point into it.
 using FormCache = std::unordered_map<std::string_view, Form>;
 
-/// `start` is the position of the body's '{'.
-Body parseBody(const FunctionHeader& header, const Position& start, FormCache& forms);
+/// `kernel` is for messages.
+Body parseBody(const Module& module, const FunctionHeader& header, std::string_view kernel, FormCache& forms);
 
 }  // namespace rewarp::ptx

@@ -13,4 +13,7 @@ inline constexpr uint64_t kMaxParameterBytes = 32764;  // this one and the next 
 inline constexpr uint64_t kMaxFrameBytes = 512 << 10;
 inline constexpr uint64_t kMaxSharedBytes = 256 << 10;
 
+/// Variables in memory that ranges such as n<3> declare, in one module.
+inline constexpr uint32_t kMaxNumberedVariables = 65536;
+
 }  // namespace rewarp::ptx

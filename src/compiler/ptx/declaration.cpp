@@ -150,6 +150,17 @@ void skipLocation(Lexer& lexer) {
   }
 }
 
+/// Between .source_begin and .source_end stands text of another language.
+void skipEmbeddedSources(Lexer& lexer) {
+  lexer.expect('{');
+  while (lexer.acceptSuffix("code_block")) {
+    while (!lexer.atSuffix("source_begin") && !lexer.at(TokenKind::End)) lexer.take();
+    lexer.skipPast(".source_end");
+    lexer.expect('}');
+  }
+  lexer.expect('}');
+}
+
 }  // namespace
 
 uint64_t Declaration::bytes() const {
@@ -166,6 +177,10 @@ std::optional<StateSpace> stateSpaceAt(const Lexer& lexer) {
     if (lexer.atSuffix(name)) return space;
   }
   return std::nullopt;
+}
+
+bool atFunctionDeclaration(const Lexer& lexer) {
+  return lexer.atSuffix("func") || (lexer.atSuffix("extern") && lexer.peekSecond().text == "func");
 }
 
 Declaration parseDeclarationHead(Lexer& lexer) {
@@ -233,11 +248,13 @@ Initializer parseInitializer(Lexer& lexer, Declaration& declaration) {
 }
 
 bool skipAnnotation(Lexer& lexer) {
-  if (lexer.acceptSuffix("loc")) {
+  if (lexer.acceptSuffix("loc") || lexer.acceptSuffix("loc_intermediate")) {
     skipLocation(lexer);
   } else if (lexer.acceptSuffix("file")) {
     while (lexer.at(TokenKind::Number) || lexer.at(TokenKind::String) || lexer.at(',')) lexer.take();
-  } else if (lexer.acceptSuffix("section")) {
+  } else if (lexer.acceptSuffix("nv_intermediate_source_section")) {
+    skipEmbeddedSources(lexer);
+  } else if (lexer.acceptSuffix("section") || lexer.acceptSuffix("metadata_section")) {
     while (lexer.at(TokenKind::Suffix) || lexer.at(TokenKind::Word)) lexer.take();
     lexer.skipBraces();
   } else if (lexer.acceptSuffix("pragma")) {

@@ -41,6 +41,9 @@ struct Initializer {
 
 std::optional<StateSpace> stateSpaceAt(const Lexer& lexer);
 
+/// At .func or .extern .func.
+bool atFunctionDeclaration(const Lexer& lexer);
+
 /// From the state space to just before the name. One such head may serve several names.
 Declaration parseDeclarationHead(Lexer& lexer);
 /// A name with its range or dimensions.
@@ -50,7 +53,7 @@ std::vector<Declaration> parseParameters(Lexer& lexer);
 /// What follows '='. Fills in an open dimension.
 Initializer parseInitializer(Lexer& lexer, Declaration& declaration);
 
-/// Skips a .loc, .file, .section, .pragma or @@DWARF, none of which changes what a program computes.
+/// Skips debug information, metadata or a .pragma, none of which changes what a program computes.
 bool skipAnnotation(Lexer& lexer);
 
 }  // namespace rewarp::ptx

@@ -107,6 +107,13 @@ void Lexer::skipLine() {
   advance();
 }
 
+void Lexer::skipPast(const char* marker) {
+  const char* found = std::strstr(cursor_, marker);
+  if (!found) reject("no {} follows", marker);
+  cursor_ = found + std::strlen(marker);
+  advance();
+}
+
 bool Lexer::skipComment() {
   if (cursor_[0] != '/' && cursor_[0] != '#') return false;
   if (cursor_[0] == '#' && !atLineMarker(cursor_)) return false;

@@ -50,6 +50,8 @@ class Lexer {
   /// From a '{' to past its '}', much faster than token by token.
   void skipBraces();
   void skipLine();
+  /// Whatever lies between, even if it is not PTX.
+  void skipPast(const char* marker);
 
   template <class... Args>
   [[noreturn]] void reject(fmt::format_string<const Args&...> pattern, const Args&... args) const {

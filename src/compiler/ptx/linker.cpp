@@ -13,6 +13,7 @@ namespace rewarp::ptx {
 /// Generated from devicelib/ by the build.
 std::string_view deviceLibraryPtx();
 std::string_view textureLibraryPtx();
+std::string_view tensorLibraryPtx();
 std::string_view childrenLibraryPtx();
 
 namespace {
@@ -21,12 +22,13 @@ const Linker& deviceLibrary() {
   // Never destroyed, because other threads may still be lowering kernels while the process exits.
   static const Linker* const library = new Linker({{"<device library>", std::string(deviceLibraryPtx())},
                                                    {"<texture library>", std::string(textureLibraryPtx())},
+                                                   {"<tensor library>", std::string(tensorLibraryPtx())},
                                                    {"<device runtime>", std::string(childrenLibraryPtx())}});
   return *library;
 }
 
 /// Every -rdc program is linked with NVIDIA's device runtime, which only NVIDIA's driver can serve.
-bool isNvidiaRuntime(const Module& module) {
+bool definesDeviceRuntime(const Module& module) {
   return std::ranges::any_of(module.functions, [](const FunctionHeader& function) {
     return function.body && function.name.starts_with("cudaLaunchDeviceV2");
   });
@@ -79,8 +81,9 @@ Linker::Linker(std::vector<Source> sources) : sources_(std::move(sources)) {
     const Module& module = modules_.emplace_back(indexModule(source));
     namesOf_[&module].reserve(module.functions.size() + module.variables.size());
     for (const ModuleVariable& variable : module.variables) {
-      if (variable.owner) {
-        owned_.push_back(&symbols_.emplace_back(Symbol{&module, nullptr, &variable, std::string(variable.name), true}));
+      if (variable.isInFunction) {
+        inFunctions_[variable.name.data()] =
+            &symbols_.emplace_back(Symbol{&module, nullptr, &variable, std::string(variable.name), true});
         continue;
       }
       const bool defined = variable.linkage != Linkage::External;
@@ -91,7 +94,7 @@ Linker::Linker(std::vector<Source> sources) : sources_(std::move(sources)) {
       declare({.module = &module, .function = &function, .defined = defined}, function.name, function.offset);
     }
     resolveAliases(module);
-    if (isNvidiaRuntime(module)) nvidiaRuntime_ = &module;
+    if (definesDeviceRuntime(module)) nvidiaRuntime_ = &module;
   }
   nameDefinitions();
 }
@@ -132,8 +135,7 @@ void Linker::nameDefinitions() {
     const auto exported = exported_.find(symbol.name);
     if (symbol.linkage() == Linkage::Private) {
       // No PTX name holds a '#', so these cannot clash.
-      const bool owned = symbol.variable && symbol.variable->owner;
-      if (owned) symbol.name += "#local";
+      if (symbol.variable && symbol.variable->isInFunction) symbol.name += "#local";
       const unsigned earlier = uses[symbol.name]++ + (exported != exported_.end());
       if (earlier != 0) symbol.name += format("#{}", earlier);
     } else if (exported->second != &symbol) {
@@ -163,12 +165,8 @@ const Symbol* Linker::find(const Module& module, std::string_view name) const {
 }
 
 const Symbol* Linker::find(const Symbol& user, std::string_view name) const {
-  const std::optional<size_t> body = user.function ? user.function->body : user.variable->owner;
-  for (const Symbol* symbol : owned_) {
-    if (symbol->module == user.module && symbol->variable->owner == body && symbol->variable->name == name)
-      return symbol;
-  }
-  return find(*user.module, name);
+  const auto inner = inFunctions_.find(name.data());
+  return inner != inFunctions_.end() ? inner->second : find(*user.module, name);
 }
 
 void Linker::findAddressTaken() const {

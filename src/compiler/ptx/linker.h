@@ -31,12 +31,13 @@ class Linker {
 
   /// What `name` means within `module`, or null. A symbol that is declared but defined nowhere is not `defined`.
   const Symbol* find(const Module& module, std::string_view name) const;
-  /// The same within a function, whose own .global and .const variables come first.
+  /// The same for a name that `user` holds, which may be that of a variable inside a function.
   const Symbol* find(const Symbol& user, std::string_view name) const;
   /// Null unless a module defines it for the others.
   const Symbol* findExported(std::string_view name) const;
   /// The definitions that won, in the order of the text.
   const std::vector<const Symbol*>& definitions() const { return definitions_; }
+  bool isNvidiaRuntime(const Module& module) const { return &module == nvidiaRuntime_; }
   /// The functions and kernels that a pointer may name. The first call reads every body.
   const std::vector<const Symbol*>& addressTaken() const;
 
@@ -54,7 +55,7 @@ class Linker {
   std::unordered_map<const Module*, Names> namesOf_;
   Names exported_;
   const Module* nvidiaRuntime_ = nullptr;
-  std::vector<const Symbol*> owned_;  ///< The variables declared inside functions, which are rare.
+  std::unordered_map<const char*, const Symbol*> inFunctions_;  ///< By where their names point.
   std::vector<const Symbol*> definitions_;
   mutable std::mutex scanMutex_;
   mutable bool scanned_ = false;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <charconv>
+#include <unordered_map>
 
+#include "compiler/ptx/bounds.h"
 #include "compiler/ptx/constant.h"
 
 namespace rewarp::ptx {
@@ -14,6 +16,16 @@ unsigned leadingNumber(std::string_view text) {
   unsigned number = 0;
   std::from_chars(text.data(), text.data() + text.size(), number);
   return number;
+}
+
+/// A quick look for a .global, .const or .func that is not the suffix of an instruction. Few bodies have one.
+bool mayDeclareSymbols(std::string_view body) {
+  for (size_t dot = body.find('.'); dot != std::string_view::npos; dot = body.find('.', dot + 1)) {
+    if (body[dot - 1] >= 'a' && body[dot - 1] <= 'z') continue;
+    const std::string_view rest = body.substr(dot + 1);
+    if (rest.starts_with("global") || rest.starts_with("const") || rest.starts_with("func")) return true;
+  }
+  return false;
 }
 
 class Indexer {
@@ -50,9 +62,8 @@ class Indexer {
     }
     const Linkage linkage = parseLinkage();
     if (lexer_.atSuffix("entry") || lexer_.atSuffix("func")) return parseFunction(linkage);
-    if (!stateSpaceAt(lexer_) || lexer_.atSuffix("reg") || lexer_.atSuffix("param")) {
+    if (!stateSpaceAt(lexer_) || lexer_.atSuffix("param"))
       lexer_.rejectExpecting("a function, a variable or a directive");
-    }
     parseVariables(linkage);
   }
 
@@ -62,6 +73,7 @@ class Indexer {
       const std::string_view target = lexer_.expect(TokenKind::Word, "a target");
       if (target.starts_with("sm_") || target.starts_with("compute_")) {
         module_.architecture = leadingNumber(target.substr(target.find('_') + 1));
+        module_.hasLetter = target.back() > '9';
       } else if (target == "map_f64_to_f32") {
         // Old compilers set it always, and it changes nothing in a module without doubles.
         if (module_.source->text.find(".f64") != std::string::npos) {
@@ -88,38 +100,74 @@ class Indexer {
     return lexer_.acceptSuffix("weak") || lexer_.acceptSuffix("common") ? Linkage::Weak : Linkage::Private;
   }
 
-  /// A function may declare .global and .const variables among its first statements. They need memory like any other.
+  /// A function may declare .global and .const variables, which need memory like any other, and other functions.
   void indexBody() {
     const Lexer start = lexer_;
-    lexer_.expect('{');
-    while (stateSpaceAt(lexer_)) {
-      if (lexer_.atSuffix("global") || lexer_.atSuffix("const")) {
-        parseVariables(Linkage::Private, start.peek().offset);
-      } else {
-        while (!lexer_.accept(';') && !lexer_.at('}') && !lexer_.at(TokenKind::End)) lexer_.take();
-      }
-    }
-    lexer_ = start;
     lexer_.skipBraces();
+    const size_t begin = start.peek().offset, end = lexer_.peek().offset;
+    if (!mayDeclareSymbols(std::string_view(module_.source->text).substr(begin, end - begin))) return;
+    lexer_ = start;
+    bool startsStatement = true;
+    do {
+      if (startsStatement && (lexer_.atSuffix("global") || lexer_.atSuffix("const"))) {
+        parseVariables(Linkage::Private);
+      } else if (startsStatement && atFunctionDeclaration(lexer_)) {
+        parseFunction(parseLinkage());
+      } else {
+        if (lexer_.at('{')) scopes_.emplace_back();
+        if (lexer_.at('}')) scopes_.pop_back();
+        if (scopes_.size() > kMaxNesting) lexer_.reject("nested more than {} deep", kMaxNesting);
+        startsStatement = !lexer_.at(TokenKind::Word) && !lexer_.at(TokenKind::Suffix);
+        lexer_.take();
+      }
+    } while (!scopes_.empty() && !lexer_.at(TokenKind::End));
   }
 
-  void parseVariables(Linkage linkage, std::optional<size_t> owner = std::nullopt) {
+  void parseVariables(Linkage linkage) {
     const Declaration head = parseDeclarationHead(lexer_);
     do {
-      ModuleVariable variable{parseDeclarator(lexer_, head), linkage, {}, owner};
-      if (variable.range) lexer_.reject("a range of names is supported only within a function");
-      if (lexer_.accept('=')) parseInitialValue(variable);
-      module_.variables.push_back(std::move(variable));
+      ModuleVariable variable{parseDeclarator(lexer_, head), linkage, {}, !scopes_.empty()};
+      if (variable.space == StateSpace::Register) {
+        module_.registers.push_back(variable);
+      } else if (variable.range) {
+        addNumbered(variable);
+      } else {
+        if (lexer_.accept('=')) parseInitialValue(variable);
+        add(std::move(variable));
+      }
     } while (lexer_.accept(','));
     lexer_.expect(';');
+  }
+
+  void addNumbered(const ModuleVariable& range) {
+    if (*range.range > kMaxNumberedVariables - module_.numberedNames.size()) {
+      lexer_.reject("ranges of names declare more than {} variables", kMaxNumberedVariables);
+    }
+    for (uint32_t number = 0; number < *range.range; ++number) {
+      ModuleVariable one = range;
+      one.name = module_.numberedNames.emplace_back(format("{}{}", range.name, number));
+      one.range.reset();
+      add(std::move(one));
+    }
+  }
+
+  void add(ModuleVariable variable) {
+    if (variable.isInFunction) scopes_.back()[variable.name] = variable.name;
+    for (Reference& reference : variable.initializer.references) {
+      for (const Scope& scope : scopes_) {
+        if (const auto found = scope.find(reference.name); found != scope.end()) reference.name = found->second;
+      }
+    }
+    module_.variables.push_back(std::move(variable));
   }
 
   void parseInitialValue(ModuleVariable& variable) {
     if (variable.space != StateSpace::Global && variable.space != StateSpace::Constant) {
       lexer_.reject("only .global and .const variables can have an initial value");
     }
-    if (variable.type.kind == TypeKind::Opaque)
+    if (variable.type.kind == TypeKind::Opaque) {
       lexer_.reject("an initialised .{} is not supported", variable.type.name);
+    }
     variable.initializer = parseInitializer(lexer_, variable);
   }
 
@@ -132,6 +180,7 @@ class Indexer {
     while (parseTuning(function)) {
     }
     if (lexer_.at('{')) {
+      if (!scopes_.empty()) lexer_.reject("a function cannot be defined inside another");
       function.body = lexer_.peek().offset;
       indexBody();
     } else if (!lexer_.at(TokenKind::Suffix)) {
@@ -142,14 +191,23 @@ class Indexer {
 
   bool parseTuning(FunctionHeader& function) {
     static constexpr std::string_view kHints[] = {
-        "minnctapersm",   "maxnctapersm",      "maxnreg",           "noreturn",     "explicitcluster",
-        "maxclusterrank", "reqnctapercluster", "blocksareclusters", "abi_preserve", "abi_preserve_control"};
+        "minnctapersm", "maxnctapersm",        "maxnreg", "noreturn", "minperctamemory",
+        "abi_preserve", "abi_preserve_control"};
     if (lexer_.acceptSuffix("maxntid")) {
       function.maxBlock = parseExtent();
     } else if (lexer_.acceptSuffix("reqntid")) {
       function.requiredBlock = parseExtent();
+    } else if (lexer_.acceptSuffix("reqnctapercluster")) {
+      function.clusters.required = parseExtent();
+    } else if (lexer_.acceptSuffix("maxclusterrank")) {
+      function.clusters.maxBlocks = parseExtent().x;
+    } else if (lexer_.acceptSuffix("explicitcluster")) {
+      function.clusters.mustBeChosen = true;
+    } else if (lexer_.acceptSuffix("blocksareclusters")) {
+      function.clusters.gridCountsClusters = true;
+    } else if (lexer_.acceptSuffix("language")) {
+      while (lexer_.at(TokenKind::String) || lexer_.at(TokenKind::Number) || lexer_.at(',')) lexer_.take();
     } else if (lexer_.at(TokenKind::Suffix) && std::ranges::count(kHints, lexer_.peek().text) != 0) {
-      // Clusters need no record here, because whatever could observe one traps.
       lexer_.take();
       if (lexer_.at(TokenKind::Number)) parseExtent();
     } else {
@@ -166,8 +224,12 @@ class Indexer {
     return extent;
   }
 
+  /// Gives the name as its declaration has it.
+  using Scope = std::unordered_map<std::string_view, std::string_view>;
+
   Lexer lexer_;
   Module module_;
+  std::vector<Scope> scopes_;  ///< Of the function that is being searched, the outermost first.
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <deque>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -20,12 +22,14 @@ struct FunctionHeader {
   std::vector<Declaration> results, parameters;
   std::optional<size_t> body;  ///< Where its '{' is.
   std::optional<ir::Dim3> maxBlock, requiredBlock;
+  ClusterDirectives clusters;
 };
 
 struct ModuleVariable : Declaration {
   Linkage linkage = Linkage::Private;
   Initializer initializer;
-  std::optional<size_t> owner;  ///< If it is declared inside a function, where that body starts.
+  /// If so, its `name` is known by where it points, since other scopes may have the same one.
+  bool isInFunction = false;
 };
 
 struct Alias {
@@ -37,9 +41,12 @@ struct Alias {
 struct Module {
   const Source* source = nullptr;
   uint32_t architecture = 0;
+  bool hasLetter = false;   ///< As sm_90a and sm_100f have.
   bool mayBeNarrow = true;  ///< Without .address_size, which old PTX lacks, only the registers tell.
   std::vector<FunctionHeader> functions;
-  std::vector<ModuleVariable> variables;
+  std::vector<ModuleVariable> variables;  ///< In the order of the text.
+  std::vector<Declaration> registers;     ///< Old PTX has some outside functions.
+  std::deque<std::string> numberedNames;  ///< Those that a range such as n<3> stands for.
   std::vector<Alias> aliases;
 
   Position at(size_t offset, std::string_view kernel = {}) const { return {source, offset, kernel}; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "compiler/ptx/bounds.h"
 #include "compiler/ptx/linker.h"
@@ -58,6 +59,7 @@ KernelSignature describeKernel(const Symbol& symbol) {
   }
   kernel.parameterBytes = static_cast<uint32_t>(end);
   kernel.requiredBlock = header.requiredBlock;
+  kernel.clusters = header.clusters;
   for (const std::optional<ir::Dim3>& bound : {header.maxBlock, header.requiredBlock}) {
     if (bound) kernel.maxThreads = static_cast<uint32_t>(std::min<uint64_t>(kernel.maxThreads, bound->count()));
   }
@@ -105,6 +107,28 @@ std::vector<const KernelSignature*> Program::childKernels() const {
 const KernelSignature* Program::findKernel(std::string_view name) const {
   const auto found = index_->entries.find(name);
   return found == index_->entries.end() ? nullptr : &index_->kernels[found->second.index];
+}
+
+void Program::check(bool isWhole) const {
+  const Linker& linker = index_->linker;
+  const KernelSignature noKernel;
+  std::unordered_set<const Symbol*> seen;
+  std::unordered_map<const Module*, FormCache> forms;
+  // What kernels reach comes first, since only that needs its names defined.
+  for (const bool fromKernels : {true, false}) {
+    for (const Symbol* root : linker.definitions()) {
+      if (!root->function || root->function->isKernel != fromKernels || linker.isNvidiaRuntime(*root->module)) continue;
+      const KernelSignature& kernel = fromKernels ? *findKernel(root->name) : noKernel;
+      for (std::vector<const Symbol*> pending = {root}; !pending.empty();) {
+        const Symbol* function = pending.back();
+        pending.pop_back();
+        if (!seen.insert(function).second) continue;
+        const auto callees =
+            KernelLowering(linker, kernel).check(*function, forms[function->module], isWhole && fromKernels);
+        pending.insert(pending.end(), callees.begin(), callees.end());
+      }
+    }
+  }
 }
 
 ir::Program Program::lower(std::string_view kernel) const {

@@ -42,6 +42,14 @@ struct Parameter {
   uint32_t offset = 0, bytes = 0;
 };
 
+/// What a kernel's directives say about its clusters.
+struct ClusterDirectives {
+  std::optional<ir::Dim3> required;
+  uint32_t maxBlocks = UINT32_MAX;
+  bool mustBeChosen = false;        ///< By the launch, if nothing else does.
+  bool gridCountsClusters = false;  ///< In place of blocks.
+};
+
 struct KernelSignature {
   std::string name;
   std::vector<Parameter> parameters;
@@ -49,6 +57,7 @@ struct KernelSignature {
   uint32_t architecture = 0;  ///< Of its module's .target: 86 for sm_86.
   uint32_t maxThreads = 1024;
   std::optional<ir::Dim3> requiredBlock;
+  ClusterDirectives clusters;
   uint64_t pointer = 0;  ///< By which other kernels name it.
 };
 
@@ -69,6 +78,9 @@ class Program {
   /// The kernel and all that it calls. Besides `variables()`, it may name the runtime's own variables, which start with
   /// "__rewarp_".
   ir::Program lower(std::string_view kernel) const;
+
+  /// Reads every function now, and throws for the first fault. With `isWhole`, what the kernels use must be defined.
+  void check(bool isWhole) const;
 
  private:
   struct Index;

@@ -28,6 +28,22 @@ inline constexpr std::string_view kGridIdVariable = "__rewarp_grid_id";
 /// What 32-bit addresses count from.
 inline constexpr std::string_view kNarrowBaseVariable = "__rewarp_narrow_base";
 
+/// Zeroed device memory, one a context: `kWideLocks` words, which make 128-bit atomics exclusive.
+inline constexpr std::string_view kWideLocksVariable = "__rewarp_wide_locks";
+inline constexpr size_t kWideLocks = 4096;
+
+/// Its "address" has a byte for each of a cluster's x, y and z, and then one that says if the launch chose them.
+inline constexpr std::string_view kClusterShapeVariable = "__rewarp_cluster_shape";
+/// A kernel that names this is launched in slices: rows of blocks that hold whole clusters, in the order of their
+/// ranks, and that can wait for each other. It is device memory that no other running launch uses, with
+/// `kClusterSlotBytes` for each block of the slice. The last `kClusterBarrierBytes` of each slot start as zeros.
+inline constexpr std::string_view kClusterMemoryVariable = "__rewarp_cluster_memory";
+inline constexpr uint32_t kClusterSlotBytes = 128 << 10, kClusterBarrierBytes = 2048;
+/// Its "address" is the size of the whole grid: x in 32 bits, and y and z in 16 each.
+inline constexpr std::string_view kClusterGridVariable = "__rewarp_cluster_grid";
+/// Its "address" is the number of the slice's first cluster, with x running fastest.
+inline constexpr std::string_view kFirstClusterVariable = "__rewarp_cluster_first";
+
 /// The size of a record buffer with room for `printBytes` of printf's records.
 size_t recordBufferBytes(size_t printBytes);
 void initializeRecords(std::span<std::byte> buffer);

@@ -14,6 +14,7 @@ constexpr Row kRows[] = {
 };
 
 constexpr std::string_view kAnything = "...";
+constexpr Row kLetteredForm = {"", kAnything, kAnything, Nature::Missing, lowerLetteredTarget};
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> parts;
@@ -103,7 +104,8 @@ std::string explainMismatch(std::string_view name, const std::vector<std::string
 
 std::span<const Row> instructionTable() { return kRows; }
 
-Form matchForm(std::string_view name, const std::vector<std::string_view>& suffixes, const Position& position) {
+Form matchForm(std::string_view name, const std::vector<std::string_view>& suffixes, const Position& position,
+               bool targetHasLetter) {
   Form form{.spelling = std::string(name)};
   for (const std::string_view suffix : suffixes) {
     form.spelling.append(".").append(suffix);
@@ -114,6 +116,9 @@ Form matchForm(std::string_view name, const std::vector<std::string_view>& suffi
     }
   }
   form.row = std::ranges::find_if(kRows, [&](const Row& row) { return row.name == name && fits(row, suffixes); });
+  if (form.row == std::end(kRows) && targetHasLetter && std::ranges::count(kRows, name, &Row::name) != 0) {
+    form.row = &kLetteredForm;
+  }
   if (form.row == std::end(kRows)) position.reject(explainMismatch(name, suffixes, form.spelling.substr(0, 200)));
   describeOperands(form);
   return form;

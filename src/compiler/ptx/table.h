@@ -36,7 +36,9 @@ struct Form {
   size_t leastOperands = 0, mostOperands = 0;
 };
 
-/// Rejects an unknown instruction, and suffixes that no row allows.
-Form matchForm(std::string_view name, const std::vector<std::string_view>& suffixes, const Position& position);
+/// Rejects an unknown instruction, and suffixes that no row allows. A target with a letter has many forms that the
+/// table lacks, so there those trap if they are executed.
+Form matchForm(std::string_view name, const std::vector<std::string_view>& suffixes, const Position& position,
+               bool targetHasLetter = false);
 
 }  // namespace rewarp::ptx

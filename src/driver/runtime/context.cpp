@@ -9,6 +9,7 @@
 #include "driver/runtime/stream.h"
 #include "support/log.h"
 #include "support/presence.h"
+#include "support/told_error.h"
 
 namespace rewarp::runtime {
 namespace {
@@ -84,7 +85,7 @@ void Context::check() const {
   if (!active()) fail(Status::ContextDestroyed, "the context has been destroyed or reset");
   if (failure_ == Status::Ok) return;
   const std::lock_guard lock(mutex_);
-  throw Error(failure_, failureMessage_);
+  throw ToldError(failure_, failureMessage_);
 }
 
 void Context::poison(const Error& error) {

@@ -25,7 +25,6 @@ std::atomic<Phase> phase = Phase::Fresh;
 /// Never destroyed, because kernels may still be running while the process exits.
 struct Driver {
   std::vector<std::unique_ptr<Device>> devices;
-  uint32_t capability = 0;
   std::optional<Error> failure;
 };
 
@@ -57,7 +56,7 @@ void prepareForExit() try {
 void start() {
   driver = new Driver;
   try {
-    driver->capability = configuredCapability();
+    updateCapability(false);
     for (auto& backend : visibleDevices(device::openDevices(environment("REWARP_DEVICE").value_or("auto")))) {
       driver->devices.push_back(std::make_unique<Device>(std::move(backend), deviceCount()));
     }
@@ -136,7 +135,5 @@ Device& deviceAt(int ordinal) {
   if (ordinal < 0 || ordinal >= deviceCount()) fail(Status::InvalidDevice, "there is no device {}", ordinal);
   return *driver->devices[ordinal];
 }
-
-uint32_t capability() { return driver->capability; }
 
 }  // namespace rewarp::runtime

@@ -130,6 +130,7 @@ void Executable::setOperation(const Node& original, Operation operation) {
   if (node.operation.index() != operation.index()) fail(Status::InvalidValue, "the node is of another type");
   if (auto* launch = std::get_if<LaunchOperation>(&operation)) {
     launch->cooperative = std::get<LaunchOperation>(node.operation).cooperative;
+    launch->cluster = std::get<LaunchOperation>(node.operation).cluster;
     validate(*launch);
   }
   if (compare(node.operation, operation).kind != Kind::None) {

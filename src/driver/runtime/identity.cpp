@@ -63,21 +63,6 @@ std::string uuidTextOf(const device::Info& info) {
   return "GPU-" + text;
 }
 
-uint32_t configuredCapability() {
-  const auto text = environment("REWARP_CC");
-  if (!text) return kDefaultCapability;
-  std::string digits = *text;
-  if (digits.size() > 2 && digits[digits.size() - 2] == '.') digits.erase(digits.size() - 2, 1);
-  uint32_t number = 0;
-  const char* end = digits.data() + digits.size();
-  if (std::from_chars(digits.data(), end, number).ptr != end || number < 30 || number > 999) {
-    const std::string message = format("REWARP_CC={} is not a compute capability, such as 8.6", *text);
-    warnOnce(message);
-    throw Error(Status::InvalidValue, message);
-  }
-  return number;
-}
-
 Devices visibleDevices(Devices all) {
   // Unlike our own variables, this one means something when it is empty.
   const char* list = std::getenv("CUDA_VISIBLE_DEVICES");

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "driver/device/device.h"
+#include "driver/runtime/capability.h"
 
 // How devices are presented. NVML must agree with the driver on all of it.
 namespace rewarp::runtime {
@@ -19,9 +20,6 @@ std::array<uint8_t, 16> uuidOf(const device::Info& info);
 
 /// "GPU-xxxxxxxx-xxxx-xxxx-xxxx-xxxxxxxxxxxx"
 std::string uuidTextOf(const device::Info& info);
-
-/// REWARP_CC, or the default. Throws InvalidValue, and warns, if it is malformed.
-uint32_t configuredCapability();
 
 /// Those that CUDA_VISIBLE_DEVICES lists, in its order. Throws NoDevice if that leaves none.
 std::vector<std::unique_ptr<device::Device>> visibleDevices(std::vector<std::unique_ptr<device::Device>> all);

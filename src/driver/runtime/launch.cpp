@@ -2,6 +2,7 @@
 
 #include "compiler/ptx/services.h"
 #include "driver/runtime/children.h"
+#include "driver/runtime/cluster.h"
 #include "driver/runtime/descriptors.h"
 #include "driver/runtime/limits.h"
 #include "driver/runtime/module.h"
@@ -38,14 +39,14 @@ std::vector<Address> variablesFor(Stream& stream, const LaunchOperation& launch,
   return variables;
 }
 
-void launchIn(device::Queue& queue, const LaunchOperation& launch, const Function::Loaded& loaded,
-              const std::vector<Address>& variables) {
-  queue.launch(*loaded.kernel, {.grid = launch.grid,
-                                .block = launch.block,
-                                .dynamicSharedBytes = launch.dynamicSharedBytes,
-                                .cooperative = launch.cooperative,
-                                .parameters = launch.parameters,
-                                .variables = variables.empty() ? loaded.variables : variables});
+device::Launch deviceLaunch(const LaunchOperation& launch, const LaunchShape& shape, const Function::Loaded& loaded,
+                            const std::vector<Address>& variables) {
+  return {.grid = shape.grid,
+          .block = shape.block,
+          .dynamicSharedBytes = launch.dynamicSharedBytes,
+          .cooperative = launch.cooperative,
+          .parameters = launch.parameters,
+          .variables = variables.empty() ? loaded.variables : variables};
 }
 
 }  // namespace
@@ -67,7 +68,8 @@ uint32_t occupancy(Function& function, uint64_t threads, uint64_t dynamicSharedB
 void validate(const LaunchOperation& launch) {
   Function& function = *launch.function;
   const ptx::KernelSignature& signature = function.signature();
-  const auto& [grid, block] = std::tie(launch.grid, launch.block);
+  const LaunchShape shape = shapeOf(launch);
+  const Dim3 &grid = shape.grid, &block = shape.block;
   if (!within(grid, kMaxGrid) || !within(block, kMaxBlock) || block.count() > kMaxThreadsPerBlock) {
     fail(Status::InvalidValue, "cannot launch {} with a grid of {}x{}x{} and blocks of {}x{}x{}", signature.name,
          grid.x, grid.y, grid.z, block.x, block.y, block.z);
@@ -85,6 +87,7 @@ void validate(const LaunchOperation& launch) {
     fail(Status::InvalidValue, "{} may have {} bytes of dynamic shared memory, not {}", signature.name, limit,
          launch.dynamicSharedBytes);
   }
+  validateClusters(launch);
   if (!launch.cooperative) return;
   const uint64_t resident = uint64_t{occupancy(function, block.count(), launch.dynamicSharedBytes)} *
                             function.module().context().device().info().processors;
@@ -100,14 +103,26 @@ void run(Stream& stream, const LaunchOperation& operation) {
          operation.function->signature().name);
   }
   const auto loaded = operation.function->load();
+  const LaunchShape shape = shapeOf(operation);
+  // Not in `validate`, because a graph's node gets its clusters only after it has been made.
+  if (operation.function->signature().clusters.mustBeChosen && !shape.choosesClusters) {
+    fail(Status::InvalidClusterSize, "a launch of {} must choose its clusters", operation.function->signature().name);
+  }
   if (loaded->hasChildren) return runWithChildren(stream, operation);
   const std::vector<Address> variables = variablesFor(stream, operation, *loaded, 0);
-  stream.enqueue([&](device::Queue& queue) { launchIn(queue, operation, *loaded, variables); });
+  const device::Launch launch = deviceLaunch(operation, shape, *loaded, variables);
+  if (loaded->runsInSlices) return runInSlices(stream, shape, *loaded, launch);
+  stream.enqueue([&](device::Queue& queue) { queue.launch(*loaded->kernel, launch); });
 }
 
 void launchAside(device::Queue& queue, Stream& stream, const LaunchOperation& launch, Address children) {
   const auto loaded = launch.function->load();
-  launchIn(queue, launch, *loaded, variablesFor(stream, launch, *loaded, children));
+  if (loaded->runsInSlices) {
+    fail(Status::NotSupported, "{} cannot both share memory or barriers in a cluster and take part in device launches",
+         launch.function->signature().name);
+  }
+  const std::vector<Address> variables = variablesFor(stream, launch, *loaded, children);
+  queue.launch(*loaded->kernel, deviceLaunch(launch, shapeOf(launch), *loaded, variables));
 }
 
 }  // namespace rewarp::runtime

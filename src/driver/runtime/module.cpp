@@ -135,7 +135,11 @@ void Module::unload() {
 }
 
 std::shared_ptr<Module> loadModule(Context& context, std::vector<ptx::Source> sources) {
-  auto module = std::make_shared<Module>(share(context), std::make_shared<Code>(std::move(sources)));
+  return loadModule(context, std::make_shared<Code>(std::move(sources)));
+}
+
+std::shared_ptr<Module> loadModule(Context& context, std::shared_ptr<Code> code) {
+  auto module = std::make_shared<Module>(share(context), std::move(code));
   context.adopt(module);
   return module;
 }
@@ -162,6 +166,7 @@ std::shared_ptr<const Function::Loaded> Function::load() {
   for (const std::string& name : kernel.variables) {
     const std::optional<Address> address = fixedAddress(*module_, name);
     loaded->hasChildren = loaded->hasChildren || name == ptx::kChildrenVariable;
+    loaded->runsInSlices = loaded->runsInSlices || name == ptx::kClusterMemoryVariable;
     if (!address) loaded->launchVariables.emplace_back(loaded->variables.size(), name);
     loaded->variables.push_back(address.value_or(0));
   }

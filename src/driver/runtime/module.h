@@ -55,6 +55,8 @@ class Module final : public Object {
 /// What the application may set on a kernel. A negative value is unset.
 struct FunctionSettings {
   std::atomic<int> maxDynamicSharedBytes = -1, carveout = -1;
+  std::atomic<int> clusterWidth = -1, clusterHeight = -1, clusterDepth = -1, allowsLargeClusters = -1,
+                   clusterPolicy = -1;
 };
 
 /// A kernel in one context. It is translated when first needed.
@@ -69,7 +71,8 @@ class Function final : public Object {
     std::vector<Address> variables;
     /// The variables whose address depends on the launch, by position.
     std::vector<std::pair<size_t, std::string>> launchVariables;
-    bool hasChildren = false;  ///< It uses the device runtime.
+    bool hasChildren = false;   ///< It uses the device runtime.
+    bool runsInSlices = false;  ///< See cluster.h.
   };
 
   Function(std::shared_ptr<Module> module, const ptx::KernelSignature& signature, std::shared_ptr<Kernel> kernel);
@@ -136,6 +139,7 @@ class Library final : public Object {
   std::vector<std::weak_ptr<Module>> modules_;
 };
 
+std::shared_ptr<Module> loadModule(Context& context, std::shared_ptr<Code> code);
 std::shared_ptr<Module> loadModule(Context& context, std::vector<ptx::Source> sources);
 
 /// Puts a launch of `stream`'s into another queue of its device. `children` is for the kernel's own launches.

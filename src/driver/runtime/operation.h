@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -25,6 +26,7 @@ struct LaunchOperation {
   uint32_t dynamicSharedBytes = 0;
   bool cooperative = false;
   std::vector<std::byte> parameters;
+  std::optional<Dim3> cluster;  ///< If the launch itself chooses one.
 };
 
 /// One end of a copy: a position in memory that is laid out in rows of `pitch` bytes and slices of `height` rows.

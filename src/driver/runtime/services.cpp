@@ -5,6 +5,7 @@
 
 #include "compiler/ptx/services.h"
 #include "driver/device/narrow.h"
+#include "driver/runtime/cluster.h"
 #include "driver/runtime/memory.h"
 #include "driver/runtime/stream.h"
 #include "support/log.h"
@@ -41,6 +42,16 @@ class Services final : public Context::Extension {
       heap_ = std::move(heap);
     }
     return heap_->address();
+  }
+
+  Address wideLocks() {
+    const std::lock_guard lock(mutex_);
+    if (!wideLocks_) {
+      auto locks = std::make_unique<Storage>(context_.device(), ptx::kWideLocks * sizeof(uint32_t), MemoryKind::Device);
+      context_.fillNow({.destination = locks->address(), .count = locks->bytes()});
+      wideLocks_ = std::move(locks);
+    }
+    return wideLocks_->address();
   }
 
   /// A stream runs one launch at a time, so each needs only one.
@@ -103,7 +114,7 @@ class Services final : public Context::Extension {
 
   Context& context_;
   std::mutex mutex_;
-  std::unique_ptr<Storage> records_, heap_;
+  std::unique_ptr<Storage> records_, heap_, wideLocks_;
   std::map<std::weak_ptr<Stream>, std::unique_ptr<Storage>, std::owner_less<>> workspaces_;
   std::atomic<uint64_t> gridId_ = 0;
 };
@@ -115,9 +126,11 @@ bool isServiceVariable(std::string_view name) { return name.starts_with(ptx::kSe
 std::optional<Address> serviceAddress(Context& context, std::string_view name) {
   if (name == ptx::kHeapVariable) return context.extension<Services>()->heap();
   if (name == ptx::kNarrowBaseVariable) return device::narrowBase();
-  if (name == ptx::kRecordsVariable || name == ptx::kGridWorkspaceVariable || name == ptx::kGridIdVariable) {
-    return std::nullopt;
-  }
+  if (name == ptx::kWideLocksVariable) return context.extension<Services>()->wideLocks();
+  static constexpr std::string_view kOfEachLaunch[] = {
+      ptx::kRecordsVariable,       ptx::kGridWorkspaceVariable, ptx::kGridIdVariable,      ptx::kClusterShapeVariable,
+      ptx::kClusterMemoryVariable, ptx::kClusterGridVariable,   ptx::kFirstClusterVariable};
+  if (std::ranges::count(kOfEachLaunch, name) != 0) return std::nullopt;
   fail(Status::NotSupported, "the kernel needs {}, which the runtime does not provide", name);
 }
 
@@ -125,7 +138,9 @@ Address launchAddress(Stream& stream, const LaunchOperation& launch, std::string
   const auto services = stream.context().extension<Services>();
   if (name == ptx::kRecordsVariable) return services->records();
   if (name == ptx::kGridIdVariable) return services->nextGridId();
-  return launch.cooperative ? services->gridWorkspace(stream) : 0;
+  if (name == ptx::kClusterShapeVariable) return packedClusterShape(shapeOf(launch));
+  // The other variables of clusters are set for each slice.
+  return name == ptx::kGridWorkspaceVariable && launch.cooperative ? services->gridWorkspace(stream) : 0;
 }
 
 void setPrintfBytes(Context& context, size_t bytes) { context.extension<Services>()->setPrintfBytes(bytes); }

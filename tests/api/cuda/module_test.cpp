@@ -76,13 +76,19 @@ TEST_F(Modules, ExplainsBadImages) {
   image[14] = 1;
   EXPECT_NE(refusalOf(image, CUDA_ERROR_INVALID_IMAGE).find("beyond the program's memory"), std::string::npos);
 
-  OK(cuModuleLoadData(&module,
-                      ".version 7.0\n.target sm_70\n.address_size 64\n"
-                      ".entry good() { ret; }\n.entry bad() {\n frobnicate; }"));
+  // A compiler's output is read kernel by kernel, unless the program asks for a log.
+  image = contentOf(imagePath("plain.fatbin"));
+  image.replace(image.find("ret;", image.find(".entry append(")), 3, "rat");
+  char log[200] = {};
+  CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
+  void* values[] = {log, reinterpret_cast<void*>(sizeof log)};
+  OK(cuModuleLoadData(&module, image.data()));
   testing::internal::CaptureStderr();
-  EXPECT_EQ(launch("bad", stream), CUDA_ERROR_INVALID_PTX);
-  EXPECT_NE(testing::internal::GetCapturedStderr().find(":6: in kernel bad: "), std::string::npos);
-  OK(launch("good", stream));
+  EXPECT_EQ(append(stream, 1), CUDA_ERROR_INVALID_PTX);
+  EXPECT_NE(testing::internal::GetCapturedStderr().find("in kernel append: unknown instruction"), std::string::npos);
+  OK(cuFuncLoad(function("add")));
+  EXPECT_EQ(cuModuleLoadDataEx(&module, image.data(), 2, options, values), CUDA_ERROR_INVALID_PTX);
+  EXPECT_NE(std::strstr(log, "unknown instruction 'rat'"), nullptr);
   OK(cuStreamSynchronize(stream));
 }
 

@@ -127,18 +127,51 @@ TEST(Reading, EveryFormOfRealApplicationsHasARow) {
       end = form.find('.', start);
       parts.push_back(std::string_view(form).substr(start, end - start));
     }
-    const bool needsNewerHardware = parts[0] == "multimem" || parts[0] == "mapa" || form.starts_with("barrier.cluster");
     const Form matched = matchForm(parts[0], {parts.begin() + 1, parts.end()}, {&source});
-    EXPECT_EQ(matched.row->nature == Nature::Missing, needsNewerHardware) << form;
+    EXPECT_EQ(matched.row->nature == Nature::Missing, parts[0] == "multimem") << form;
   }
 }
 
 TEST(Lowering, MissingHardwareTrapsByName) {
-  const ir::Program program = lower(moduleWith("@p mapa.shared::cluster.u32 r, r, 1; mov.u32 r, %cluster_ctarank;"));
-  ASSERT_EQ(program.traps.size(), 2);
+  const std::string text = moduleWith("@p wgmma.fence.sync.aligned; multimem.st.b32 [w], r; add.u8x4 r, r, r;");
+  EXPECT_HAS(messageFor(text), "add does not take .u8x4");
+  const ir::Program program = lower(replaced(text, "sm_80", "sm_120f"));
+  ASSERT_EQ(program.traps.size(), 3);
   EXPECT_EQ(program.traps[0].status, Status::NotSupported);
-  EXPECT_HAS(program.traps[0].message, "mapa.shared::cluster.u32");
-  EXPECT_HAS(program.traps[1].message, "%cluster_ctarank");
+  EXPECT_HAS(program.traps[0].message, "wgmma.fence.sync.aligned");
+  EXPECT_HAS(program.traps[1].message, "multimem.st.b32");
+  EXPECT_HAS(program.traps[2].message, "add.u8x4");
+}
+
+TEST(Lowering, OnlyKernelsThatShareInAClusterRunInSlices) {
+  const auto runsInSlices = [](const std::string& code) {
+    return std::ranges::count(lower(moduleWith(code)).variables, kClusterMemoryVariable) != 0;
+  };
+  EXPECT_FALSE(runsInSlices("mov.u32 r, %cluster_ctarank; ld.shared::cluster.b32 r, [r];"));
+  EXPECT_TRUE(runsInSlices("barrier.cluster.arrive;"));
+  EXPECT_TRUE(runsInSlices("mapa.shared::cluster.u32 r, r, 1;"));
+}
+
+TEST(Checking, ReadsEveryFunction) {
+  const auto complaint = [](const std::string& text, bool isWhole = true) {
+    return std::string(errorOf([&] { Program({{"test.ptx", text}}).check(isWhole); }).what());
+  };
+  EXPECT_EQ(complaint(moduleWith("")), "no error");
+  EXPECT_EQ(complaint(moduleWith("", ".func unused() { frob; }")), "test.ptx:2: unknown instruction 'frob'");
+  EXPECT_HAS(complaint(moduleWith("call f;", ".extern .func far(); .func f() { call far; }")),
+             "defines the function 'far'");
+  EXPECT_EQ(complaint(moduleWith("call absent;"), false), "no error");
+  EXPECT_EQ(complaint(moduleWith("", ".extern .func far(); .func unused() { call far; }")), "no error");
+}
+
+TEST(Reading, TheNewestDirectivesChangeNothing) {
+  const std::string text = kHeader + R"(.metadata_section { .metadata_domain 1 .metadata 0 { "a", .b32 1 } }
+      .entry k() .language "cuda c++" .minperctamemory 1024 { .loc 1 2 3
+      .loc_intermediate 2 3 4
+      ret; }
+      .nv_intermediate_source_section { .code_block { .ir_name: "TileIR" .sourceFileName: 2
+      .source_begin #loc = "{ ' .source_end } })";
+  EXPECT_EQ(lower(text).name, "k");
 }
 
 // The GPU that records the oracle lacks these forms.
@@ -184,6 +217,15 @@ TEST(Index, FindsVariablesDeclaredInsideFunctions) {
   ASSERT_EQ(program.variables().size(), 2);
   EXPECT_EQ(program.variables()[1].initial[0], std::byte{5});
   EXPECT_EQ(program.lower("k").variables, (std::vector<std::string>{program.variables()[1].name, "g"}));
+}
+
+TEST(Index, GivesEachScopeItsOwnVariables) {
+  const Program program({{"test.ptx", moduleWith("ld.global.b32 r, [g]; { .global .b32 g = 1; ld.global.b32 r, [g];"
+                                                 "{ .global .b32 g = 2; .global .u64 a = g; ld.global.b32 r, [g]; } }"
+                                                 "late: .global .b32 n<2>; ld .global .b32 r, [n1];",
+                                                 ".global .b32 g = 3;")}});
+  EXPECT_EQ(program.lower("k").variables, (std::vector<std::string>{"g", "g#local", "g#local#1", "n1#local"}));
+  EXPECT_EQ(program.variables().at(3).relocations.at(0).variable, "g#local#1");
 }
 
 TEST(Linking, ResolvesStrongWeakCommonAndPrivateNames) {

@@ -147,4 +147,15 @@ void lowerPermute(Emitter& e) {
   e.out(e.emit(Op::BytePermute, {e.in(1), e.in(2), selector}));
 }
 
+// A product of polynomials over two elements, with exclusive or in place of addition.
+void lowerCarrylessMultiply(Emitter& e) {
+  const Value a = e.in(1), b = e.in(2);
+  Value sum = e.in(3);
+  for (unsigned bit = e.has("hi") ? 1 : 0; bit < 64; ++bit) {
+    const Value term = e.has("hi") ? e.emitWith(Op::ShrU, b, 64 - bit) : e.emitWith(Op::Shl, b, bit);
+    sum = e.apply(Op::Xor, sum, e.apply(Op::And, term, e.field(a, bit, 1, true)));
+  }
+  e.out(sum);
+}
+
 }  // namespace rewarp::ptx

@@ -93,10 +93,15 @@ bool isDeviceRuntime(std::string_view name) {
 void callDirectly(Emitter& e, const Call& call) {
   const Symbol& callee = functionNamed(e, call.callee->name);
   if (!callee.defined) {
-    if (!isDeviceRuntime(callee.name)) e.reject(format("no linked module defines the function '{}'", callee.name));
+    if (!isDeviceRuntime(callee.name) && e.kernel().needsDefinitions()) {
+      e.reject(format("no linked module defines the function '{}'", callee.name));
+    }
     return e.trap(Status::NotSupported, format("calling {} from a kernel is not supported", callee.name));
   }
   CallSite site(e, call, callee.function->parameters);
+  if (!callee.module->registers.empty()) {
+    e.reject("calls are not supported in a module that has .reg variables outside its functions");
+  }
   if (!site.fits(*callee.function)) e.reject(format("the arguments or results do not fit '{}'", callee.name));
   site.emit(callee);
 }
@@ -166,9 +171,15 @@ void lowerUnsupported(Emitter& e) {
   e.trap(Status::NotSupported, format("the instruction '{}' is not supported", e.form().spelling));
 }
 
-void lowerNewerHardware(Emitter& e) {
+void lowerLetteredTarget(Emitter& e) {
   e.trap(Status::NotSupported,
-         format("the instruction '{}' needs hardware newer than compute capability 8.6", e.form().spelling));
+         format("the instruction '{}' is not supported: it exists only for targets such as sm_90a "
+                "or sm_100f. Use a build for a target with no letter after its number",
+                e.form().spelling));
+}
+
+void lowerBetweenGpus(Emitter& e) {
+  e.trap(Status::NotSupported, format("the instruction '{}' needs NVIDIA's switches between GPUs", e.form().spelling));
 }
 
 }  // namespace rewarp::ptx

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/ptx/lower/cluster.h"
 #include "compiler/ptx/lower/kernel.h"
 #include "support/bits.h"
 
@@ -30,6 +31,7 @@ void Emitter::run() {
     if (block != ir::kNone) block = function().addBlock();
   }
   bindParameters();
+  if (kernel_.isDistributed()) write(hiddenVar("owner", Type::B32), ownAddressBits(*this));
   for (size_t i = 0; i < blockAt_.size(); ++i) {
     if (blockAt_[i] != ir::kNone) {
       jump(blockAt_[i]);
@@ -93,6 +95,11 @@ void Emitter::finish(Op terminator, Values args, std::vector<ir::BlockId> target
 
 void Emitter::trap(Status status, std::string message) {
   finish(Op::Trap, {}, {}, kernel_.trapIndex(status, std::move(message)));
+}
+
+Values Emitter::callLibrary(std::string_view name, Values arguments, const std::vector<Type>& results) {
+  const uint32_t callee = kernel_.functionIndex(libraryFunction(format("__rewarp_{}", name)));
+  return emitMany(Op::Call, std::move(arguments), results, {.imm = callee});
 }
 
 void Emitter::when(Value condition, const std::function<void()>& then) {

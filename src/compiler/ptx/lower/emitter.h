@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <initializer_list>
 #include <optional>
@@ -92,6 +93,8 @@ class Emitter : public ir::Builder {
   void finish(Op terminator, Values args = {}, std::vector<ir::BlockId> targets = {}, uint64_t imm = 0);
   void trap(Status status, std::string message);
   void returnToCaller();
+  /// Calls the device library's __rewarp_NAME.
+  Values callLibrary(std::string_view name, Values arguments, const std::vector<Type>& results);
   void when(Value condition, const std::function<void()>& then);
   /// The guard, which is left to the handler of a Pure instruction; kNone if there is none.
   Value guard() const { return guard_; }
@@ -114,7 +117,8 @@ class Emitter : public ir::Builder {
   void bindParameters();
   Value getName(const Operand& source, const DataType& type);
   Value addOffset(Value address, const Operand& variable, const Declaration& declaration);
-  uint32_t allocateFrame(uint64_t bytes, uint32_t alignment);
+  uint32_t allocateFrame(ir::Function& owner, uint64_t bytes, uint32_t alignment);
+  Pointer ownShared(Value offset);
   Pointer placeOfLocal(uint32_t index);
   Pointer placeOfSymbol(const Symbol& symbol);
   bool isKernelParameter(uint32_t local) const;
@@ -136,6 +140,9 @@ class Emitter : public ir::Builder {
 
 /// Nothing if `source` names no special register.
 std::optional<Value> readSpecialRegister(Emitter& e, const Operand& source);
+
+/// What the .x, .y, .z or .w of a special register selects.
+Value component(Emitter& e, const Operand& source, const std::array<Value, 3>& values);
 
 std::vector<Type> piecesOfSize(uint64_t bytes);
 

@@ -1,3 +1,7 @@
+#include <bit>
+#include <numbers>
+
+#include "compiler/ptx/devicelib/tensor_layout.h"
 #include "compiler/ptx/lower/numeric.h"
 
 namespace rewarp::ptx {
@@ -45,12 +49,18 @@ void lowerFloatArithmetic(Emitter& e) {
   const Op op = e.operandCount() == 4 ? Op::Fma : e.is("mul") ? Op::FMul : Op::FAdd;
   ir::Attributes attributes = floatAttributes(e);
   attributes.contract = op != Op::Fma && !e.choice({"rn", "rz", "rm", "rp"});
-  mapLanes(e, [&](Values in) {
+  const auto compute = [&](Values in) {
     if (type.isBfloat()) in = toSingles(e, in, type);
     if (e.is("sub")) in[1] = negate(e, in[1]);
     if (!type.isBfloat()) return limitFloat(e, e.emit(op, in, attributes), type);
     // A single has over twice a bfloat's precision, so rounding a sum or a product twice does no harm.
     return limitFloat(e, fromSingle(e, op == Op::Fma ? fusedToOddSingle(e, in) : e.emit(op, in), type), type);
+  };
+  if (!e.has("oob")) return mapLanes(e, compute);
+  // The result is zero if a factor is what a tensor copy reads outside its tensor.
+  mapLanes(e, [&](const Values& in) {
+    const auto isOutside = [&](Value factor) { return e.emitWith(Op::Equal, magnitude(e, factor), kOutsideNan); };
+    return e.select(e.emit(Op::Or, {isOutside(in[0]), isOutside(in[1])}), e.constant(Type::B16, 0), compute(in));
   });
 }
 
@@ -92,6 +102,13 @@ void lowerApproximate(Emitter& e) {
   mapLanes(e, [&](const Values& in) {
     return fromSingle(e, e.emit(row->second, toSingles(e, in, type), floatAttributes(e)), type);
   });
+}
+
+// The operand counts whole turns, and taking those away is exact.
+void lowerSineOfTurns(Emitter& e) {
+  const Value turns = flushSubnormal(e, e.in(1)), fraction = subtract(e, turns, e.emit(Op::FRound, {turns}));
+  const Value radians = e.emitWith(Op::FMul, fraction, std::bit_cast<uint32_t>(2 * std::numbers::pi_v<float>));
+  e.out(e.emit(e.is("sin") ? Op::ApproxSin : Op::ApproxCos, {radians}, floatAttributes(e)));
 }
 
 void lowerApproximateDouble(Emitter& e) {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "compiler/ptx/bounds.h"
-#include "compiler/ptx/lower/emitter.h"
+#include "compiler/ptx/lower/cluster.h"
 #include "support/bits.h"
 
 namespace rewarp::ptx {
@@ -12,20 +12,35 @@ ir::Program KernelLowering::run(const Symbol& entry) {
   program_.name = signature_.name;
   program_.parameterBytes = signature_.parameterBytes;
   program_.maxThreads = signature_.maxThreads;
-  FormCache forms;
+  std::unordered_map<const Module*, FormCache> forms;
   functionIndex(entry);
   while (program_.functions.size() < functions_.size()) {
     const Symbol& symbol = *functions_[program_.functions.size()];
-    const Body body = parseBody(*symbol.function, symbol.module->at(*symbol.function->body, signature_.name), forms);
-    ir::Function function{.name = symbol.name};
-    Emitter(*this, symbol, body, function).run();
-    program_.functions.push_back(std::move(function));
+    program_.functions.push_back(lower(symbol, forms[symbol.module]));
+    if (reachesOtherBlocks_ && !distributed_) return KernelLowering(linker_, signature_, true).run(entry);
   }
   program_.sharedBytes = static_cast<uint32_t>(alignUp(program_.sharedBytes, dynamicSharedAlignment_));
   for (const auto& [function, value] : dynamicSharedUses_) {
     program_.functions[function].values[value].bits = program_.sharedBytes;
   }
+  if (distributed_ || hasClusterBarrier_) {
+    for (ir::Function& function : program_.functions) runInSlices(*this, function, &function == &program_.functions[0]);
+  }
   return std::move(program_);
+}
+
+std::vector<const Symbol*> KernelLowering::check(const Symbol& function, FormCache& forms, bool needsDefinitions) {
+  onlyChecks_ = true;
+  needsDefinitions_ = needsDefinitions;
+  lower(function, forms);
+  return std::move(functions_);
+}
+
+ir::Function KernelLowering::lower(const Symbol& symbol, FormCache& forms) {
+  const Body body = parseBody(*symbol.module, *symbol.function, signature_.name, forms);
+  ir::Function function{.name = symbol.name};
+  Emitter(*this, symbol, body, function).run();
+  return function;
 }
 
 uint32_t KernelLowering::functionIndex(const Symbol& function) {
@@ -55,18 +70,17 @@ uint32_t KernelLowering::allocateShared(const Declaration& variable, const Posit
   return static_cast<uint32_t>(offset);
 }
 
-uint32_t KernelLowering::sharedOffset(const Symbol& variable, const Position& use) {
+uint32_t KernelLowering::placeOnce(const Symbol& variable, const std::function<uint32_t()>& allocate) {
   const auto [entry, fresh] = places_.try_emplace(&variable);
-  if (fresh) entry->second = allocateShared(*variable.variable, use);
+  if (fresh) entry->second = allocate();
   return entry->second;
 }
 
 uint32_t KernelLowering::groupScratchOffset() {
-  // Their header needs 288 bytes: some barriers, and a word for each warp.
-  constexpr uint32_t kBytes = 512, kAlignment = 16;
+  constexpr uint32_t kAlignment = 16;
   if (!groupScratch_) {
     groupScratch_ = static_cast<uint32_t>(alignUp(program_.sharedBytes, kAlignment));
-    program_.sharedBytes = *groupScratch_ + kBytes;
+    program_.sharedBytes = *groupScratch_ + kGroupScratchBytes;
   }
   return *groupScratch_;
 }

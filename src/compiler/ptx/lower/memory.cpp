@@ -1,6 +1,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "compiler/ptx/lower/access.h"
+#include "compiler/ptx/lower/cluster.h"
 #include "compiler/ptx/lower/kernel.h"
 #include "compiler/ptx/lower/narrow.h"
 #include "compiler/ptx/lower/numeric.h"
@@ -17,15 +19,6 @@ using Kind = Operand::Kind;
 constexpr uint32_t kAllocaBytes = 4096;
 constexpr uint32_t kAllocaAlignment = 256;
 
-Scope scopeOf(const Emitter& e) { return e.has("cta") ? Scope::Block : e.has("sys") ? Scope::System : Scope::Device; }
-
-Order orderOf(const Emitter& e, Order otherwise) {
-  static constexpr Order kOrders[] = {Order::Relaxed, Order::Acquire, Order::Release, Order::AcquireRelease,
-                                      Order::Sequential};
-  const std::optional<size_t> order = e.choice({"relaxed", "acquire", "release", "acq_rel", "sc"});
-  return order ? kOrders[*order] : otherwise;
-}
-
 /// PTX calls .cg, .cv and .wt hints, yet code older than its memory model relies on them to see other blocks' writes.
 ir::Attributes accessOf(const Emitter& e, Space space) {
   if (space == Space::Local || space == Space::Param) return {.space = space};
@@ -33,14 +26,6 @@ ir::Attributes accessOf(const Emitter& e, Space space) {
   if (e.choice({"volatile", "cv", "wt"})) return {.space = space, .order = Order::Relaxed, .scope = Scope::System};
   const Order order = orderOf(e, e.has("cg") ? Order::Relaxed : Order::Weak);
   return {.space = space, .order = order, .scope = order == Order::Weak ? Scope::Block : scopeOf(e)};
-}
-
-/// How many values of the IR the instruction moves.
-size_t valueCount(const Emitter& e) {
-  if (e.vectorLength() * e.type().bytes() > 32 || (e.type().bits == 128 && e.vectorLength() > 1)) {
-    e.reject("the vector is too long");
-  }
-  return e.type().bits == 128 ? 2 : e.vectorLength();
 }
 
 int64_t offsetOf(const Emitter& e, const Operand& parameter, size_t element) {
@@ -72,27 +57,6 @@ void movePacked(Emitter& e) {
     elements.push_back(e.join({part, part + toBits / partBits}));
   }
   e.setVector(e.operand(0), elements);
-}
-
-ir::Combine combineOf(const Emitter& e) {
-  using enum ir::Combine;
-  const DataType& type = e.type();
-  if (type.isBfloat()) return type.lanes == 2 ? FAddBfloat2 : FAddBfloat;
-  if (type.isFloat()) return type.lanes == 2 ? FAddHalf2 : FAdd;
-  if (e.has("min")) return type.isSigned() ? MinS : MinU;
-  if (e.has("max")) return type.isSigned() ? MaxS : MaxU;
-  static constexpr ir::Combine kOthers[] = {Add, And, Or, Xor, Exchange, Increment, Decrement};
-  return kOthers[*e.choice({"add", "and", "or", "xor", "exch", "inc", "dec"})];
-}
-
-Pointer atomicPointer(Emitter& e, size_t operand) {
-  const Pointer pointer = e.pointer(e.operand(operand), e.space());
-  if (pointer.space > Space::Shared) e.reject("an atomic needs global or shared memory");
-  return pointer;
-}
-
-ir::Attributes atomicAccess(const Emitter& e, Space space) {
-  return {.space = space, .order = orderOf(e, Order::Relaxed), .scope = scopeOf(e)};
 }
 
 /// How many of cp.async's bytes come from the source. The rest are zeros.
@@ -136,6 +100,22 @@ Value isInConstantVariable(Emitter& e, Value address) {
 
 }  // namespace
 
+Scope scopeOf(const Emitter& e) { return e.has("cta") ? Scope::Block : e.has("sys") ? Scope::System : Scope::Device; }
+
+Order orderOf(const Emitter& e, Order otherwise) {
+  static constexpr Order kOrders[] = {Order::Relaxed, Order::Acquire, Order::Release, Order::AcquireRelease,
+                                      Order::Sequential};
+  const std::optional<size_t> order = e.choice({"relaxed", "acquire", "release", "acq_rel", "sc"});
+  return order ? kOrders[*order] : otherwise;
+}
+
+size_t valueCount(const Emitter& e) {
+  if (e.vectorLength() * e.type().bytes() > 32 || (e.type().bits == 128 && e.vectorLength() > 1)) {
+    e.reject("the vector is too long");
+  }
+  return e.type().bits == 128 ? 2 : e.vectorLength();
+}
+
 void lowerMove(Emitter& e) {
   const Operand& source = e.operand(1);
   if (e.vectorLength() > 1 && source.is(Kind::Name)) {
@@ -175,7 +155,9 @@ void lowerStore(Emitter& e) {
   const Pointer pointer = e.pointer(e.operand(0), e.space());
   if (pointer.space == Space::Param) e.reject("a kernel's parameters cannot be written");
   values.insert(values.begin(), pointer.address);
-  e.emit(Op::Store, std::move(values), accessOf(e, pointer.space));
+  const ir::Attributes access = accessOf(e, pointer.space);
+  const auto store = [&] { e.emit(Op::Store, values, access); };
+  e.type().bits == 128 && access.order != Order::Weak ? withWideLock(e, pointer, store) : store();
 }
 
 void lowerConvertAddress(Emitter& e) {
@@ -194,6 +176,9 @@ void lowerInSpace(Emitter& e) {
   const Value address =
       isNarrowAddress(e, e.operand(1)) ? widenAddress(e, e.getRegister(e.operand(1)), Space::Generic) : e.in(1);
   const auto isIn = [&](Space space) { return e.emit(Op::InSpace, {address}, {.space = space}); };
+  if (e.choice({"shared", "shared::cta"}) && e.kernel().isDistributed()) {
+    return e.out(e.emit(Op::And, {isIn(Space::Shared), isInOwnBlock(e, address)}));
+  }
   if (e.space() != Space::Global) return e.out(isIn(e.space()));
   const Value constant = isInConstantVariable(e, address);
   if (e.has("const")) return e.out(constant);
@@ -238,28 +223,5 @@ void lowerCopy(Emitter& e) {
 }
 
 void lowerCachePolicy(Emitter& e) { e.out(e.constant(Type::B64, 0)); }
-
-void lowerAtomic(Emitter& e) {
-  const size_t first = e.is("atom") ? 1 : 0;
-  const Pointer pointer = atomicPointer(e, first);
-  ir::Attributes attributes = atomicAccess(e, pointer.space);
-  attributes.imm = static_cast<uint64_t>(combineOf(e));
-  attributes.flush = e.type().is("f32");
-  Values values = e.getVector(e.operand(first + 1), valueCount(e), e.type());
-  for (size_t i = 0; i < values.size(); ++i) {
-    values[i] = e.emit(Op::Atomic, {e.emitWith(Op::Add, pointer.address, i * e.type().bytes()), values[i]}, attributes);
-  }
-  if (e.is("atom") && !e.operand(0).is(Kind::Sink)) e.setVector(e.operand(0), values);
-}
-
-void lowerCompareExchange(Emitter& e) {
-  const Pointer pointer = atomicPointer(e, 1);
-  e.out(e.emit(Op::CompareExchange, {pointer.address, e.in(2), e.in(3)}, atomicAccess(e, pointer.space)));
-}
-
-void lowerFence(Emitter& e) {
-  const Order order = orderOf(e, e.is("membar") ? Order::Sequential : Order::AcquireRelease);
-  e.emit(Op::Fence, {}, {.order = order, .scope = scopeOf(e)});
-}
 
 }  // namespace rewarp::ptx

@@ -95,8 +95,8 @@ void Emitter::set(const Operand& destination, Value value, bool isSigned) {
 
 void Emitter::out(Value value) {
   const Operand& destination = operand(0);
-  const bool paired =
-      destination.is(Kind::Pair) && (is("setp") || is("shfl") || is("match") || is("elect") || is("lop3"));
+  const bool paired = destination.is(Kind::Pair) && (is("setp") || is("shfl") || is("match") || is("elect") ||
+                                                     is("lop3") || has("phase_type::primary"));
   set(paired ? destination.elements[0] : destination, value, form().operandTypes[0].isSigned());
 }
 
@@ -189,8 +189,7 @@ Value Emitter::addOffset(Value address, const Operand& variable, const Declarati
   return apply(Op::Add, address, emitWith(Op::Mul, resize(getRegister(subscript), typeOf(address), true), scale));
 }
 
-uint32_t Emitter::allocateFrame(uint64_t bytes, uint32_t alignment) {
-  ir::Function& owner = function();
+uint32_t Emitter::allocateFrame(ir::Function& owner, uint64_t bytes, uint32_t alignment) {
   const uint64_t offset = alignUp(owner.frameBytes, alignment);
   if (offset + bytes > kMaxFrameBytes) reject(format("the local variables take more than {} bytes", kMaxFrameBytes));
   owner.frameBytes = static_cast<uint32_t>(offset + bytes);
@@ -199,8 +198,13 @@ uint32_t Emitter::allocateFrame(uint64_t bytes, uint32_t alignment) {
 }
 
 uint32_t Emitter::allocaArena(uint32_t bytes, uint32_t alignment) {
-  if (!allocaArena_) allocaArena_ = allocateFrame(bytes, alignment);
+  if (!allocaArena_) allocaArena_ = allocateFrame(function(), bytes, alignment);
   return *allocaArena_;
+}
+
+Pointer Emitter::ownShared(Value offset) {
+  return {Space::Shared,
+          kernel_.isDistributed() ? apply(Op::Add, read(hiddenVar("owner", Type::B32)), offset) : offset};
 }
 
 Pointer Emitter::placeOfLocal(uint32_t index) {
@@ -209,29 +213,35 @@ Pointer Emitter::placeOfLocal(uint32_t index) {
   if (isKernelParameter(index)) return {Space::Param, word(kernel_.signature().parameters[index].offset)};
   if (local.space == StateSpace::Shared) {
     if (place == ir::kNone) place = kernel_.allocateShared(local, position());
-    return {Space::Shared, word(place)};
+    return ownShared(word(place));
   }
   const bool isParameter = local.space == StateSpace::Param;
   if (isParameter && !local.addressTaken) reject(format("the parameter '{}' cannot be used here", local.name));
   if (place == ir::kNone) {
     // A parameter is copied in whole pieces.
-    place = isParameter ? allocateFrame(alignUp(local.bytes(), 8), std::max(local.alignment, 8U))
-                        : allocateFrame(local.bytes(), local.alignment);
+    place = isParameter ? allocateFrame(function(), alignUp(local.bytes(), 8), std::max(local.alignment, 8U))
+                        : allocateFrame(function(), local.bytes(), local.alignment);
   }
   return {Space::Local, emitWith(Op::Add, emit(Op::FrameAddress, {}), place)};
 }
 
 Pointer Emitter::placeOfSymbol(const Symbol& named) {
   const ModuleVariable& variable = *named.variable;
-  if (variable.space == StateSpace::Local)
-    reject(format("the .local variable '{}' must be inside a function", named.name));
+  if (variable.space == StateSpace::Local) {
+    // The kernel's own frame comes first in local memory, and lasts as long as the thread.
+    const uint32_t offset = kernel_.placeOnce(
+        named, [&] { return allocateFrame(kernel_.entryOr(function()), variable.bytes(), variable.alignment); });
+    return {Space::Local, word(offset)};
+  }
   if (variable.space == StateSpace::Shared) {
-    if (named.defined && variable.bytes() != 0) return {Space::Shared, word(kernel_.sharedOffset(named, position()))};
+    if (named.defined && variable.bytes() != 0) {
+      return ownShared(word(kernel_.placeOnce(named, [&] { return kernel_.allocateShared(variable, position()); })));
+    }
     const Value start = word(0);
     kernel_.bindToDynamicShared(start, variable.alignment);
-    return {Space::Shared, start};
+    return ownShared(start);
   }
-  if (!named.defined && !named.name.starts_with(kServicePrefix)) {
+  if (!named.defined && !named.name.starts_with(kServicePrefix) && !kernel_.onlyChecks()) {
     reject(format("no linked module defines the variable '{}'", named.name));
   }
   return {Space::Global, service(named.name)};

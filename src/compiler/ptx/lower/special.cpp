@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/ptx/lower/emitter.h"
+#include "compiler/ptx/lower/cluster.h"
 #include "compiler/ptx/lower/kernel.h"
 #include "compiler/ptx/services.h"
 
@@ -20,9 +20,8 @@ std::optional<Value> readDimension(Emitter& e, const Operand& source) {
                                                                       {"%nctaid", Special::GridSizeX}};
   for (const auto& [name, x] : kVectors) {
     if (name != source.name) continue;
-    const size_t axis = std::string_view("xyzw").find(source.selector);
-    if (source.selector.size() != 1 || axis > 3) e.reject(format("{} needs .x, .y or .z", name));
-    return axis == 3 ? e.word(0) : e.special(static_cast<Special>(static_cast<size_t>(x) + axis));
+    const auto along = [&](size_t axis) { return e.special(static_cast<Special>(static_cast<size_t>(x) + axis)); };
+    return component(e, source, {along(0), along(1), along(2)});
   }
   return std::nullopt;
 }
@@ -68,7 +67,17 @@ std::optional<Value> readScalar(Emitter& e, std::string_view name) {
     e.kernel().bindToDynamicShared(fixed, 1);
     return e.apply(Op::Add, fixed, e.special(Special::DynamicSharedBytes));
   }
-  if (name == "%reserved_smem_offset_1") return e.word(e.kernel().groupScratchOffset());
+  if (name == "%reserved_smem_offset_end" || name == "%reserved_smem_offset_cap") {
+    return e.word(e.kernel().groupScratchOffset() + KernelLowering::kGroupScratchBytes);
+  }
+  if (name == "%reserved_smem_offset_begin" || name == "%reserved_smem_offset_0" || name == "%reserved_smem_offset_1") {
+    return e.word(e.kernel().groupScratchOffset());
+  }
+  // Zero says that no kernel launched this graph, that the device has one domain, and that blocks get no global memory.
+  static constexpr std::string_view kZeros[] = {"%current_graph_exec", "%locality_domain_id",
+                                                "%locality_domain_supplemental_sm", "%perctamemoryoffset",
+                                                "%perctamemorysize"};
+  if (std::ranges::count(kZeros, name) != 0) return e.word(0);
   // Cooperative groups find the grid's workspace in these two.
   if (name == "%envreg1") return highWord(e, e.service(kGridWorkspaceVariable));
   if (name == "%envreg2") return e.resize(e.service(kGridWorkspaceVariable), Type::B32);
@@ -77,25 +86,19 @@ std::optional<Value> readScalar(Emitter& e, std::string_view name) {
   return readClock(e, name);
 }
 
-bool needsNewerHardware(std::string_view name) {
-  static constexpr std::string_view kPrefixes[] = {"%cluster", "%nclusterid", "%is_explicit_cluster",
-                                                   "%reserved_smem_offset", "%current_graph_exec"};
-  return std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return name.starts_with(prefix); });
-}
-
 }  // namespace
+
+Value component(Emitter& e, const Operand& source, const std::array<Value, 3>& values) {
+  const size_t axis = std::string_view("xyzw").find(source.selector);
+  if (source.selector.size() != 1 || axis > 3) e.reject(format("{} needs .x, .y or .z", source.name));
+  return axis == 3 ? e.word(0) : values[axis];
+}
 
 std::optional<Value> readSpecialRegister(Emitter& e, const Operand& source) {
   if (source.offset != 0 || source.indexed) return std::nullopt;
   if (const std::optional<Value> value = readDimension(e, source)) return value;
   if (const auto value = source.selector.empty() ? readScalar(e, source.name) : std::nullopt) return value;
-  if (needsNewerHardware(source.name)) {
-    // The guard of a pure instruction would otherwise apply only to its result.
-    e.when(e.guard() == ir::kNone ? e.constant(Type::B1, 1) : e.guard(),
-           [&] { e.trap(Status::NotSupported, format("the special register {} is not supported", source.name)); });
-    return e.word(0);
-  }
-  return std::nullopt;
+  return readClusterRegister(e, source);
 }
 
 }  // namespace rewarp::ptx

@@ -30,14 +30,9 @@ const Geometry& geometryOf(const Emitter& e) {
   e.reject("expected a geometry");
 }
 
-Values callLibrary(Emitter& e, std::string_view name, Values arguments, const std::vector<Type>& results) {
-  const uint32_t callee = e.kernel().functionIndex(libraryFunction(format("__rewarp_{}", name)));
-  return e.emitMany(Op::Call, std::move(arguments), results, {.imm = callee});
-}
-
 Values callForTexel(Emitter& e, std::string_view name, Values arguments) {
   Values channels;
-  for (const Value pair : callLibrary(e, name, std::move(arguments), {Type::B64, Type::B64})) {
+  for (const Value pair : e.callLibrary(name, std::move(arguments), {Type::B64, Type::B64})) {
     for (const Value channel : e.split(pair, Type::B32)) channels.push_back(channel);
   }
   return channels;
@@ -93,7 +88,7 @@ Value detailOfSlopes(Emitter& e, const Access& access) {
   }
   const bool onCube = access.geometry.shape == "Cube";
   if (onCube) arguments.insert(arguments.end(), access.place.begin(), access.place.end());
-  return callLibrary(e, onCube ? "detailOnCube" : "detailOfSlopes", arguments, {Type::B32})[0];
+  return e.callLibrary(onCube ? "detailOnCube" : "detailOfSlopes", arguments, {Type::B32})[0];
 }
 
 Values fetchByIndex(Emitter& e, const Access& access, const Values& offsets) {
@@ -107,7 +102,7 @@ Values fetchByIndex(Emitter& e, const Access& access, const Values& offsets) {
 
 Values sample(Emitter& e, const Access& access, const Values& offsets) {
   std::optional<Value> detail;
-  if (e.has("level")) detail = callLibrary(e, "detailOfLevel", {e.get(e.operand(2), e.type(1))}, {Type::B32})[0];
+  if (e.has("level")) detail = e.callLibrary("detailOfLevel", {e.get(e.operand(2), e.type(1))}, {Type::B32})[0];
   if (e.has("grad")) detail = detailOfSlopes(e, access);
   return callForTexel(e, format("sample{}{}", detail ? "Level" : "", access.geometry.shape),
                       samplerArguments(access, offsets, detail.value_or(e.word(0))));
@@ -138,7 +133,7 @@ void accessSurface(Emitter& e, const Access& access, uint32_t bytes, const std::
   const Values arguments{access.handle,   access.place[0],
                          access.place[1], access.geometry.layered ? access.layer : access.place[2],
                          e.word(bytes),   e.word(static_cast<uint32_t>(boundary))};
-  const Value address = callLibrary(e, "surfaceAddress", arguments, {Type::B64})[0];
+  const Value address = e.callLibrary("surfaceAddress", arguments, {Type::B64})[0];
   if (boundary == Boundary::Trap) {
     e.when(e.emitWith(Op::Equal, address, 0),
            [&] { e.trap(Status::IllegalAddress, "an access is outside its surface"); });
@@ -211,7 +206,7 @@ void lowerSurfaceStore(Emitter& e) {
     }
     values.insert(values.begin(), access.handle);
     values.resize(6, e.word(0));
-    callLibrary(e, "storeFormatted", values, {});
+    e.callLibrary("storeFormatted", values, {});
   });
 }
 

@@ -1,5 +1,5 @@
 find_library(ZSTD_ARCHIVE libzstd.a REQUIRED)
-rewarp_library(oracle SOURCES driver.cpp kernel.cpp oracle.cpp suite.cpp value.cpp
+rewarp_library(oracle SOURCES driver.cpp kernel.cpp oracle.cpp suite.cpp tensor.cpp value.cpp
                LINK rewarp_support cuda_headers ${ZSTD_ARCHIVE})
 
 # The same program twice: for developers, and where `rewarp check --full` finds it with its data.

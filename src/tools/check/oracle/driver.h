@@ -22,6 +22,8 @@ class Driver {
   template <class Function, class... Args>
   void call(const char* name, Args... args) const;
 
+  void encode(const Tensor& tensor, uint64_t address, char* out) const;
+
   Library library_;
   int device_ = 0;
 };

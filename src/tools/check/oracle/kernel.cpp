@@ -7,10 +7,10 @@
 namespace rewarp::oracle {
 namespace {
 
-constexpr size_t kScratchBytesPerBlock = 32 * kBlockThreads;
+constexpr size_t kScratchBytesPerBlock = 32 * kBlockThreads, kMapBytes = 128, kBlocks = kThreads / kBlockThreads;
 
-constexpr std::string_view kPrologue = R"(
-.visible .entry batch(.param .u64 buffer) .maxntid 256 {
+constexpr std::string_view kEntry = "\n.visible .entry batch(.param .u64 buffer) .maxntid 256";
+constexpr std::string_view kPrologue = R"( {
 .shared .align 32 .b8 tile[8192];
 .reg .b32 tid, lane, block, id, smem;
 .reg .b64 %buffer, %mine2, %mine4, %mine8, %scratch;
@@ -33,7 +33,8 @@ constexpr std::string_view kTemporaries =
 class Assembler {
  public:
   Kernel run(const Batch& batch) {
-    kernel_.ptx = batch.header + std::string(kPrologue);
+    kernel_.ptx =
+        format("{}{}{}{}", batch.header, kEntry, batch.isOneCluster ? " .reqnctapercluster 3" : "", kPrologue);
     for (const Case& one : batch.cases) add(one);
     kernel_.ptx += "ret;\n}\n";
     return std::move(kernel_);
@@ -74,6 +75,18 @@ class Assembler {
         format("st.global.b{} [%mine{}+{}], {};\n", bytes * 8, bytes, reserve(size_t{bytes} * kThreads), name);
   }
 
+  void addMaps(const Tensor& tensor, size_t memoryAt) {
+    // The size keeps what follows aligned.
+    const size_t mapsAt = reserve(size_t{2} * kThreads);
+    for (size_t block = 0; block < kBlocks; ++block) {
+      kernel_.tensors.push_back({tensor, mapsAt + block * kMapBytes, memoryAt + block * kScratchBytesPerBlock});
+    }
+    kernel_.ptx += format(
+        ".reg .b64 map; mad.wide.u32 map, block, {}, %buffer; add.u64 map, map, {};\n"
+        "cvta.global.u64 map, map;\n",
+        kMapBytes, mapsAt);
+  }
+
   void add(const Case& one) {
     kernel_.ptx += format("{{ // {}\n{}", one.name, kTemporaries);
     for (const Register& input : one.inputs) {
@@ -86,7 +99,9 @@ class Assembler {
                             output.type.isPredicate() ? "pred" : format("b{}", output.type.bytes() * 8), output.name);
     }
     if (one.code.find("mem") != std::string::npos) {
-      kernel_.ptx += format("add.u64 mem, %scratch, {};\n", reserve(kScratchBytesPerBlock * kThreads / kBlockThreads));
+      const size_t memoryAt = reserve(kScratchBytesPerBlock * kBlocks);
+      kernel_.ptx += format("add.u64 mem, %scratch, {};\n", memoryAt);
+      if (one.tensor) addMaps(*one.tensor, memoryAt);
     }
     kernel_.ptx += one.code + '\n';
     kernel_.outputsAt.push_back(kernel_.memory.size());

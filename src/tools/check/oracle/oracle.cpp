@@ -125,7 +125,8 @@ Outcome record(const Driver& driver, const std::string& casesPath) {
     fail(Status::NotPermitted, "recording needs NVIDIA's own driver, but this is {}", driver.describe());
   }
   Outcome outcome;
-  for (const Batch& batch : readSuite(casesPath)) {
+  for (const Batch& written : readSuite(casesPath)) {
+    const Batch batch = withMeanings(written);
     std::string failure;
     const std::vector<std::string> first = runBatch(driver, batch, failure), second = runBatch(driver, batch, failure);
     for (size_t i = 0; i < batch.cases.size(); ++i) {

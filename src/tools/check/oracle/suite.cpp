@@ -14,6 +14,8 @@ namespace {
 
 using Words = std::vector<std::string>;
 
+constexpr std::string_view kRecordingTarget = ".version 8.7 .target sm_90", kMeans = "means:", kMap = "map=";
+
 Words splitAt(const std::string& text, char separator) {
   Words words;
   std::istringstream stream(text);
@@ -35,6 +37,12 @@ size_t findVariable(const std::string& text, const std::string& name) {
 std::string substitute(std::string text, const std::string& name, const std::string& value) {
   for (size_t at; (at = findVariable(text, name)) != std::string::npos;) text.replace(at, name.size() + 1, value);
   return text;
+}
+
+/// Of a value in a `for`, where a comma would end it.
+std::string meaningOf(std::string value) {
+  std::ranges::replace(value, '|', ',');
+  return value == "-" ? "" : value;
 }
 
 /// Variables that take their values together.
@@ -87,6 +95,10 @@ class SuiteReader {
     const std::string rest = statement.substr(std::min(keyword.size() + 1, statement.size()));
     if (keyword == "for" || keyword == "let") return readVariables(keyword == "for", rest);
     if (keyword == "fails") return readKnownFailure(rest);
+    if (keyword == "cluster") {
+      isOneCluster_ = startsBatch_ = true;
+      return;
+    }
     if (keyword == "target" || keyword == "module" || keyword == "batch") {
       if (keyword == "batch") batchSize_ = static_cast<size_t>(readNumber(rest));
       if (keyword != "batch") (keyword == "target" ? target_ : module_) = rest;
@@ -132,7 +144,7 @@ class SuiteReader {
     if (loop == loops_.end()) return addCase(text, name);
     for (const Words& row : loop->rows) {
       std::string one = text;
-      for (size_t i = 0; i < row.size(); ++i) one = substitute(one, loop->names[i], row[i] == "-" ? "" : row[i]);
+      for (size_t i = 0; i < row.size(); ++i) one = substitute(one, loop->names[i], meaningOf(row[i]));
       expand(one, name + ' ' + row[0]);
     }
   }
@@ -146,11 +158,21 @@ class SuiteReader {
     }
     if (name.find(only_) == std::string::npos && one.code.find(only_) == std::string::npos) return;
     for (const std::string& word : splitAt(text.substr(0, arrow), ' ')) declare(word, one.outputs, one.code);
+    std::string tensorText;
     for (const std::string& word : splitAt(text.substr(arrow + 3, colon - arrow - 3), ' ')) {
-      word.find(':') != std::string::npos ? declare(word, one.inputs, one.code) : readBound(word, one.tolerance);
+      if (word.starts_with(kMap)) {
+        one.tensor = parseTensor(tensorText = word.substr(kMap.size()));
+        if (!one.tensor) reject(format("'{}' does not describe a tensor", word));
+      } else {
+        word.find(':') != std::string::npos ? declare(word, one.inputs, one.code) : readBound(word, one.tolerance);
+      }
     }
     const std::string header = format("{}\n.address_size 64\n{}\n", target_, module_);
-    std::string identity = header + one.code;
+    std::string identity = header + one.code + tensorText + (isOneCluster_ ? " cluster" : "");
+    if (const size_t at = one.code.find(kMeans); at != std::string::npos) {
+      one.meaning = one.code.substr(at + kMeans.size());
+      one.code.resize(at);
+    }
     for (const Register& output : one.outputs) identity += format(" {}:{}", output.name, output.type.bytes());
     for (size_t i = 0; i < one.inputs.size(); ++i) {
       Register& input = one.inputs[i];
@@ -159,7 +181,9 @@ class SuiteReader {
           .append(reinterpret_cast<const char*>(input.values.data()), kThreads * sizeof(uint64_t));
     }
     one.key = hashOf(identity).substr(0, 16);
-    if (std::exchange(startsBatch_, false) || batches_.back().cases.size() >= batchSize_) batches_.push_back({header});
+    if (std::exchange(startsBatch_, false) || batches_.back().cases.size() >= batchSize_) {
+      batches_.push_back({.header = header, .isOneCluster = isOneCluster_});
+    }
     batches_.back().cases.push_back(std::move(one));
   }
 
@@ -205,8 +229,8 @@ class SuiteReader {
 
   std::string path_, file_, only_;
   size_t line_ = 0, batchSize_ = 96;
-  bool startsBatch_ = true;
-  std::string target_ = ".version 8.7 .target sm_90", module_;
+  bool startsBatch_ = true, isOneCluster_ = false;
+  std::string target_{kRecordingTarget}, module_;
   std::vector<Loop> loops_;
   std::map<std::string, std::string> macros_;
   std::map<std::string, std::vector<uint64_t>> generated_;
@@ -215,6 +239,16 @@ class SuiteReader {
 };
 
 }  // namespace
+
+Batch withMeanings(Batch batch) {
+  for (Case& one : batch.cases) {
+    if (one.meaning.empty()) continue;
+    one.code = one.meaning;
+    one.tensor.reset();
+    batch.header.replace(0, batch.header.find('\n'), kRecordingTarget);
+  }
+  return batch;
+}
 
 std::vector<Batch> readSuite(const std::string& path, const std::string& only) { return SuiteReader(path, only).run(); }
 
