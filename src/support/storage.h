@@ -26,7 +26,7 @@ class MappedFile {
 /// One process's exclusive use of a folder, which ends with the process at the latest.
 class FolderLock {
  public:
-  /// Throws OperatingSystem if it is no folder, or another process has it.
+  /// Waits while another process has it. Throws OperatingSystem if it is no folder.
   explicit FolderLock(const std::string& path);
 
   /// Returns once all changes to the folder's file system would survive a power cut.

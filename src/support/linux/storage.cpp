@@ -9,6 +9,7 @@
 #include <cerrno>
 
 #include "support/error.h"
+#include "support/log.h"
 
 namespace rewarp {
 
@@ -39,7 +40,8 @@ FolderLock::FolderLock(const std::string& path) : folder_(open(path.c_str(), O_R
   if (!folder_) fail(Status::OperatingSystem, "cannot open the folder {}: {}", path, lastSystemError());
   // Some network file systems have no locks. Going on without one beats refusing to work there.
   if (flock(folder_.number(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-    fail(Status::OperatingSystem, "another process is working in {}", path);
+    warn(format("waiting for another process that is working in {}", path));
+    while (flock(folder_.number(), LOCK_EX) != 0 && errno == EINTR) continue;
   }
 }
 

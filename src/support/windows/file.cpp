@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "support/entry.h"
 #include "support/error.h"
 #include "support/folder.h"
 #include "support/windows/system.h"
@@ -9,20 +10,6 @@
 namespace rewarp {
 
 using namespace windows;
-
-namespace {
-
-// A virus scanner or another reader may hold the old file for a moment.
-bool replace(const std::string& source, const std::string& target) {
-  for (DWORD pause = 1;; pause *= 2) {
-    if (MoveFileExW(nativePath(source).c_str(), nativePath(target).c_str(), MOVEFILE_REPLACE_EXISTING)) return true;
-    if (pause > 128 || (GetLastError() != ERROR_ACCESS_DENIED && GetLastError() != ERROR_SHARING_VIOLATION))
-      return false;
-    Sleep(pause);
-  }
-}
-
-}  // namespace
 
 std::string readFile(const std::string& path) {
   const Descriptor file = openFile(path, GENERIC_READ);
@@ -34,12 +21,15 @@ std::string readFile(const std::string& path) {
 // A file takes its permissions from its folder.
 void writeFileAtomically(const std::string& path, std::string_view content, int /*permissions*/) {
   const std::string temporary = path + ".tmp-" + uniqueName();
-  Descriptor file = openFile(temporary, GENERIC_WRITE, CREATE_NEW, FILE_ATTRIBUTE_NORMAL);
-  const bool created = static_cast<bool>(file);
-  if (created && file.writeAll(content) && file.close() && replace(temporary, path)) return;
-  const std::string cause = lastSystemError();
-  if (created) removeFile(temporary);
-  fail(Status::OperatingSystem, "cannot write {}: {}", path, cause);
+  try {
+    Descriptor file = createFile(temporary, 0);
+    if (!file.writeAll(content) || !file.close())
+      fail(Status::OperatingSystem, "cannot write {}: {}", path, lastSystemError());
+    moveEntry(temporary, path);
+  } catch (const Error&) {
+    removeFile(temporary);
+    throw;
+  }
 }
 
 std::string binaryHolding(const void* address) {

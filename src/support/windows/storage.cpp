@@ -2,6 +2,7 @@
 
 #include "support/error.h"
 #include "support/folder.h"
+#include "support/log.h"
 #include "support/windows/system.h"
 
 namespace rewarp {
@@ -32,14 +33,20 @@ void MappedFile::evict() const {
 }
 
 // Windows cannot lock a folder, so the lock is a file in it that cannot be shared and goes with its handle.
-FolderLock::FolderLock(const std::string& path)
-    : folder_(own(CreateFileW(nativePath(path + "/.rewarp-lock").c_str(), GENERIC_WRITE, 0, nullptr, OPEN_ALWAYS,
-                              FILE_FLAG_DELETE_ON_CLOSE, nullptr))) {
-  if (folder_) return;
-  if (GetLastError() == ERROR_SHARING_VIOLATION)
-    fail(Status::OperatingSystem, "another process is working in {}", path);
-  fail(Status::OperatingSystem, "cannot open the folder {}: {}", path, lastSystemError());
+static Descriptor lock(const std::string& folder) {
+  constexpr DWORD kPauseMilliseconds = 50;
+  for (bool waited = false;; waited = true) {
+    const HANDLE file = CreateFileW(nativePath(folder + "/.rewarp-lock").c_str(), GENERIC_WRITE, 0, nullptr,
+                                    OPEN_ALWAYS, FILE_FLAG_DELETE_ON_CLOSE, nullptr);
+    if (file != INVALID_HANDLE_VALUE) return own(file);
+    if (GetLastError() != ERROR_SHARING_VIOLATION)
+      fail(Status::OperatingSystem, "cannot open the folder {}: {}", folder, lastSystemError());
+    if (!waited) warn(format("waiting for another process that is working in {}", folder));
+    Sleep(kPauseMilliseconds);
+  }
 }
+
+FolderLock::FolderLock(const std::string& path) : folder_(lock(path)) {}
 
 // Only an administrator may flush a volume. This commits NTFS's journal, and with it the order of renames.
 void FolderLock::flush() const {

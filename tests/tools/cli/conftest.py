@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,14 +13,41 @@ VECTOR_ADD = BUILD / "examples/vector_add"
 PROGRAMS = BUILD / "tests/programs"
 
 
-def execute(*command, env=None, cwd=None, stdin=""):
+# Kills the process just before its Nth change to the file system.
+KILLER = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+int raise(int);
+#include <stdlib.h>
+static int calls;
+#define STEP(name) long name(long a, long b, long c, long d) { \\
+  if (++calls == atoi(getenv("KILL_AT"))) raise(9); \\
+  return ((long (*)(long, long, long, long))dlsym(RTLD_NEXT, #name))(a, b, c, d); }
+STEP(rename) STEP(mkdir) STEP(remove) STEP(unlink) STEP(unlinkat) STEP(fchmod) STEP(sendfile) STEP(write)
+STEP(symlink) STEP(chmod)
+long syncfs(void) { return 0; }
+long fsync(void) { return 0; }
+__attribute__((constructor)) static void spare_children(void) { unsetenv("LD_PRELOAD"); }
+"""
+
+
+def execute(*command, env=None, cwd=None, stdin="", umask=0o022):
     """Runs a command without the settings of whoever runs the tests."""
     clean = {name: value for name, value in os.environ.items() if not name.startswith("REWARP_")}
     clean["REWARP_CACHE_DIR"] = str(BUILD / "tests/cache")
     variables = {name: str(value) for name, value in (clean | (env or {})).items()}
     words = [str(word) for word in command]
     return subprocess.run(
-        words, env=variables, cwd=cwd, input=stdin, capture_output=True, text=True, timeout=300, check=False
+        words,
+        env=variables,
+        cwd=cwd,
+        input=stdin,
+        capture_output=True,
+        text=True,
+        errors="replace",
+        umask=umask,
+        timeout=300,
+        check=False,
     )
 
 
@@ -40,6 +68,46 @@ def folder(tmp_path):
     path = tmp_path / "my 程序 folder"
     path.mkdir()
     return path
+
+
+def unprivileged():
+    """The words before a command that must not be able to read everything, as root can."""
+    return ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def mode_of(path):
+    return path.stat().st_mode & 0o777
+
+
+def snapshot(folder):
+    def state(path):
+        if path.is_symlink():
+            return path.readlink()
+        return None if path.is_dir() else (path.read_bytes(), path.stat().st_mode, path.stat().st_mtime_ns)
+
+    return {path.relative_to(folder): state(path) for path in folder.rglob("*")}
+
+
+@pytest.fixture(scope="session")
+def killer(tmp_path_factory):
+    return compile_c(tmp_path_factory.mktemp("killer") / "killer.so", KILLER, "-shared", "-fPIC")
+
+
+@pytest.fixture
+def tool(folder, killer):
+    """Runs an installation that has two small stand-ins for libraries, and can kill it half-way."""
+    (folder / "bin").mkdir()
+    for name in ("libcuda.so.1", "libcublas.so.13"):
+        write(folder / "lib/rewarp" / name, f"our {name}")
+    shutil.copy(BUILD / "lib/rewarp/librewarp-audit.so", folder / "lib/rewarp")
+    program = shutil.copy(REWARP, folder / "bin")
+    return lambda *words, kill_at=0: execute(program, *words, env={"LD_PRELOAD": killer, "KILL_AT": kill_at})
 
 
 def json_of(result, name, status=0):
