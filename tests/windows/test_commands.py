@@ -49,3 +49,10 @@ def test_stage_and_unstage(wine, tmp_path):
 def test_port(wine, tmp_path):
     wine.rewarp("port", SOURCE.parents[1] / "examples/contrast", "-o", tmp_path / "ported")
     assert "hipMalloc" in "".join(path.read_text() for path in (tmp_path / "ported").glob("*.*"))
+    edited = next((tmp_path / "ported").glob("*.cu"))
+    edited.write_text("mine")
+    wine.rewarp("port", SOURCE.parents[1] / "examples/contrast", "-o", tmp_path / "ported")
+    assert edited.read_text() == "mine"
+    shutil.copytree(SOURCE.parents[1] / "examples/contrast", tmp_path / "own")
+    wine.rewarp("port", tmp_path / "own", "--in-place")
+    assert list((tmp_path / "own").glob("*.prehip"))

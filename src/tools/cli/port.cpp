@@ -21,7 +21,7 @@ Json jsonOf(const port::Project& project) {
       report[finding.verdict == Verdict::Left   ? "left"
              : finding.verdict == Verdict::Hint ? "hints"
                                                 : "changed"]
-          .push_back({{"file", file.origin},
+          .push_back({{"file", file.origin.empty() ? file.path : file.origin},
                       {"line", finding.line},
                       {"column", finding.column},
                       {"rule", finding.rule},
@@ -50,6 +50,7 @@ int portSource(const Arguments& arguments) {
                                              .includeFolders = arguments.values("--include"),
                                              .options = {.nativeTextures = arguments.has("--native-textures")}});
   if (arguments.has("--diff")) {
+    port::leaveOutsideFiles(project);
     const std::string diff = port::diffOf(project);
     std::fwrite(diff.data(), 1, diff.size(), stdout);
   } else if (arguments.has("--in-place")) {
@@ -69,7 +70,7 @@ int portSource(const Arguments& arguments) {
     if (arguments.has("--build")) report["built"] = build.succeeded;
     present(arguments, "port", report, "");
   }
-  return project.count(Verdict::Left) == 0 && build.succeeded ? kExitGood : kExitProblem;
+  return project.count(Verdict::Left) == 0 && build.succeeded && build.delivered ? kExitGood : kExitProblem;
 }
 
 }  // namespace
@@ -89,7 +90,8 @@ Command portCommand() {
                        .alias = "-I",
                        .repeatable = true},
                       {.name = "--native-textures", .help = "Use the GPU's texture units, which some GPUs lack"},
-                      {.name = "--force", .help = "Replace files in DIR that were edited by hand"},
+                      {.name = "--force",
+                       .help = "Replace files in DIR that were edited by hand, or ported from another source"},
                       {.name = "--verbose", .help = "List every change", .alias = "-v"},
                       jsonOption()},
           .run = portSource};

@@ -1,3 +1,5 @@
+find_path(DTL_INCLUDE_DIR dtl/dtl.hpp REQUIRED)
+
 # The name table and the sections of the support header are compiled in, so that the porter needs no other file.
 file(GLOB resources CONFIGURE_DEPENDS header/* names/table.txt names/headers.txt)
 add_custom_command(
@@ -9,9 +11,11 @@ add_custom_command(
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX /hipify/)
 rewarp_library(port SOURCES ${sources} ${CMAKE_CURRENT_BINARY_DIR}/resources.cpp LINK rewarp_ptx rewarp_ir rewarp_support)
+target_include_directories(rewarp_port SYSTEM PRIVATE ${DTL_INCLUDE_DIR})
 
 # Most of the porter runs once for each file or less, and compiles in half the time like this.
 file(GLOB cold project/*.cpp ptx/*.cpp hipify/*.cpp)
+list(FILTER cold EXCLUDE REGEX /diff.cpp$)
 set_source_files_properties(${cold} sections.cpp rules/assembly.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 if(WIN32)

@@ -20,7 +20,7 @@ std::string findHip(const std::string& libraryFolder) {
                                   inCheckout, std::string("/opt/rocm")}) {
     if (!root.empty() && exists(root + "/lib/libamdhip64.so")) return std::filesystem::canonical(root);
   }
-  fail(Status::NoDevice, "the virtual Radeon needs AMD's HIP runtime: run scripts/install-hip.sh, or set HIP_PATH");
+  fail(Status::NoDevice, "the virtual Radeon needs AMD's HIP runtime: set HIP_PATH to ROCm's folder, or to the one that scripts/install-hip.sh in Rewarp's sources makes");
 }
 
 }  // namespace
@@ -34,10 +34,16 @@ std::vector<std::pair<std::string, std::string>> launchEnvironment(const std::st
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {
     fail(Status::NoDevice, "the virtual Radeon needs a processor with AVX2 and FMA");
   }
+  // The loader splits LD_PRELOAD at spaces. It finds a bare name through LD_LIBRARY_PATH, which has the folder.
+  if (preload.find(' ') != std::string::npos) preload = "librewarp_sim.so";
   const std::string hip = findHip(libraryFolder);
   // conda-forge's HIP needs the newer C++ runtime beside it, and cannot be loaded once the system's has been.
   for (const char* name : {"/lib/libgcc_s.so.1", "/lib/libstdc++.so.6"}) {
-    if (exists(hip + name)) preload += ":" + hip + name;
+    if (!exists(hip + name)) continue;
+    if (hip.find_first_of(" :") != std::string::npos)
+      fail(Status::NoDevice, "the loader cannot preload {}{}: install HIP in a path without spaces or colons", hip,
+           name);
+    preload += ":" + hip + name;
   }
   if (const auto earlier = environment("LD_PRELOAD")) preload = *earlier + ":" + preload;
   // The virtual GPU has no copy engines, so the runtime must copy with kernels.

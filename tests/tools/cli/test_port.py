@@ -2,7 +2,7 @@ import os
 import shutil
 
 import pytest
-from conftest import BUILD, ROOT, execute, json_of, rewarp
+from conftest import BUILD, ROOT, execute, json_of, rewarp, write
 
 CASES = ROOT / "tests/tools/port/cases"
 HIPIFY = BUILD / "lib/rewarp/hipify"
@@ -17,12 +17,6 @@ def contents(folder):
         for path in folder.rglob("*")
         if path.is_file() and path.name[0] != "."
     }
-
-
-def write(path, text):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    return path
 
 
 @pytest.mark.parametrize(

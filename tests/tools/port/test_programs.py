@@ -46,8 +46,8 @@ def test_makefile_project_passes(tmp_path):
 
 
 def test_cmake_project_with_a_custom_command_passes(tmp_path):
-    port(HERE / "projects/module", tmp_path)
-    built = tmp_path / "hip-build" / GPU
+    port(HERE / "projects/module", tmp_path / "my port")
+    built = tmp_path / "my port/hip-build" / GPU
     assert run(built / "module", built / "square.fatbin") == "PASS\n"
 
 
@@ -67,3 +67,34 @@ def test_the_suites_own_programs_pass(name, tmp_path):
     assert cases
     for case in cases:
         run(tmp_path / name, case)
+
+
+SHOWS_N = '#include <cstdio>\n#include "config.h"\nint main() { printf("%d", N); }\n'
+
+
+@pytest.mark.parametrize("in_place", [False, True])
+def test_make_builds_with_the_users_files_and_changes_none(tmp_path, in_place):
+    source = tmp_path / "my project"
+    output = source if in_place else tmp_path / "my port's"
+    source.mkdir()
+    makefile = "k: k.o\n\tnvcc k.o -o k\nk.o: k.cu config.h\n\t/usr/local/cuda/bin/nvcc -c k.cu\n"
+    makefile += "config.h: config.def.h\n\tcp config.def.h config.h\n"
+    files = {"k.cu": SHOWS_N, "Makefile": makefile, "config.h": "#define N 42\n", "config.def.h": "#define N 1\n"}
+    for name, text in (files | {"k.o": "what nvcc made"}).items():
+        (source / name).write_text(text)
+    command = [REWARP, "port", source, *(["--in-place"] if in_place else ["-o", output])]
+    execute(*command)
+    (output / "config.h").write_text("#define N 43\n")
+    execute(*command, "--build", GPU)
+    assert run(output / "k") == "43"
+    assert [(output / name).read_text() for name in ("config.h", "k.o")] == ["#define N 43\n", "what nvcc made"]
+
+
+def test_a_program_does_not_replace_a_file_of_its_name(tmp_path):
+    for name, text in {"k.cu": SHOWS_N, "config.h": "#define N 42\n", "k": "my notes"}.items():
+        (tmp_path / name).write_text(text)
+    command = [REWARP, "port", tmp_path / "k.cu", "--in-place", "--build", GPU]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert result.returncode == 1 and "is a file of yours" in result.stderr
+    assert (tmp_path / "k").read_text() == "my notes"
+    assert run(tmp_path / "hip-build" / GPU / "k") == "42"

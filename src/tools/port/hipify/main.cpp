@@ -4,7 +4,8 @@
 #include <map>
 
 #include "support/error.h"
-#include "support/file.h"
+#include "support/folder.h"
+#include "support/user_folder.h"
 #include "tools/port/project/output.h"
 #include "tools/port/project/report.h"
 
@@ -77,18 +78,31 @@ void printStatistics(const File& file) {
   for (const auto& [message, count] : counts) std::fprintf(stderr, "%6d  %s\n", count, message.c_str());
 }
 
+/// Empty for the standard output.
+fs::path targetOf(const std::string& source, const Invocation& invocation, bool asClang) {
+  if (!asClang && !invocation.has("inplace") && !invocation.has("o") && !invocation.has("o-dir")) return {};
+  const fs::path target = invocation.has("inplace") ? source
+                          : invocation.has("o")     ? invocation.options.at("o")
+                                                    : source + ".hip";
+  return invocation.has("o-dir") ? invocation.options.at("o-dir") / target.filename() : target;
+}
+
+void requireDistinctTargets(const Invocation& invocation, bool asClang) {
+  if (!invocation.has("o-dir") || invocation.has("no-output") || invocation.has("examine")) return;
+  std::map<fs::path, std::string> sources;
+  for (const std::string& source : invocation.files) {
+    const auto& [target, first] = *sources.emplace(targetOf(source, invocation, asClang), source).first;
+    if (realPath(first) != realPath(source))
+      fail(Status::InvalidValue, "{} and {} would both be written to {}", first, source, target.string());
+  }
+}
+
 void write(const File& file, const Invocation& invocation, bool asClang) {
   if (invocation.has("inplace") && !invocation.has("no-backup")) {
     if (file.changed()) replaceKeepingBackup(file.origin, file.before, file.after);
-    return;
-  }
-  fs::path target = invocation.has("inplace") ? file.origin
-                    : invocation.has("o")     ? invocation.options.at("o")
-                                              : file.origin + ".hip";
-  if (invocation.has("o-dir")) target = invocation.options.at("o-dir") / target.filename();
-  if (asClang || invocation.has("inplace") || invocation.has("o") || invocation.has("o-dir")) {
-    fs::create_directories(fs::absolute(target).parent_path());
-    writeFileAtomically(target.string(), file.after);
+  } else if (const fs::path target = targetOf(file.origin, invocation, asClang); !target.empty()) {
+    ensureFolder(fs::absolute(target).parent_path().string());
+    writeOutput(target.string(), file.after, file.mode | 0600);
   } else if (std::fwrite(file.after.data(), 1, file.after.size(), stdout) != file.after.size() ||
              std::fflush(stdout) != 0) {
     fail(Status::OperatingSystem, "cannot write to the standard output");
@@ -119,6 +133,7 @@ int run(const std::string& name, const std::vector<std::string>& words) {
     if (invocation.has("help") || invocation.has("h"))
       return std::printf("Usage: %s [OPTIONS] FILE...\n%s", name.c_str(), kHelp), 0;
     if (invocation.files.empty()) fail(Status::InvalidValue, "no file was given; see --help");
+    requireDistinctTargets(invocation, contains(name, "clang"));
     status = 1;
     for (const std::string& file : invocation.files) portFile(file, invocation, contains(name, "clang"));
     return 0;

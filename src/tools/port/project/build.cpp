@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "support/file.h"
 #include "support/process.h"
+#include "tools/port/project/build_folder.h"
 #include "tools/port/project/output.h"
 
 namespace rewarp::port {
@@ -16,6 +17,9 @@ namespace {
 
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
+
+/// Looks like an installation of ROCm to the project's build files.
+constexpr const char* kStandInPath = "hip-build/rocm";
 
 fs::path findHip() {
   const fs::path checkout = fs::path(ownBinaryPath()).parent_path() / "../..";
@@ -25,7 +29,7 @@ fs::path findHip() {
     if (!root.empty() && fs::exists(root / "include/hip/hip_runtime.h")) return fs::canonical(root);
   }
   fail(Status::CompilerNotFound,
-       "HIP's headers were not found; install ROCm 6 or later and set ROCM_PATH, or run scripts/install-hip.sh");
+       "HIP's headers were not found; install ROCm 6 or later and set ROCM_PATH to its folder, or to the one that scripts/install-hip.sh in Rewarp's sources makes");
 }
 
 std::string findCompiler(const fs::path& root) {
@@ -45,6 +49,16 @@ std::string shellWords(Words words) {
   return join(words, " ");
 }
 
+/// For a variable that recipes use without quotes.
+std::string makeWord(const std::string& path) {
+  std::string word;
+  for (const char c : path) {
+    if (!isAmong({&c, 1}, "/ . - + , : @ = %") && (c == '$' || !isWordCharacter(c))) word += '\\';
+    word += c == '$' ? "$$" : std::string(1, c);
+  }
+  return word;
+}
+
 bool definesMain(const File& file) {
   const Source source(file.path, file.after);
   return std::any_of(source.scopes.begin(), source.scopes.end(),
@@ -59,7 +73,8 @@ class Builder {
         gpu_(gpu),
         root_(findHip()),
         compiler_(findCompiler(root_)),
-        standIn_(folder_ / kBuildFolderName / "rocm") {
+        build_(project, folder, gpu),
+        standIn_(folder_ / kStandInPath) {
     // HIP 6's headers need the wave's size, which newer compilers no longer define.
     flags_ = {"--rocm-path=" + root_.string(),
               "-Wno-macro-redefined",
@@ -106,9 +121,21 @@ class Builder {
   }
   static std::string jobs() { return format("-j{}", std::max(1U, std::thread::hardware_concurrency())); }
 
-  void write(const fs::path& path, const std::string& text, int permissions = 0644) const {
-    fs::create_directories((standIn_ / path).parent_path());
-    writeFileAtomically((standIn_ / path).string(), text, permissions);
+  void write(const std::string& path, const std::string& text, int mode = 0666) const {
+    putInStandIn(path, {.data = text, .mode = mode});
+  }
+
+  void putInStandIn(const std::string& path, const Content& content) const {
+    const UserFolder folder(folder_.string());
+    const std::string place = format("{}/{}", kStandInPath, path);
+    folder.put(place, content, folder.fingerprintOf(place));
+  }
+
+  void publish(const Words& paths) {
+    if (!result_.succeeded) return;
+    const std::string kept = build_.publish(paths);
+    result_.delivered &= kept.empty();
+    result_.log += kept;
   }
 
   void buildPrograms() {
@@ -116,14 +143,16 @@ class Builder {
     for (const File& file : project_.files) {
       const bool isUnit =
           project_.isSingleFile ? &file == project_.files.data() : isAmong(extensionOf(file.path), ".cu .cpp .cc .cxx");
-      if (isUnit && file.kind == File::Code)
-        (definesMain(file) ? programs : shared).push_back((folder_ / file.path).string());
+      if (isUnit && file.kind == File::Code) (definesMain(file) ? programs : shared).push_back(file.path);
     }
     const bool linking = !programs.empty();
     if (!linking) programs = std::exchange(shared, {});
     if (programs.empty()) fail(Status::InvalidValue, "{} has no source file to build", project_.folder);
     for (const std::string& source : programs) {
-      const fs::path target = fs::path(source).replace_extension(linking ? "" : ".o");
+      fs::path name = fs::path(source).replace_extension(linking ? "" : ".o");
+      if (name == source) name += ".out";
+      const fs::path target = build_.path() / name;
+      ensureFolder(target.parent_path().string());
       Words command = {compiler_,
                        "-x",
                        "hip",
@@ -131,16 +160,17 @@ class Builder {
                        "-O2",
                        "--offload-arch=" + gpu_,
                        "-I" + folder_.string(),
-                       source,
+                       (folder_ / source).string(),
                        "-o",
-                       target == source ? source + ".out" : target.string()};
-      command.insert(command.end(), shared.begin(), shared.end());
+                       target.string()};
+      for (const std::string& other : shared) command.push_back((folder_ / other).string());
       command.insert(command.end(), flags_.begin(), flags_.end());
       if (!shared.empty()) command.insert(command.end(), {"-fgpu-rdc", "--hip-link"});
       for (const std::string& library : project_.libraries) command.push_back(linking ? "-l" + library : "-c");
       linking ? void(command.insert(command.end(), linking_.begin(), linking_.end())) : command.push_back("-c");
       execute(command);
       built(target);
+      publish({name.generic_string()});
     }
   }
 
@@ -154,11 +184,11 @@ class Builder {
           "\"{1}/lib/lib{2}.so\")\nendif()\n",
           target, root_.string(), name);
     };
-    write("lib/cmake/hip/hip-config.cmake",
+    write("cmake/lib/cmake/hip/hip-config.cmake",
           library("hip::host", "amdhip64") +
               format("set(hip_INCLUDE_DIRS \"{}/include\")\nset(hip_LIBRARIES hip::host)\n", root_.string()));
-    write("lib/cmake/hiprtc/hiprtc-config.cmake", library("hiprtc::hiprtc", "hiprtc"));
-    write("lib/cmake/hip-lang/hip-lang-config.cmake",
+    write("cmake/lib/cmake/hiprtc/hiprtc-config.cmake", library("hiprtc::hiprtc", "hiprtc"));
+    write("cmake/lib/cmake/hip-lang/hip-lang-config.cmake",
           library("hip-lang::device", "amdhip64") + "set(_CMAKE_HIP_DEVICE_RUNTIME_TARGET hip-lang::device)\n");
   }
 
@@ -166,8 +196,7 @@ class Builder {
     const bool hasPackages =
         fs::exists(root_ / "lib/cmake/hip-lang") && fs::exists(root_ / "lib/cmake/hip/hip-config.cmake");
     if (!hasPackages) writePackages();
-    const std::string packages = (hasPackages ? root_ : standIn_).string(),
-                      tree = (folder_ / kBuildFolderName / gpu_).string();
+    const std::string packages = (hasPackages ? root_ : standIn_ / "cmake").string(), &tree = build_.path();
     // CMake's flags reach neither custom commands nor all of its own trials, so the compiler carries them.
     write("bin/clang++",
           format("#!/bin/sh\nexec {} -Wno-unused-command-line-argument {} {} \"$@\"\n", shellWord(compiler_),
@@ -201,13 +230,14 @@ exec {} -O2 --offload-arch={} -Wno-unused-command-line-argument {} "$@"
                  shellWords(linking_), shellWord(compiler_), gpu_, shellWords(flags_)),
           0755);
     for (const char* part : {"include", "lib"}) {
-      fs::remove(standIn_ / part);
-      fs::create_directory_symlink(root_ / part, standIn_ / part);
+      putInStandIn(part, {.kind = Content::Link, .data = (root_ / part).string()});
     }
+    build_.copySources();
     execute({"env", format("PATH={}/bin:{}", standIn_.string(), environment("PATH").value_or("")),
-             "LD_RUN_PATH=" + (root_ / "lib").string(), "make", "-B", "-C", folder_.string(), jobs(),
-             "ROCM_PATH=" + standIn_.string()});
-    built(folder_);
+             "LD_RUN_PATH=" + (root_ / "lib").string(), "make", "-C", build_.path(), jobs(),
+             "ROCM_PATH=" + makeWord(standIn_.string())});
+    built(build_.path());
+    publish(build_.programs());
   }
 
   const Project& project_;
@@ -215,6 +245,7 @@ exec {} -O2 --offload-arch={} -Wno-unused-command-line-argument {} "$@"
   std::string gpu_;
   fs::path root_;
   std::string compiler_;
+  BuildFolder build_;
   fs::path standIn_;
   Words flags_, linking_;
   BuildResult result_;

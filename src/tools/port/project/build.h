@@ -8,7 +8,8 @@ namespace rewarp::port {
 
 struct BuildResult {
   bool succeeded = true;
-  std::string log;  ///< What the tools said, and what was built.
+  bool delivered = true;  ///< False if a file of the user's stands where a program was to be copied.
+  std::string log;        ///< What the tools said, and what was built.
 };
 
 /// Builds the ported project in `folder` for one GPU, such as gfx1100: with CMake or make if it has their files, and

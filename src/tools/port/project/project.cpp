@@ -7,8 +7,9 @@
 
 #include "support/error.h"
 #include "support/file.h"
+#include "support/folder.h"
 #include "tools/port/project/build_files.h"
-#include "tools/port/project/output.h"
+#include "tools/port/project/tree.h"
 #include "tools/port/ptx/translate.h"
 #include "tools/port/resources.h"
 
@@ -17,48 +18,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-File::Kind kindOf(std::string_view path) {
-  // A template for configure_file is of the kind that it becomes.
-  if (path.ends_with(".in")) path.remove_suffix(3);
-  const std::string name = lowerCase(fileNameOf(path)), extension = extensionOf(path);
-  if (isAmong(path, format("{} {}", kSupportHeaderName, kCMakeModuleName))) return File::Support;
-  if (name == kSupportHeaderName || name == kCMakeModuleName) return File::Other;
-  if (isAmong(extension, ".cu .cuh .c .cc .cpp .cxx .c++ .h .hh .hpp .hxx .h++ .inl .inc .ipp .tpp .tcc"))
-    return File::Code;
-  if (name == "cmakelists.txt" || extension == ".cmake") return File::CMake;
-  if (name.starts_with("makefile") || name == "gnumakefile" || isAmong(extension, ".mk .mak .make"))
-    return File::Makefile;
-  return extension == ".ptx" ? File::Ptx : File::Other;
-}
-
-void addFile(Project& project, const fs::path& origin, std::string path, File::Kind kind) {
-  File file{kind, std::move(path), origin.lexically_normal().generic_string()};
-  if (kind != File::Other && kind != File::Link) file.after = file.before = readFile(file.origin);
-  project.files.push_back(std::move(file));
-}
-
-void readFolder(Project& project, const Request& request) {
-  std::vector<fs::path> paths;
-  for (auto entry = fs::recursive_directory_iterator(project.folder); entry != fs::recursive_directory_iterator();
-       ++entry) {
-    const std::string name = entry->path().filename().string();
-    std::error_code absent;
-    if (entry->is_symlink() || entry->is_regular_file()) {
-      if (name != kManifestName && name != ".git" && !contains(name, kBackupSuffix)) paths.push_back(entry->path());
-    } else if (isAmong(name, ".git .hg .svn") || name == kBuildFolderName ||
-               fs::equivalent(*entry, request.output, absent) || fs::exists(entry->path() / "CMakeCache.txt")) {
-      entry.disable_recursion_pending();
-    }
-  }
-  std::sort(paths.begin(), paths.end());
-  for (const fs::path& path : paths) {
-    const std::string relative = path.lexically_relative(project.folder).generic_string();
-    // A link to a file outside the folder is ported as the file.
-    std::error_code absent;
-    const bool leadsOutside =
-        fs::is_regular_file(path, absent) && fs::relative(path, project.folder).generic_string().starts_with("../");
-    addFile(project, path, relative, fs::is_symlink(path) && !leadsOutside ? File::Link : kindOf(relative));
-  }
+/// The folder that a file's path starts from, as the user named it.
+std::string folderOfPaths(const File& file) {
+  const std::string folder = file.origin.substr(0, file.origin.size() - file.path.size());
+  return folder.empty() ? "." : folder;
 }
 
 /// Adds the headers that a file includes and that can be found, so that a single file brings what it needs.
@@ -67,25 +30,30 @@ void addIncludes(Project& project, size_t index, const Source& source, const Req
     const std::string_view spelled = source[directive.tokens.begin];
     if (directive.name != "include" || !source.is(directive.tokens.begin, TokenKind::HeaderName)) continue;
     const fs::path name = spelled.substr(1, spelled.size() - 2);
-    fs::path origin = fs::path(project.files[index].origin).parent_path() / name;
+    std::string folder = folderOfPaths(project.files[index]);
     fs::path path = fs::path(project.files[index].path).parent_path() / name;
     std::error_code absent;
-    bool found = spelled[0] == '"' && fs::is_regular_file(origin, absent);
+    bool found = spelled[0] == '"' && fs::is_regular_file(folder / path, absent);
     for (size_t i = 0; !found && i < request.includeFolders.size() && !findHeader(name.generic_string()); ++i) {
-      origin = request.includeFolders[i] / name, path = name;
-      found = fs::is_regular_file(origin, absent);
+      folder = request.includeFolders[i], path = name;
+      found = fs::is_regular_file(folder / path, absent);
     }
-    const std::string relative = path.lexically_normal().generic_string();
-    if (!found || std::any_of(project.files.begin(), project.files.end(),
-                              [&](const File& file) { return file.path == relative; }))
-      continue;
-    if (relative.starts_with("../") || path.is_absolute()) {
+    if (!found) continue;
+    const auto leave = [&](std::string_view rule, const std::string& message) {
       Draft draft(source.text);
-      draft.note(Verdict::Left, directive.offset, "include",
-                 format("{} lies outside this file's folder; port a folder that holds both", spelled));
+      draft.note(Verdict::Left, directive.offset, rule, message);
       project.files[index].findings.push_back(draft.takeFindings()[0]);
-    } else {
-      addFile(project, origin, relative, kindOf(relative) == File::Support ? File::Support : File::Code);
+    };
+    const std::string relative = path.lexically_normal().generic_string();
+    const auto namesake = std::ranges::find(project.files, relative, &File::path);
+    if (relative.starts_with("../") || path.is_absolute()) {
+      leave("include", format("{} lies outside this file's folder; port a folder that holds both", spelled));
+    } else if (namesake == project.files.end()) {
+      const File::Kind kind = kindOf(relative) == File::Support ? File::Support : File::Code;
+      project.files.push_back(setAsideIfForeign(readProjectFile(folder, relative, kind)));
+    } else if (realPath(namesake->origin) != realPath((folder / path).string())) {
+      leave("collision", format("{} is {}, but {} already has that name; port a folder that holds both", spelled,
+                                (folder / path).generic_string(), namesake->origin));
     }
   }
 }
@@ -173,12 +141,15 @@ void findLibraries(Project& project, Sections sections) {
 
 Project read(const Request& request) {
   Project project{.folder = request.source, .isSingleFile = !fs::is_directory(request.source)};
-  if (!project.isSingleFile) return readFolder(project, request), project;
+  if (!project.isSingleFile) {
+    project.files = readTree(request.source, request.output);
+    return project;
+  }
   const fs::path source = request.source;
   project.folder = source.has_parent_path() ? source.parent_path().string() : ".";
   const File::Kind kind = kindOf(source.filename().string());
-  addFile(project, source, source.filename().string(),
-          kind == File::CMake || kind == File::Makefile ? kind : File::Code);
+  project.files.push_back(readProjectFile(project.folder, source.filename().string(),
+                                          kind == File::CMake || kind == File::Makefile ? kind : File::Code));
   if (!asText(project.files[0].before)) fail(Status::InvalidValue, "{} is not a text file", request.source);
   return project;
 }

@@ -9,19 +9,36 @@
 namespace rewarp::port {
 
 struct File {
-  enum Kind : uint8_t { Code, CMake, Makefile, Ptx, Other, Link, Support } kind = Other;
+  enum Kind : uint8_t {
+    Code,
+    CMake,
+    Makefile,
+    Ptx,
+    Support,  ///< One that the porter adds.
+    Other,    ///< Only copied, unless code includes it.
+    Foreign,  ///< One of NVIDIA's own headers, which is only copied.
+    Link,
+    Folder,
+    Omitted,  ///< Neither ported nor copied. Its finding says why.
+  } kind = Other;
   std::string path;           ///< Relative to the project's folder, with "/".
   std::string origin;         ///< Where it was read, as reports name it. Empty for a file that the porter adds.
-  std::string before, after;  ///< Both empty for an Other file, which is only copied.
+  std::string before, after;  ///< Empty for one that is only copied. A link has its target in both.
   std::vector<Finding> findings;
+  int mode = 0666;
+  std::string root;        ///< The real path of the folder that the user named and that `path` starts from.
+  bool isOutside = false;  ///< A link led out of that folder to it.
 
   bool changed() const { return before != after; }
+  void leave(std::string_view rule, std::string message) {
+    findings.push_back({Verdict::Left, rule, std::move(message)});
+  }
 };
 
 struct Project {
   std::string folder;
-  bool isSingleFile = false;  ///< It is the first file and the headers that it includes.
-  std::vector<File> files;
+  bool isSingleFile = false;        ///< It is the first file and the headers that it includes.
+  std::vector<File> files;          ///< A folder comes before what it holds.
   std::set<std::string> libraries;  ///< To link, as in -lNAME.
 
   size_t count(Verdict verdict) const;

@@ -26,7 +26,9 @@ std::string textReport(const Project& project, bool verbose) {
   std::string text;
   for (const File& file : project.files) {
     for (const Finding& finding : file.findings)
-      text += verbose || finding.verdict != Verdict::Changed ? describe(file.origin, finding) : "";
+      text += verbose || finding.verdict != Verdict::Changed
+                  ? describe(file.origin.empty() ? file.path : file.origin, finding)
+                  : "";
   }
   const size_t left = project.count(Verdict::Left);
   return text + format("{} in {}, {}, {} left to do by hand\n", counted(project.count(Verdict::Changed), "change"),
