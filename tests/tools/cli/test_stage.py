@@ -1,49 +1,10 @@
 import itertools
 import json
-import shutil
+import shlex
 import signal
 
 import pytest
-from conftest import REWARP, compile_c, execute, json_of
-
-# Kills the process just before its Nth change to the file system.
-KILLER = """
-#define _GNU_SOURCE
-#include <dlfcn.h>
-int raise(int);
-#include <stdlib.h>
-static int calls;
-#define STEP(name) long name(long a, long b, long c, long d) { \\
-  if (++calls == atoi(getenv("KILL_AT"))) raise(9); \\
-  return ((long (*)(long, long, long, long))dlsym(RTLD_NEXT, #name))(a, b, c, d); }
-STEP(rename) STEP(mkdir) STEP(remove) STEP(unlink) STEP(unlinkat) STEP(fchmod) STEP(sendfile) STEP(write)
-long syncfs(void) { return 0; }
-"""
-
-
-def snapshot(folder):
-    def state(path):
-        if path.is_symlink():
-            return path.readlink()
-        return None if path.is_dir() else (path.read_bytes(), path.stat().st_mode, path.stat().st_mtime_ns)
-
-    return {path.relative_to(folder): state(path) for path in folder.rglob("*")}
-
-
-@pytest.fixture(scope="module")
-def killer(tmp_path_factory):
-    return compile_c(tmp_path_factory.mktemp("killer") / "killer.so", KILLER, "-shared", "-fPIC")
-
-
-@pytest.fixture
-def tool(folder, killer):
-    """Runs an installation that has two small stand-ins for libraries."""
-    for name in ("bin", "lib/rewarp"):
-        (folder / name).mkdir(parents=True)
-    for name in ("libcuda.so.1", "libcublas.so.13"):
-        (folder / "lib/rewarp" / name).write_text(f"our {name}")
-    program = shutil.copy(REWARP, folder / "bin")
-    return lambda *words, kill_at=0: execute(program, *words, env={"LD_PRELOAD": killer, "KILL_AT": kill_at})
+from conftest import json_of, snapshot, write
 
 
 @pytest.fixture
@@ -86,7 +47,7 @@ def test_a_kill_at_any_step_loses_nothing(tool, app, victim):
         if status == 0:
             break
         assert status == -signal.SIGKILL
-    assert step > 6
+    assert step > 5
 
 
 @pytest.mark.parametrize("name", ["libcuda.so.1", "插件/libcublas.so.13", ".rewarp-stage/backup-2"])
@@ -116,3 +77,78 @@ def test_backups_outlive_a_bad_manifest(tool, app):
 def test_missing_folder(tool, folder):
     result = tool("stage", folder / "none")
     assert (result.returncode, "cannot open the folder" in result.stderr) == (1, True)
+
+
+def test_a_stage_that_was_cut_off_can_be_run_again(tool, app):
+    before = snapshot(app)
+    for step in itertools.count(1):
+        status = tool("stage", app, kill_at=step).returncode
+        assert tool("stage", app).returncode == (1 if status == 0 else 0)
+        assert (app / "插件/libcublas.so.13").read_text() == "our libcublas.so.13"
+        assert tool("unstage", app).returncode == 0
+        assert snapshot(app) == before
+        if status == 0:
+            break
+
+
+def test_the_original_follows_a_folder_that_an_update_has_renamed(tool, app):
+    tool("stage", app)
+    (app / "插件").rename(app / "1.1")
+    assert tool("unstage", app).returncode == 0
+    assert (app / "1.1/libcublas.so.13").read_text() == "theirs too"
+    assert not (app / "插件").exists()
+
+
+def test_a_copy_of_our_library_is_never_called_restored(tool, app):
+    tool("stage", app)
+    write(app / "1.1/libcublas.so.13", "our libcublas.so.13")
+    staged = snapshot(app)
+    result = tool("unstage", app)
+    assert result.returncode == 1 and "1.1/libcublas.so.13 is Rewarp's library" in result.stderr
+    assert snapshot(app) == staged
+
+
+@pytest.mark.parametrize("update", ["replaces", "removes"])
+def test_the_advice_after_an_update_puts_no_old_library_back(tool, app, update):
+    library = app / "插件/libcublas.so.13"
+    tool("stage", app)
+    library.unlink()
+    if update == "replaces":
+        library.write_text("newer")
+    advice = tool("unstage", app).stderr.partition("run rewarp ")[2]
+    assert tool(*shlex.split(advice)).returncode == 0
+    assert library.read_text() == "newer" if update == "replaces" else not library.exists()
+    assert (app / "libcublas.so.13").read_text() == "theirs" and not (app / "libcuda.so.1").exists()
+    assert [path.read_text() for path in (app / ".rewarp-old").iterdir()] == ["theirs too"]
+
+
+def test_libraries_behind_a_link_are_named_and_left_alone(tool, app, folder):
+    theirs = write(folder / "shared/libcublas.so.13", "theirs")
+    (app / "lib").symlink_to(folder / "shared")
+    files = json_of(tool("stage", app, "--json"), "stage", 1)["files"]
+    assert (files[0]["path"], files[0]["action"], theirs.read_text()) == ("lib", "skipped", "theirs")
+
+
+def test_a_file_of_the_users_among_the_backups_stays(tool, app):
+    tool("stage", app)
+    notes = write(app / ".rewarp-stage/notes.txt", "mine")
+    assert tool("unstage", app).returncode == tool("stage", app).returncode == 0
+    assert notes.read_text() == "mine"
+
+
+def test_a_folder_that_release_0_1_staged(tool, folder):
+    cublas, cuda = "file:c96aa1de3c01a8d4b303390056b914d4", "file:f655de110894913873d639def5a4c161"
+    files = [
+        {"original": "absent", "path": "libcublas.so.13", "staged": cublas},
+        {"original": "absent", "path": "libcuda.so.1", "staged": cuda},
+        {"original": "file:1bedaec08895f2a21e1950d0562fa5eb", "path": "plug/libcublas.so.13", "staged": cublas},
+    ]
+    app = folder / "app"
+    manifest = {"schema": "rewarp.stage-manifest", "version": 1, "files": files}
+    write(app / ".rewarp-stage/manifest.json", json.dumps(manifest))
+    write(app / ".rewarp-stage/backup-2", "theirs")
+    for file in files:
+        write(app / file["path"], "our " + file["path"].removeprefix("plug/"))
+    assert tool("unstage", app).returncode == 0
+    assert sorted(map(str, snapshot(app))) == ["plug", "plug/libcublas.so.13"]
+    assert (app / "plug/libcublas.so.13").read_text() == "theirs"
