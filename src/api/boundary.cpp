@@ -28,7 +28,11 @@ void announce(const Entry& entry, Status status, const char* message) {
     case Status::UnsupportedPtxVersion: return warnOnce(message);
     case Status::OperatingSystem:
     case Status::NotSupported:
-    case Status::Internal: return warnOnce(format("{}: {}", entry.name, message));
+    case Status::Internal: {
+      // A kernel's fault is the same whichever call reports it, and the context has printed it when it happened.
+      const bool isKernelsFault = std::string_view(message).starts_with("kernel ");
+      return warnOnce(isKernelsFault ? message : format("{}: {}", entry.name, message));
+    }
     default:
       if (debugging()) debug(format("{}: {} (error {})", entry.name, message, codeOf(status)));
   }
@@ -68,15 +72,19 @@ Status guard(const Entry& entry, Status (*body)(const void*), const void* closur
   }
 }
 
+[[gnu::noinline]] Status guardAndTrace(const Call& call, Status (*body)(const void*), const void* closure) noexcept {
+  CallTrace trace(call);
+  const Status status = guard(call.entry, body, closure);
+  trace.finish(codeOf(status));
+  return status;
+}
+
 }  // namespace
 
 Status cross(const Call& call, Status (*body)(const void*), const void* closure) noexcept {
   const Entry*& innermost = innermostEntry;
   const Entry* outer = std::exchange(innermost, &call.entry);
-  const bool traced = tracing();
-  if (traced) traceEntry(call);
-  const Status status = guard(call.entry, body, closure);
-  if (traced) traceExit(call, codeOf(status));
+  const Status status = tracing() ? guardAndTrace(call, body, closure) : guard(call.entry, body, closure);
   innermost = outer;
   return status;
 }

@@ -18,6 +18,7 @@ void setEnvironment(const std::string& name, const std::string& value);
 /// Ends this process as `signal` ended a child that it stood in for, but leaves no core file.
 [[noreturn]] void dieBySignal(int signal);
 
+/// Unlike the others, a library may use this one.
 std::map<std::string, std::string> wholeEnvironment();
 
 struct Surroundings {

@@ -7,12 +7,15 @@
 
 namespace rewarp {
 
+class InputReplay;
+
 struct Supervision {
   std::map<std::string, std::string> variables;  ///< On top of this process's environment.
-  /// The child gets our streams and terminal, and signals sent to us. Otherwise it gets no input, its output is kept,
-  /// and whatever it started ends with it.
+  /// The child gets our streams and terminal, and signals sent to us. Otherwise it gets only `input`, its output is
+  /// kept, and whatever it started ends with it.
   bool standIn = false;
   double seconds = 0;  ///< Its time limit. Zero for none.
+  InputReplay* input = nullptr;
 };
 
 struct Outcome {
@@ -22,6 +25,7 @@ struct Outcome {
   double seconds = 0;
   uint64_t peakBytes = 0;
   std::string output, errors;
+  uint32_t process = 0;  ///< The number that it had.
 
   bool good() const { return status == 0 && signal == 0 && !timedOut; }
   /// Such as "exited with status 3".

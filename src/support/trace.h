@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -8,10 +9,19 @@
 /// Each line is with the operating system when the call returns, so a crash loses none. Takes no locks.
 namespace rewarp {
 
+inline constexpr const char *kTraceLogName = "calls.jsonl", *kTraceModulesName = "modules";
+
 bool tracing();
 
 /// `fields` is JSON members, each with a leading comma. The event's kind, time, process and thread are added.
-void traceEvent(std::string_view kind, std::string_view fields);
+/// `time` is that of `nanosecondsNow`, or zero for now.
+void traceEvent(std::string_view kind, std::string_view fields, uint64_t time = 0);
+
+/// Whether the log has reached REWARP_TRACE_LIMIT. Callers then write only what they cannot do without.
+bool traceIsFull();
+
+/// Whether `traceEvent` wrote this line, which may have been cut short.
+bool isTraceLine(std::string_view line);
 
 /// Keeps a copy of a PTX module in the folder.
 void traceModule(std::string_view name, std::string_view text);

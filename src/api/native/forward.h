@@ -17,10 +17,10 @@ CUresult forward(const char* name, void* real, Given... given) {
   const void* const arguments[] = {&given..., nullptr};
   const Entry entry{name};
   const Call call{entry, {arguments, sizeof...(Given)}, kShapes<Given...>};
-  traceEntry(call);
+  CallTrace trace(call);
   const CUresult code =
       real != nullptr ? reinterpret_cast<CUresult (*)(Given...)>(real)(given...) : CUDA_ERROR_NOT_FOUND;
-  traceExit(call, code);
+  trace.finish(code);
   return code;
 }
 

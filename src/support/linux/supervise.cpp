@@ -14,6 +14,8 @@
 
 #include "support/error.h"
 #include "support/linux/spawn.h"
+#include "support/process.h"
+#include "support/replay.h"
 #include "support/self.h"
 
 namespace rewarp {
@@ -49,8 +51,8 @@ class HeldSignals {
   sigset_t held_, before_;
 };
 
-pid_t start(const std::vector<std::string>& command, const Supervision& supervision, const sigset_t& mask, int output,
-            int errors) {
+pid_t start(const std::vector<std::string>& command, const Supervision& supervision, const sigset_t& mask, int input,
+            int output, int errors) {
   auto variables = supervision.variables;
   variables.merge(wholeEnvironment());
   std::vector<std::string> entries;
@@ -59,7 +61,7 @@ pid_t start(const std::vector<std::string>& command, const Supervision& supervis
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   if (!supervision.standIn) {
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_adddup2(&actions, errors, STDERR_FILENO);
   }
@@ -68,13 +70,30 @@ pid_t start(const std::vector<std::string>& command, const Supervision& supervis
   posix_spawnattr_setsigmask(&attributes, &mask);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | (supervision.standIn ? 0 : POSIX_SPAWN_SETPGROUP));
   pid_t child = 0;
-  const int error = posix_spawnp(&child, command.at(0).c_str(), &actions, &attributes, pointersTo(command).data(),
-                                 pointersTo(entries).data());
+  const auto spawn = [&](const std::vector<std::string>& words) {
+    return posix_spawnp(&child, words.at(0).c_str(), &actions, &attributes, pointersTo(words).data(),
+                        pointersTo(entries).data());
+  };
+  int error = spawn(command);
+  if (error == ENOEXEC) {
+    // A script without "#!" goes to the shell, as it does with execvp.
+    std::vector<std::string> words = {"/bin/sh", findProgram(command[0]).value_or(command[0])};
+    words.insert(words.end(), command.begin() + 1, command.end());
+    error = spawn(words);
+  }
   posix_spawnattr_destroy(&attributes);
   posix_spawn_file_actions_destroy(&actions);
   if (error == 0) return child;
   const Status status = error == ENOENT ? Status::FileNotFound : Status::OperatingSystem;
   fail(status, "cannot run {}: {}", command[0], std::strerror(error));
+}
+
+Descriptor inputFor(const Supervision& supervision) {
+  if (supervision.input == nullptr) return Descriptor(open("/dev/null", O_RDONLY | O_CLOEXEC));
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) fail(Status::OperatingSystem, "cannot create a pipe: {}", lastSystemError());
+  supervision.input->feed(ends[1]);
+  return Descriptor(ends[0]);
 }
 
 // Leaves the child to be collected, so that its number cannot go to another process meanwhile.
@@ -93,13 +112,13 @@ std::string Outcome::describe() const {
 
 Outcome supervise(const std::vector<std::string>& command, const Supervision& supervision) {
   constexpr double kLongWait = 3600;
-  const Descriptor output(createMemoryFile()), errors(createMemoryFile());
+  const Descriptor input = inputFor(supervision), output(createMemoryFile()), errors(createMemoryFile());
   const HeldSignals signals;
   const auto begin = std::chrono::steady_clock::now();
   const auto elapsed = [&] { return std::chrono::duration<double>(std::chrono::steady_clock::now() - begin).count(); };
-  const pid_t child = start(command, supervision, signals.before(), output.number(), errors.number());
+  const pid_t child = start(command, supervision, signals.before(), input.number(), output.number(), errors.number());
 
-  Outcome outcome;
+  Outcome outcome{.process = static_cast<uint32_t>(child)};
   int interruption = 0;
   while (!hasEnded(child) && interruption == 0) {
     const double left = supervision.seconds > 0 ? supervision.seconds - elapsed() : kLongWait;

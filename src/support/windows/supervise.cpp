@@ -2,6 +2,7 @@
 
 #include "support/environment.h"
 #include "support/error.h"
+#include "support/replay.h"
 #include "support/self.h"
 #include "support/threads.h"
 #include "support/windows/inject.h"
@@ -44,6 +45,14 @@ void setLimits(const Descriptor& job, DWORD flags) {
   SetInformationJobObject(handleOf(job), JobObjectExtendedLimitInformation, &limits, sizeof limits);
 }
 
+Descriptor pipeFrom(InputReplay& input) {
+  HANDLE reading = nullptr, writing = nullptr;
+  if (!CreatePipe(&reading, &writing, nullptr, 0))
+    fail(Status::OperatingSystem, "cannot create a pipe: {}", lastSystemError());
+  input.feed(HandleToLong(writing));
+  return own(reading);
+}
+
 }  // namespace
 
 std::string Outcome::describe() const {
@@ -55,7 +64,8 @@ std::string Outcome::describe() const {
 Outcome supervise(const std::vector<std::string>& command, const Supervision& supervision) {
   const bool keeps = !supervision.standIn;
   const auto stream = [&] { return keeps ? createScratchFile() : Descriptor(-1); };
-  const Descriptor input = stream(), output = stream(), errors = stream();
+  const Descriptor input = supervision.input != nullptr ? pipeFrom(*supervision.input) : stream();
+  const Descriptor output = stream(), errors = stream();
   Start start{environmentWith(supervision.variables)};
   if (keeps) start.streams = {handleOf(input), handleOf(output), handleOf(errors)};
   const uint64_t begin = nanosecondsNow();
@@ -80,7 +90,8 @@ Outcome supervise(const std::vector<std::string>& command, const Supervision& su
           .seconds = static_cast<double>(nanosecondsNow() - begin) / 1e9,
           .peakBytes = memory.PeakWorkingSetSize,
           .output = keeps ? contentOf(output) : "",
-          .errors = keeps ? contentOf(errors) : ""};
+          .errors = keeps ? contentOf(errors) : "",
+          .process = GetProcessId(child.process())};
 }
 
 }  // namespace rewarp

@@ -40,6 +40,8 @@ class Decoder {
     if (origin_ == 0) origin_ = time;
     const double now = static_cast<double>(time - origin_) / 1000;
     const std::string event = record.at("event");
+    if (event == "limit") isComplete = false;
+    if (event == "repeat") takeRepeats(record, {.process = process, .thread = thread, .start = now});
     std::vector<OpenCall>& stack = stacks_[{process, thread}];
     if (event == "enter") {
       stack.push_back({{.function = record.at("call"), .process = process, .thread = thread, .start = now},
@@ -64,7 +66,20 @@ class Decoder {
     }
   }
 
+  bool isComplete = true;
+
  private:
+  void takeRepeats(const Record& record, TracedCall call) {
+    call.function = record.at("call");
+    const Interface& interface = interfaceOf(call.function);
+    call.result = valueText(record.at("code"), interface.code, interface);
+    call.failed = record.at("code") != 0;
+    call.repeats = record.at("times");
+    call.arguments = format("as before, {} more times", call.repeats);
+    call.duration = record.at("busy").get<double>() / 1000;
+    visit_(call);
+  }
+
   /// What a handle stands for.
   struct Origin {
     std::string kernel, module;
@@ -124,7 +139,7 @@ class Decoder {
 
 }  // namespace
 
-void readCalls(const std::string& path, const std::function<void(const TracedCall&)>& visit) {
+bool readCalls(const std::string& path, const std::function<void(const TracedCall&)>& visit) {
   Decoder decoder(visit);
   std::ifstream file{std::filesystem::path(path)};
   for (std::string line; std::getline(file, line);) {
@@ -132,6 +147,7 @@ void readCalls(const std::string& path, const std::function<void(const TracedCal
     if (record.is_object()) decoder.take(record);
   }
   decoder.finishAll();
+  return decoder.isComplete;
 }
 
 }  // namespace rewarp::cli

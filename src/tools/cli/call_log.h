@@ -15,11 +15,14 @@ struct TracedCall {
   std::string kernel;     ///< The one that it launches, if any.
   std::string module;     ///< The file of the last PTX that it loaded, or else that its kernel came from.
   bool failed = false;
+  /// More than zero if this stands for that many repeats of earlier queries. The duration is then their sum.
+  uint64_t repeats = 0;
   uint64_t process = 0, thread = 0;
   double start = 0, duration = 0;  ///< Microseconds, from the first call.
 };
 
 /// Gives each call of a raw log as it returned, and then those that did not. Lines that were cut short are skipped.
-void readCalls(const std::string& path, const std::function<void(const TracedCall&)>& visit);
+/// Returns false if the log reached its limit, after which it has only some of the calls.
+bool readCalls(const std::string& path, const std::function<void(const TracedCall&)>& visit);
 
 }  // namespace rewarp::cli

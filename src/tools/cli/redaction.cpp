@@ -4,13 +4,12 @@
 #include <cctype>
 
 #include "support/environment.h"
+#include "support/secrets.h"
 #include "support/self.h"
 
 namespace rewarp::cli {
 namespace {
 
-constexpr std::string_view kSecretWords[] = {"token",      "secret", "password", "passwd",
-                                             "credential", "key",    "auth",     "cookie"};
 constexpr std::string_view kTokenStarts[] = {"ghp_", "gho_", "ghs_",  "ghu_",  "github_pat_", "glpat-",
                                              "hf_",  "sk-",  "xoxb-", "xoxp-", "AKIA",        "ASIA",
                                              "AIza", "eyJ",  "pypi-", "nvapi-"};
@@ -56,11 +55,7 @@ Redactor::Redactor(const std::vector<std::string>& programArguments) {
     hide(user, "<user>");
   }
   hide(here.host, "<host>");
-  for (const auto& [name, value] : wholeEnvironment()) {
-    const auto holds = [lower = lowered(name)](std::string_view word) { return lower.find(word) != std::string::npos; };
-    if (value.size() >= 6 && std::any_of(std::begin(kSecretWords), std::end(kSecretWords), holds))
-      hide(value, "<secret>");
-  }
+  for (const std::string& value : secretValues()) hide(value, kSecretLabel);
   for (const std::string& argument : programArguments) {
     // The shortest ones, such as "-v" and "1", tell nothing and are in every version number.
     if (argument.size() > 2) hide(argument, "<argument>");

@@ -7,6 +7,7 @@
 #include "support/format.h"
 #include "support/platform.h"
 #include "support/self.h"
+#include "support/user_folder.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/doctor.h"
 #include "tools/cli/installation.h"
@@ -94,7 +95,7 @@ int run(const Arguments& arguments) {
   if (path == "-") {
     present(arguments, "report", report, reportText(report));
   } else {
-    writeFileAtomically(path, json ? jsonText(versioned("report", report)) : reportText(report));
+    writeOutput(path, json ? jsonText(versioned("report", report)) : reportText(report));
     std::fprintf(stderr, "Wrote %s. Read it before you send it.\n", path.c_str());
   }
   return kExitGood;

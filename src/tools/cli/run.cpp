@@ -14,12 +14,14 @@ namespace {
 // As shells report them.
 constexpr int kExitNotExecutable = 126, kExitNotFound = 127;
 
-// Someone has to outlive the program in order to write the summary.
+// Someone has to outlive the program in order to write the summary. The libraries have already printed the cause of
+// any failure that needs explaining.
 int runTraced(const std::vector<std::string>& program, const std::string& folder) {
   const Outcome outcome = supervise(program, {.standIn = true});
   try {
     recordOutcome(folder, outcome);
-    if (const std::string headline = traceHeadline(digestTrace(folder)); !headline.empty()) warn(headline);
+    if (const std::string headline = traceHeadline(digestTrace(folder), /*withCause=*/false); !headline.empty())
+      warn(headline);
     warn(format("the trace is in {}: start with summary.txt", folder));
   } catch (const std::exception& error) {
     warn(error.what());

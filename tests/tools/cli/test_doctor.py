@@ -123,3 +123,11 @@ def test_planted_secrets_stay_out_of_the_report(folder):
     for text in [(folder / "rewarp-report.md").read_text(), json.dumps(report, ensure_ascii=False)]:
         assert "<home>/cache" in text and "<argument>" in text
         assert [secret for secret in secrets if secret in text] == []
+
+
+def test_a_secret_stays_out_of_the_report_when_its_variable_is_gone(folder):
+    app = compile_ptx_loader(folder / "app")
+    script = 'export MY_TOKEN=hunter2; MY_TOKEN=$MY_TOKEN$MY_TOKEN; exec "$0" "$MY_TOKEN.ptx"'
+    rewarp("run", "--device=cpu", "--trace", folder / "t", "sh", "-c", script, app)
+    report = rewarp("report", folder / "t", "--json", "--device=amd:99").stdout
+    assert "<secret>.ptx" in report and "hunter2" not in report

@@ -7,6 +7,7 @@
 #include "support/bits.h"
 #include "support/faults.h"
 #include "support/log.h"
+#include "support/symbol.h"
 
 namespace rewarp::device::cpu {
 namespace {
@@ -73,7 +74,7 @@ class Workers::Share {
   void report(Status status, const std::string& cause) {
     if (run_.cancelled.exchange(true)) return;
     const Dim3 at = current_ != nullptr ? current_->position() : Dim3{0, 0, 0};
-    const std::string& name = run_.grid.variant->kernel().name;
+    const std::string name = shortName(run_.grid.variant->kernel().name);
     const uint32_t last = std::min(at.x + (current_ != nullptr ? current_->joinedBlocks() : 1), run_.grid.size.x) - 1;
     const std::string x = last > at.x ? format("{} to {}", at.x, last) : format("{}", at.x);
     run_.failure.emplace(status, format("kernel {}, block ({}, {}, {}): {}", name, x, at.y, at.z, cause));

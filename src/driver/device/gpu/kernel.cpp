@@ -3,6 +3,7 @@
 #include "compiler/codegen/cache.h"
 #include "compiler/codegen/progress.h"
 #include "driver/device/gpu/variants.h"
+#include "support/symbol.h"
 
 namespace rewarp::device::gpu {
 namespace {
@@ -18,7 +19,7 @@ uint32_t TrapTable::add(const ir::Interface& kernel) {
   const std::lock_guard lock(mutex_);
   const size_t first = traps_.size() + 1;
   for (const ir::Trap& trap : kernel.traps) {
-    traps_.push_back({trap.status, format("kernel {}: {}", kernel.name, trap.message)});
+    traps_.push_back({trap.status, format("kernel {}: {}", shortName(kernel.name), trap.message)});
   }
   return first;
 }
