@@ -1,6 +1,7 @@
 #include "tools/cli/difference.h"
 
 #include <algorithm>
+#include <cctype>
 #include <charconv>
 #include <cmath>
 #include <cstring>
@@ -15,38 +16,79 @@ bool alike(double a, double b, double tolerance) {
   return std::abs(a - b) <= tolerance * std::max({1.0, std::abs(a), std::abs(b)});
 }
 
-struct Number {
-  double value = 0;
-  std::string_view text;  ///< Empty if there is no number.
+bool isDigit(char c) { return c >= '0' && c <= '9'; }
+bool isLetterOrDigit(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
 
-  bool whole() const { return text.find('.') == text.npos && text.find_first_of("+-", 1) == text.npos; }
+/// A place in a line, which may look at what is around it.
+struct Cursor {
+  std::string_view line;
+  size_t at = 0;
+
+  bool atEnd() const { return at >= line.size(); }
+  /// A space beyond either end.
+  char operator[](ptrdiff_t offset) const { return at + offset < line.size() ? line[at + offset] : ' '; }
+  ptrdiff_t afterDigits(ptrdiff_t offset) const {
+    while (isDigit((*this)[offset])) ++offset;
+    return offset;
+  }
 };
 
-Number numberAt(std::string_view text) {
-  const size_t digit = text.find_first_of("0123456789");
-  Number number;
-  if (digit > 2) return number;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number.value);
-  if (error == std::errc()) number.text = {text.data(), end};
-  return number;
+struct Number {
+  std::string_view text;  ///< Empty if there is no number.
+  bool isWhole = true;
+
+  /// NaN if it is beyond the range of a double.
+  double value() const {
+    double result = NAN;
+    std::from_chars(text.data(), text.data() + text.size(), result);
+    return result;
+  }
+};
+
+/// A point or an exponent makes a number real only where it cannot be punctuation. So 1.5, .5 and 1e-09 are real, but
+/// "got 12." ends a sentence, "id.12" and "1.2.3" are names, and "3412e-5678" is a part of an identifier.
+Number numberAt(const Cursor& c) {
+  const ptrdiff_t first = c[0] == '-' ? 1 : 0, point = c.afterDigits(first);
+  const bool continuesName = first == 0 && c[-1] == '.' && isDigit(c[-2]);
+  const bool mayStartWithPoint = first == 1 || !(isLetterOrDigit(c[-1]) || std::strchr("._)]", c[-1]) != nullptr);
+  const ptrdiff_t fractionEnd = c.afterDigits(point + 1);
+  const bool hasFraction = c[point] == '.' && fractionEnd > point + 1 && !continuesName &&
+                           (point > first || mayStartWithPoint) &&
+                           !(c[fractionEnd] == '.' && isDigit(c[fractionEnd + 1]));
+  if (point == first && !hasFraction) return {};
+
+  // NumPy prints 1.e-05.
+  const ptrdiff_t mantissaEnd = hasFraction ? fractionEnd : point + (c[point] == '.' ? 1 : 0);
+  const bool isSigned = c[mantissaEnd + 1] == '+' || c[mantissaEnd + 1] == '-';
+  const ptrdiff_t exponent = mantissaEnd + (isSigned ? 2 : 1), exponentEnd = c.afterDigits(exponent);
+  const bool mayHaveExponent = hasFraction || (isSigned && point == first + 1 && !isLetterOrDigit(c[-1]));
+  const bool hasExponent = mayHaveExponent && (c[mantissaEnd] == 'e' || c[mantissaEnd] == 'E') &&
+                           exponentEnd > exponent && exponentEnd <= exponent + 3;
+  const ptrdiff_t end = hasExponent ? exponentEnd : hasFraction ? fractionEnd : point;
+  return {.text = c.line.substr(c.at, end), .isWhole = !hasFraction && !hasExponent};
 }
 
 // Whole numbers are counts, indices and parts of checksums, so they must be equal.
-bool linesAlike(std::string_view a, std::string_view b, double tolerance) {
-  while (!a.empty() && !b.empty()) {
-    const Number x = numberAt(a.substr(0, 400)), y = numberAt(b.substr(0, 400));
-    if (!x.text.empty() && !y.text.empty()) {
-      if (x.whole() && y.whole() ? x.text != y.text : !alike(x.value, y.value, tolerance)) return false;
-      a.remove_prefix(x.text.size());
-      b.remove_prefix(y.text.size());
-    } else if (a[0] == b[0]) {
-      a.remove_prefix(1);
-      b.remove_prefix(1);
-    } else {
-      return false;
+bool numbersAlike(const Number& x, const Number& y, double tolerance) {
+  if (x.text == y.text) return true;
+  return !(x.isWhole && y.isWhole) && !std::isnan(x.value()) && alike(x.value(), y.value(), tolerance);
+}
+
+bool linesAlike(Cursor a, Cursor b, double tolerance) {
+  while (!a.atEnd() && !b.atEnd()) {
+    const Number x = numberAt(a), y = numberAt(b);
+    if (x.text.empty() || y.text.empty()) {
+      if (a.line[a.at++] != b.line[b.at++]) return false;
+      continue;
     }
+    if (!numbersAlike(x, y, tolerance)) return false;
+    a.at += x.text.size();
+    b.at += y.text.size();
+    // As in NumPy's "1." against "0.9999999".
+    if (x.isWhole && !y.isWhole && a[0] == '.' && b[0] != '.') ++a.at;
+    if (y.isWhole && !x.isWhole && b[0] == '.' && a[0] != '.') ++b.at;
   }
-  return a.empty() && b.empty();
+  return a.atEnd() && b.atEnd();
 }
 
 struct Lines {
@@ -70,7 +112,7 @@ std::optional<std::string> textDifference(Lines first, Lines second, const Liken
   while (true) {
     const auto a = first.next(likeness.ignored), b = second.next(likeness.ignored);
     if (!a && !b) return std::nullopt;
-    if (a && b && linesAlike(*a, *b, likeness.tolerance)) continue;
+    if (a && b && linesAlike({*a}, {*b}, likeness.tolerance)) continue;
     return format("line {}: {} against {}", a ? first.number : second.number, quoted(a), quoted(b));
   }
 }
@@ -87,6 +129,15 @@ std::optional<std::string> arrayDifference(std::string_view first, std::string_v
 }
 
 }  // namespace
+
+bool hasSubstance(std::string_view output, const Likeness& likeness) {
+  if (likeness.floatBytes != 0 || output.find('\0') != output.npos) return !output.empty();
+  Lines lines{output};
+  while (const auto line = lines.next(likeness.ignored)) {
+    if (line->find_first_not_of(" \t\r") != line->npos) return true;
+  }
+  return false;
+}
 
 std::optional<std::string> firstDifference(std::string_view first, std::string_view second, const Likeness& likeness) {
   if (first == second) return std::nullopt;

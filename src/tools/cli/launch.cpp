@@ -146,6 +146,8 @@ Variables settingsFrom(const Arguments& arguments) {
 Variables launchVariables(Variables settings) {
   if (kOnWindows) return windowsLaunchVariables(std::move(settings));
   const bool native = settings.contains("REWARP_DEVICE") && settings["REWARP_DEVICE"] == "native";
+  if (native && environment("LD_AUDIT").value_or("").find(libraryFolder() + "/" + kAuditLibrary) != std::string::npos)
+    fail(Status::NoDevice, "the device native cannot be had inside 'rewarp run': start this command outside it");
   if (native) settings.erase("REWARP_DEVICE");
   if (native && !settings.contains("REWARP_TRACE")) return {};
   prepend(settings, "LD_AUDIT", installedLibrary((native ? "native/" : "") + std::string(kAuditLibrary)));
