@@ -67,6 +67,7 @@ def make_deb(tree: Path, out: Path) -> Path:
         "Section": "devel",
         "Priority": "optional",
         "Depends": ", ".join([f"libc6 (>= {platform.libc_ver()[1]})", "libstdc++6", *compilers]),
+        "Recommends": "libarchive13",
         "Description": SUMMARY,
     }
     path = out / f"rewarp_{VERSION}_{architecture}.deb"

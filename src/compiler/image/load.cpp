@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/image/advice.h"
 #include "compiler/image/fat_binary.h"
 #include "compiler/image/host_file.h"
 #include "compiler/image/reader.h"
@@ -27,12 +28,8 @@ struct Wrapper {
 [[noreturn]] void failWithoutPtx(std::string_view name, const std::set<uint32_t>& architectures) {
   std::string list;
   for (const uint32_t number : architectures) list += format("{} sm_{}", list.empty() ? " for" : ",", number);
-  const uint32_t suggestion = architectures.empty() ? 86 : *architectures.begin();
-  fail(Status::NoBinaryForGpu,
-       "{} has no PTX, only NVIDIA machine code{}, which Rewarp cannot run. Get a build that has PTX, as conda-forge's "
-       "builds of PyTorch, TensorFlow and llama.cpp do, or rebuild it with "
-       "nvcc -gencode arch=compute_{},code=compute_{}",
-       name == kUnnamed ? "the program" : name, list, suggestion, suggestion);
+  fail(Status::NoBinaryForGpu, "{} has no PTX, only NVIDIA machine code{}, which Rewarp cannot run. {}",
+       name == kUnnamed ? "the program" : name, list, wayToPtx(name, architectures));
 }
 
 std::vector<ptx::Source> wrappedPtx(std::string_view cubin) {

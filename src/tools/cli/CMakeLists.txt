@@ -1,9 +1,10 @@
 find_path(CLI11_INCLUDE_DIR CLI/App.hpp REQUIRED)
+find_path(ARCHIVE_INCLUDE_DIR archive_entry.h REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 add_executable(rewarp ${sources})
 rewarp_source_target(rewarp)
-target_include_directories(rewarp SYSTEM PRIVATE ${CLI11_INCLUDE_DIR})
+target_include_directories(rewarp SYSTEM PRIVATE ${CLI11_INCLUDE_DIR} ${ARCHIVE_INCLUDE_DIR})
 target_link_libraries(rewarp PRIVATE rewarp_port rewarp_runtime $<TARGET_NAME_IF_EXISTS:rewarp_sim_launch>)
 add_dependencies(rewarp rewarp_smi rewarp_audit)
 if(NOT WIN32)
@@ -17,5 +18,5 @@ endif()
 # CLI11 and the JSON library take three times as long to compile with optimisation, and here run for microseconds.
 set_source_files_properties(parser.cpp cache.cpp compare.cpp doctor.cpp interfaces.cpp output.cpp probes.cpp report.cpp
                             run.cpp scan.cpp stage.cpp PROPERTIES COMPILE_OPTIONS -O0)
-set_source_files_properties(call_log.cpp trace.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(call_log.cpp trace.cpp trace_summary.cpp packages.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS REWARP_VERSION="${PROJECT_VERSION}")

@@ -11,11 +11,10 @@
 #include "compiler/image/host_file.h"
 #include "driver/runtime/identity.h"
 #include "support/error.h"
-#include "support/folder.h"
 #include "support/self.h"
-#include "support/storage.h"
 #include "support/streams.h"
-#include "tools/cli/libraries.h"
+#include "support/symbol.h"
+#include "tools/cli/finder.h"
 #include "tools/cli/output.h"
 
 namespace rewarp::cli {
@@ -23,95 +22,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// What the driver would load as one program: a PTX file, a fat binary, or those that -rdc links together.
-struct Unit {
-  size_t file = 0;
-  std::shared_ptr<MappedFile> mapping;
-  std::vector<std::string_view> images;
-  bool countsWithoutPtx = true;
-};
-
-/// Linked statically, the runtime names the file.
-bool needsHybridRuntime(const image::Imports& imports, std::string_view bytes) {
-  return std::ranges::count(imports.libraries, "cudart64_13.dll") != 0 ||
-         bytes.find(kHybridRuntime) != std::string_view::npos;
+/// Since CUDA 13.0 and PTX 9.0, the two versions go in step. Zero for anything older.
+int toolkitVersionOf(const std::string& ptx) {
+  constexpr int kFirstPtx = 9, kFirstToolkit = 13;
+  int major = 0, minor = 0;
+  const size_t at = ptx.find(".version");
+  if (at == std::string::npos || std::sscanf(ptx.substr(at, 32).c_str(), ".version %3d.%2d", &major, &minor) != 2)
+    return 0;
+  return major < kFirstPtx ? 0 : (major - kFirstPtx + kFirstToolkit) * 1000 + minor * 10;
 }
-
-class Finder {
- public:
-  void add(const fs::path& path) {
-    if (!fs::exists(path)) fail(Status::FileNotFound, "{} does not exist", path.string());
-    if (!fs::is_directory(path)) return addFile(path.generic_string(), true);
-    std::set<fs::path> sorted;
-    for (const auto& entry : fs::recursive_directory_iterator(path, fs::directory_options::skip_permission_denied)) {
-      sorted.insert(entry.path());
-    }
-    for (const fs::path& file : sorted) addFile(file.generic_string(), false);
-  }
-
-  Survey found;
-  std::deque<Unit> units;
-
- private:
-  void addFile(const std::string& path, bool withLibraries) {
-    std::error_code ignored;
-    if (!fs::is_regular_file(path, ignored) || !seen_.insert(realPath(path)).second) return;
-    if (vendorLibraryNamed(fs::path(path).filename().string())) return found.vendorFiles.push_back(path);
-    SurveyedFile file{.path = path};
-    try {
-      if (!read(file)) return;
-    } catch (const Error& error) {
-      file.problem = error.what();
-    }
-    found.files.push_back(file);
-    if (withLibraries) addLibrariesOf(file);
-  }
-
-  bool read(SurveyedFile& file) {
-    const auto mapping = std::make_shared<MappedFile>(file.path);
-    const std::string_view bytes = mapping->bytes();
-    const size_t index = found.files.size();
-    if (file.path.ends_with(".ptx") || image::isCubin(bytes)) {
-      units.push_back({index, mapping, {bytes}});
-      return true;
-    }
-    file.windows = image::isPe(bytes);
-    if (!file.windows && !image::isElf(bytes) && !image::isArchive(bytes) && !image::isFatBinary(bytes)) return false;
-    file.imports = image::importsOf(bytes);
-    file.needsHybridRuntime = file.windows && needsHybridRuntime(file.imports, bytes);
-    Unit linked{index, mapping};
-    for (const auto& [name, content] : image::sectionsOf(bytes)) {
-      if (name.starts_with("__nv_rel") && !content.empty()) linked.images = image::fatBinariesIn(content);
-    }
-    // Beside linked objects stands the machine code that was made of them.
-    for (const std::string_view each : image::fatBinariesIn(bytes)) {
-      const bool taken = std::any_of(linked.images.begin(), linked.images.end(),
-                                     [&](auto other) { return other.data() == each.data(); });
-      if (!taken) units.push_back({index, mapping, {each}, linked.images.empty()});
-    }
-    if (!linked.images.empty()) units.push_back(linked);
-    mapping->evict();
-    return true;
-  }
-
-  void addLibrariesOf(const SurveyedFile& file) {
-    const std::string origin = fs::path(realPath(file.path)).parent_path().string();
-    std::vector<std::string> folders = file.imports.searchPaths;
-    folders.push_back(origin);
-    for (std::string& folder : folders) {
-      for (const std::string_view token : {"$ORIGIN", "${ORIGIN}"}) {
-        if (folder.starts_with(token)) folder.replace(0, token.size(), origin);
-      }
-    }
-    for (const std::string& library : file.imports.libraries) {
-      const auto folder = std::find_if(folders.begin(), folders.end(),
-                                       [&](auto& each) { return factsOf(each + "/" + library).has_value(); });
-      if (folder != folders.end()) addFile(fs::path(*folder + "/" + library).lexically_normal().generic_string(), true);
-    }
-  }
-
-  std::set<std::string> seen_;
-};
 
 // nvcc leaves a module without kernels in nearly every program. The names of its sections tell.
 bool hasKernels(std::string_view cubin) {
@@ -134,7 +53,8 @@ void note(std::map<std::string, Trouble>& troubles, std::string_view message, co
 /// Hands out kernels one module after another, so that few modules are in memory at once.
 class Workload {
  public:
-  Workload(Finder& finder, const KernelTask& task) : files_(finder.found.files), units_(finder.units), task_(task) {}
+  Workload(Survey& found, std::deque<Unit>& units, const KernelTask& task)
+      : files_(found.files), units_(units), task_(task) {}
 
   void work() {
     std::unique_lock lock(mutex_);
@@ -193,6 +113,7 @@ class Workload {
       const std::vector<image::Entry> entries = image::entriesOf(bytes);
       if (const image::Entry* entry = image::choosePtx(entries, capability_)) {
         sources.push_back({name, entry->unpack()});
+        file.toolkitVersion = std::max(file.toolkitVersion, toolkitVersionOf(sources.back().text));
       } else if (unit.countsWithoutPtx && std::any_of(entries.begin(), entries.end(), [](const image::Entry& each) {
                    return each.kind == image::Kind::MachineCode && hasKernels(each.unpack());
                  })) {
@@ -230,14 +151,16 @@ class Workload {
 }  // namespace
 
 Survey survey(const std::vector<std::string>& paths, const KernelTask& task) {
-  Finder finder;
-  for (const std::string& path : paths) finder.add(path);
-  Workload workload(finder, task);
-  std::vector<std::jthread> threads(surroundings().cores);
-  for (std::jthread& thread : threads) thread = std::jthread([&] { workload.work(); });
-  threads.clear();
-  workload.clearProgress();
-  return std::move(finder.found);
+  Survey found;
+  const auto drain = [&](std::deque<Unit>& units) {
+    Workload workload(found, units, task);
+    std::vector<std::jthread> threads(surroundings().cores);
+    for (std::jthread& thread : threads) thread = std::jthread([&] { workload.work(); });
+    threads.clear();
+    workload.clearProgress();
+  };
+  Finder(found, drain).run(paths);
+  return found;
 }
 
 std::string troublesText(const std::map<std::string, Trouble>& troubles, const char* label) {
@@ -245,7 +168,7 @@ std::string troublesText(const std::map<std::string, Trouble>& troubles, const c
   std::multimap<uint64_t, std::string, std::greater<>> lines;
   for (const auto& [cause, trouble] : troubles) {
     lines.emplace(trouble.kernels, format("  {} {}, such as {:.100}: {}\n", countText(trouble.kernels, "kernel"), label,
-                                          trouble.example, cause));
+                                          shortName(trouble.example), cause));
   }
   std::string text;
   size_t shown = 0;

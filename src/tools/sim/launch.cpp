@@ -20,7 +20,9 @@ std::string findHip(const std::string& libraryFolder) {
                                   inCheckout, std::string("/opt/rocm")}) {
     if (!root.empty() && exists(root + "/lib/libamdhip64.so")) return std::filesystem::canonical(root);
   }
-  fail(Status::NoDevice, "the virtual Radeon needs AMD's HIP runtime: set HIP_PATH to ROCm's folder, or to the one that scripts/install-hip.sh in Rewarp's sources makes");
+  fail(Status::NoDevice,
+       "the virtual Radeon needs AMD's HIP runtime: set HIP_PATH to ROCm's folder, or to the one that "
+       "scripts/install-hip.sh in Rewarp's sources makes");
 }
 
 }  // namespace

@@ -29,7 +29,8 @@ fs::path findHip() {
     if (!root.empty() && fs::exists(root / "include/hip/hip_runtime.h")) return fs::canonical(root);
   }
   fail(Status::CompilerNotFound,
-       "HIP's headers were not found; install ROCm 6 or later and set ROCM_PATH to its folder, or to the one that scripts/install-hip.sh in Rewarp's sources makes");
+       "HIP's headers were not found; install ROCm 6 or later and set ROCM_PATH to its folder, or to the one that "
+       "scripts/install-hip.sh in Rewarp's sources makes");
 }
 
 std::string findCompiler(const fs::path& root) {
