@@ -67,7 +67,7 @@ TEST_F(Modules, ExplainsBadImages) {
   ONLY_ON_REWARP();
   EXPECT_NE(refusalOf(contentOf(imagePath("machine.fatbin")), CUDA_ERROR_NO_BINARY_FOR_GPU)
                 .find("no PTX, only NVIDIA machine code for sm_80, which Rewarp cannot run. Get a build that has PTX, "
-                      "as conda-forge's builds of PyTorch, TensorFlow and llama.cpp do, or rebuild it with nvcc "
+                      "or rebuild it with nvcc "
                       "-gencode arch=compute_80,code=compute_80\n"),
             std::string::npos);
   std::string image = contentOf(imagePath("zstd.fatbin"));

@@ -10,7 +10,7 @@ COMMANDS = re.findall(r"^  (\w+)  ", rewarp("--help").stdout.partition("Subcomma
 def test_every_command_has_examples_and_documented_options(command):
     text = rewarp(command, "--help").stdout
     assert f"rewarp {command}" in text.partition("Examples:")[2]
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    manual = "".join(page.read_text() for page in (ROOT / "docs").rglob("*.md"))
     for option in set(re.findall(r"^  (?:-\w,)?(--[\w-]+)", text, re.MULTILINE)):
         assert option in manual
 
