@@ -10,6 +10,8 @@ Ported portSource(const Source& source, const Facts& facts) {
   portPastedNames(job);
   portNames(job);
   portNamespaces(job);
+  portNumberTypes(job);
+  portLastError(job);
   portOverloads(job);
   portVariables(job);
   portAssembly(job);

@@ -12,10 +12,11 @@ namespace rewarp::port {
 namespace {
 
 /// A section comes after those that it needs.
-constexpr std::array<std::string_view, 21> kNames = {
-    "version", "base",   "warp",    "properties", "runtime",      "compilation", "modules",
-    "launch",  "groups", "arrays",  "textures",   "packed",       "memory",      "rounding",
-    "half",    "matrix", "library", "ptx",        "instructions", "minimum",     "turns"};
+constexpr auto kNames = std::to_array<std::string_view>(
+    {"version",     "base",   "errors",   "warp",     "properties", "runtime",      "compilation", "modules",
+     "launch",      "groups", "arrays",   "textures", "packed",     "memory",       "rounding",    "overloads",
+     "narrow",      "half",   "matrix",   "library",  "ptx",        "instructions", "minimum",     "turns",
+     "conversions", "maths",  "extremes", "votes",    "vectors"});
 
 void expandBraces(std::string_view pattern, std::vector<std::string>& names) {
   const size_t open = pattern.find('{'), close = pattern.find('}');
@@ -48,6 +49,8 @@ struct Catalogue {
   Catalogue() {
     for (size_t section = 0; section < kNames.size(); ++section) read(section);
     declarations["rewarp_launch"] = sectionNamed("launch");
+    declarations["rewarp_notedLaunch"] = sectionNamed("errors");
+    declarations["rewarp_braced"] = sectionNamed("vectors");
     declarations["REWARP_AFTER_WAITING_WHILE"] = sectionNamed("turns");
   }
 
@@ -58,7 +61,7 @@ struct Catalogue {
       const std::string_view line = text.substr(0, text.find('\n') + 1);
       text.remove_prefix(line.size());
       const std::vector<std::string_view> words = split(line.substr(0, line.size() - 1), ' ');
-      if (words.size() < 3 || words[0] != "//" || !isAmong(words[1], "Needs: When: Replaces: Extends: Keeps:")) {
+      if (words.size() < 3 || words[0] != "//" || !isAmong(words[1], "Needs: When: Replaces: Extends: Keeps: Wraps:")) {
         code[section] += line;
         continue;
       }
@@ -74,6 +77,8 @@ struct Catalogue {
     } else if (verb == "When:") {
       when.push_back(name);
       conditionWords.push_back(name);
+    } else if (verb == "Wraps:") {
+      code[section] += format("#ifndef {0}\n#define {0}(...) rewarp_noted({0}(__VA_ARGS__))\n#endif\n", name);
     } else if (verb == "Keeps:") {
       provisions[name] = {Provision::Keeps, 1U << section, name, when};
     } else {

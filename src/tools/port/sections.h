@@ -12,6 +12,7 @@
 ///     // Replaces: NAME...   CUDA's names that become rewarp_NAME; braces list alternatives, as in a shell
 ///     // Extends: NAME...    the same, but only for calls with a number of arguments that HIP does not take
 ///     // Keeps: NAME...      names that stay, and for which the section adds overloads
+///     // Wraps: NAME...      HIP's functions whose status passes through rewarp_noted
 ///     // When: WORD...       limits the lines after it to projects with one of these words (see Facts::words)
 namespace rewarp::port {
 

@@ -6,3 +6,5 @@ foreach(gpu gfx1100 gfx942)
   rewarp_hip_test(port_${gpu} COMMAND ${REWARP_PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_programs.py
                   ENVIRONMENT REWARP_TEST_BUILD=${PROJECT_BINARY_DIR} REWARP_TEST_GPU=${gpu})
 endforeach()
+rewarp_hip_test(port_intrinsics COMMAND ${REWARP_PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/test_intrinsics.py
+                ENVIRONMENT REWARP_TEST_BUILD=${PROJECT_BINARY_DIR} TEST_NVCC=${REWARP_NVCC})

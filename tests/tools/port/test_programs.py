@@ -51,6 +51,11 @@ def test_cmake_project_with_a_custom_command_passes(tmp_path):
     assert run(built / "module", built / "square.fatbin") == "PASS\n"
 
 
+def test_project_in_the_style_of_find_cuda_passes(tmp_path):
+    port(HERE / "projects/find_cuda", tmp_path)
+    assert run(tmp_path / "hip-build" / GPU / "app") == "PASS\n"
+
+
 def test_example_project_passes(tmp_path):
     port(ROOT / "examples/contrast", tmp_path)
     assert run(tmp_path / f"hip-build/{GPU}/contrast").endswith("PASS\n")

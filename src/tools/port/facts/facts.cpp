@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::string_view kMoreWords =
     "nvrtcCreateProgram cuModuleLoad cuModuleLoadData cuModuleLoadDataEx CUDA_MEMCPY2D CUDA_MEMCPY3D CUdeviceptr "
-    "#arrays #hardware-textures #ptx-text";
+    "#arrays #hardware-textures #ptx-text cudaGetLastError cudaPeekAtLastError";
 
 /// The feature that an identifier shows to be in use, or nothing.
 std::string_view featureOf(std::string_view word) {

@@ -197,32 +197,32 @@ template <class... Arguments>
 using rewarp_kernel = void (*)(std::decay_t<Arguments>...);
 
 // The runtime as kernels see it.
-REWARP_DEVICE hipError_t hipGetLastError() { return hipSuccess; }
-REWARP_DEVICE hipError_t hipPeekAtLastError() { return hipSuccess; }
+REWARP_DEVICE hipError_t(hipGetLastError)() { return hipSuccess; }
+REWARP_DEVICE hipError_t(hipPeekAtLastError)() { return hipSuccess; }
 REWARP_DEVICE const char* hipGetErrorString(hipError_t error) { return error == hipSuccess ? "no error" : "error"; }
-REWARP_DEVICE hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned) {
+REWARP_DEVICE hipError_t(hipStreamCreateWithFlags)(hipStream_t* stream, unsigned) {
   return *stream = nullptr, hipSuccess;
 }
-REWARP_DEVICE hipError_t hipStreamDestroy(hipStream_t) { return hipSuccess; }
-REWARP_DEVICE hipError_t hipStreamWaitEvent(hipStream_t, hipEvent_t, unsigned = 0) { return hipSuccess; }
-REWARP_DEVICE hipError_t hipEventCreateWithFlags(hipEvent_t* event, unsigned) { return *event = nullptr, hipSuccess; }
-REWARP_DEVICE hipError_t hipEventRecord(hipEvent_t, hipStream_t = nullptr) { return hipSuccess; }
-REWARP_DEVICE hipError_t hipEventDestroy(hipEvent_t) { return hipSuccess; }
-REWARP_DEVICE hipError_t hipFree(void* memory) { return free(memory), hipSuccess; }
+REWARP_DEVICE hipError_t(hipStreamDestroy)(hipStream_t) { return hipSuccess; }
+REWARP_DEVICE hipError_t(hipStreamWaitEvent)(hipStream_t, hipEvent_t, unsigned = 0) { return hipSuccess; }
+REWARP_DEVICE hipError_t(hipEventCreateWithFlags)(hipEvent_t* event, unsigned) { return *event = nullptr, hipSuccess; }
+REWARP_DEVICE hipError_t(hipEventRecord)(hipEvent_t, hipStream_t = nullptr) { return hipSuccess; }
+REWARP_DEVICE hipError_t(hipEventDestroy)(hipEvent_t) { return hipSuccess; }
+REWARP_DEVICE hipError_t(hipFree)(void* memory) { return free(memory), hipSuccess; }
 template <class T>
-REWARP_DEVICE hipError_t hipMalloc(T** memory, size_t bytes) {
+REWARP_DEVICE hipError_t(hipMalloc)(T** memory, size_t bytes) {
   *memory = static_cast<T*>(malloc(bytes));
   return *memory != nullptr ? hipSuccess : hipErrorOutOfMemory;
 }
-REWARP_DEVICE hipError_t hipMalloc(void** memory, size_t bytes) { return hipMalloc<void>(memory, bytes); }
+REWARP_DEVICE hipError_t(hipMalloc)(void** memory, size_t bytes) { return hipMalloc<void>(memory, bytes); }
 template <class Byte = char>
-static __device__ hipError_t hipMemcpyAsync(void* to, const void* from, size_t bytes, hipMemcpyKind,
-                                            hipStream_t stream = nullptr) {
+static __device__ hipError_t(hipMemcpyAsync)(void* to, const void* from, size_t bytes, hipMemcpyKind,
+                                             hipStream_t stream = nullptr) {
   rewarp_launch<rewarp::copyBytes<Byte>>(1, 256, 0, stream)((Byte*)to, (const Byte*)from, 0, bytes);
   return hipSuccess;
 }
 template <class Byte = char>
-static __device__ hipError_t hipMemsetAsync(void* to, int value, size_t bytes, hipStream_t stream = nullptr) {
+static __device__ hipError_t(hipMemsetAsync)(void* to, int value, size_t bytes, hipStream_t stream = nullptr) {
   rewarp_launch<rewarp::copyBytes<Byte>>(1, 256, 0, stream)((Byte*)to, nullptr, Byte(value), bytes);
   return hipSuccess;
 }

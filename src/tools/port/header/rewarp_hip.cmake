@@ -32,4 +32,29 @@ function(rewarp_hip_folder folder)
   endforeach()
 endfunction()
 
+# Stands for FindCUDA's cuda_compile. The result lists the sources themselves, for the target that uses it to compile.
+function(rewarp_compile result)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "STATIC;SHARED;MODULE" "" OPTIONS)
+  set(sources "")
+  foreach(source IN LISTS ARG_UNPARSED_ARGUMENTS)
+    get_filename_component(source "${source}" ABSOLUTE)
+    list(APPEND sources "${source}")
+  endforeach()
+  set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS ${ARG_OPTIONS})
+  set(${result} "${sources}" PARENT_SCOPE)
+endfunction()
+
+# These stand for FindCUDA's commands where they have OPTIONS.
+function(rewarp_add_library target)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" OPTIONS)
+  add_library(${target} ${ARG_UNPARSED_ARGUMENTS})
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:HIP>:${ARG_OPTIONS}>")
+endfunction()
+
+function(rewarp_add_executable target)
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" OPTIONS)
+  add_executable(${target} ${ARG_UNPARSED_ARGUMENTS})
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:HIP>:${ARG_OPTIONS}>")
+endfunction()
+
 cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL rewarp_hip_folder "${CMAKE_SOURCE_DIR}")

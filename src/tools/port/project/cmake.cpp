@@ -1,5 +1,7 @@
 // Converts CMake's CUDA language, the packages CUDAToolkit and CUDA, and their targets and variables.
+#include <algorithm>
 #include <set>
+#include <utility>
 
 #include "support/format.h"
 #include "tools/port/project/build_files.h"
@@ -114,8 +116,13 @@ class Converter {
     return "\n" + std::string(text_.substr(begin, call.name.begin - begin));
   }
 
-  std::string moduleCall() const {
-    return format("include(\"${{CMAKE_CURRENT_LIST_DIR}}/{}{}\")", wayUpFrom(path_), kCMakeModuleName);
+  /// A macro or a function runs with its caller's CMAKE_CURRENT_LIST_DIR, so the path is noted where it is defined.
+  std::string moduleCall() {
+    const std::string path = format("\"${{CMAKE_CURRENT_LIST_DIR}}/{}{}\"", wayUpFrom(path_), kCMakeModuleName);
+    if (openDefinitions_.empty()) return format("include({})", path);
+    if (!std::exchange(notedModule_, true))
+      draft_.insertBefore(openDefinitions_.front(), format("set(REWARP_HIP_MODULE {} CACHE INTERNAL \"\")\n", path));
+    return "include(\"${REWARP_HIP_MODULE}\")";
   }
 
   void require(const Call& call, std::string_view package) {
@@ -143,18 +150,23 @@ class Converter {
   void convert(const Call& call) {
     const std::string command = lowerCase(call.name.text);
     const std::string_view first = call.arguments.empty() ? "" : call.arguments[0].text;
+    if (isAmong(command, "macro function")) openDefinitions_.push_back(call.name.begin);
+    if (isAmong(command, "endmacro endfunction") && !openDefinitions_.empty()) openDefinitions_.pop_back();
     if (command == "find_package" && isAmong(first, "CUDA CUDAToolkit")) return convertPackage(call);
     if ((command == "set" && first == "CMAKE_CUDA_ARCHITECTURES") ||
         (command == "list" && call.arguments.size() > 1 && call.arguments[1].text == "CMAKE_CUDA_ARCHITECTURES")) {
       return change(call.name.begin, call.end,
                     "# The GPUs to build for are in CMAKE_HIP_ARCHITECTURES: by default, this machine's.");
     }
-    if (isAmong(command, "cuda_add_executable cuda_add_library cuda_include_directories")) {
+    const bool hasOptions =
+        std::ranges::any_of(call.arguments, [](const Word& word) { return word.text == "OPTIONS"; });
+    if (command == "cuda_compile" || (hasOptions && isAmong(command, "cuda_add_executable cuda_add_library"))) {
+      change(call.name, "rewarp_" + command.substr(5));
+    } else if (isAmong(command, "cuda_add_executable cuda_add_library cuda_include_directories")) {
       change(call.name, command.substr(5));
     } else if (command.starts_with("cuda_") &&
-               isAmong(
-                   command.substr(5),
-                   "compile compile_ptx wrap_srcs select_nvcc_arch_flags add_cufft_to_target add_cublas_to_target")) {
+               isAmong(command.substr(5),
+                       "compile_ptx wrap_srcs select_nvcc_arch_flags add_cufft_to_target add_cublas_to_target")) {
       draft_.note(Verdict::Left, call.name.begin, "build", format("HIP has no counterpart of {}()", command));
     }
     const std::string_view whole = text_.substr(call.name.begin, call.end - call.name.begin);
@@ -237,7 +249,8 @@ class Converter {
   FlagContext context_;
   Draft draft_;
   std::set<std::string_view> packages_;
-  bool hasModule_ = false;
+  std::vector<uint32_t> openDefinitions_;  ///< Where the macros and functions around the current call begin.
+  bool hasModule_ = false, notedModule_ = false;
 };
 
 }  // namespace

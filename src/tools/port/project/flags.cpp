@@ -1,6 +1,7 @@
 #include "tools/port/project/flags.h"
 
 #include <algorithm>
+#include <span>
 
 #include "support/format.h"
 #include "tools/port/text.h"
@@ -33,7 +34,7 @@ struct Flag {
   std::string_view names;
   bool takesValue;
   std::string_view value;  ///< Empty for any.
-  std::string_view hip;
+  std::string_view hip;    ///< "{}" stands for the value.
 };
 
 constexpr Flag kFlags[] = {
@@ -57,6 +58,32 @@ constexpr Flag kFlags[] = {
      true, "", ""},
 };
 
+/// Other tools have options of these names, so they count only where the line is known to be about nvcc.
+constexpr Flag kAmbiguousFlags[] = {
+    {"include-path", true, "", "-I{}"},
+    {"system-include", true, "", "-isystem {}"},
+    {"pre-include", true, "", "-include {}"},
+    {"library-path", true, "", "-L{}"},
+    {"output-file", true, "", "-o {}"},
+    {"optimize", true, "", "-O{}"},
+    {"machine", true, "", "-m{}"},
+    {"linker-options", true, "", "-Wl,{}"},
+    {"dependency-output", true, "", "-MF {}"},
+    {"dependency-target-name", true, "", "-MT {}"},
+    {"generate-dependencies", false, "", "-M"},
+    {"generate-dependencies-with-compile", false, "", "-MD"},
+    {"generate-nonsystem-dependencies-with-compile", false, "", "-MMD"},
+    {"disable-warnings", false, "", "-w"},
+    {"keep restrict display-error-number err-no no-compress use-local-env no-host-device-initializer-list nohdinitlist "
+     "no-host-device-move-forward Wdefault-stream-launch Wmissing-launch-bounds Wext-lambda-captures-this "
+     "forward-unknown-to-host-linker forward-unknown-opts source-in-ptx keep-device-functions",
+     false, "", ""},
+    {"t threads split-compile split-compile-extended keep-dir dopt Ofc Ofast-compile compress-mode cudadevrt "
+     "diag-error "
+     "diag-warn Xcicc nvlink-options static-global-template-stub device-entity-has-hidden-visibility brief-diagnostics",
+     true, "", ""},
+};
+
 bool endsWord(char c) { return isSpace(c) || contains("\"';)>\\", std::string_view(&c, 1)); }
 
 class FlagPorter {
@@ -74,9 +101,12 @@ class FlagPorter {
         equals < word.size() ? begin_ + equals + 1 : std::min(text_.find_first_not_of(" \t;", wordEnd), text_.size());
     const uint32_t valueEnd = endOfValue(valueBegin);
     const std::string_view value = text_.substr(valueBegin, valueEnd - valueBegin);
-    for (const Flag& flag : kFlags) {
-      if (isAmong(name, flag.names) && (flag.value.empty() || flag.value == value))
-        return change(flag.takesValue ? valueEnd : wordEnd, flag.hip);
+    for (const auto flags : {std::span<const Flag>(kFlags), std::span<const Flag>(kAmbiguousFlags)}) {
+      for (const Flag& flag : flags) {
+        if (isAmong(name, flag.names) && (flag.value.empty() || flag.value == value))
+          return change(flag.takesValue ? valueEnd : wordEnd, replaceAll(flag.hip, "{}", value));
+      }
+      if (!context_.mentionsNvcc) break;
     }
     const bool namesGpu = isAmong(name, "gencode generate-code gpu-architecture") ||
                           (isAmong(name, "arch code") && (equals < word.size() || value.starts_with("sm_") ||
@@ -92,7 +122,9 @@ class FlagPorter {
                  ? change(wordEnd, "")
                  : change(valueEnd, replaceAll(replaceAll(replaceAll(value, "\"", ""), "'", ""), ",-", " -"));
     }
-    if (context_.mentionsNvcc && name == "threads") return change(valueEnd, "");
+    if (word == "-std" && value.starts_with("c++"))
+      return change(valueEnd,
+                    format("-std={}", context_.needsCpp17 && isAmong(value, "c++11 c++14") ? "c++17" : value));
     return portWord(word, name, wordEnd);
   }
 
@@ -104,6 +136,9 @@ class FlagPorter {
                              : format("-l{}{}", library->hip,
                                       library->cuda == "cuda" && context_.needsHiprtc ? " -lhiprtc" : ""));
     }
+    const bool countsThreads =
+        word.size() > 2 && word.starts_with("-t") && std::ranges::all_of(word.substr(2), isDigit);
+    if (context_.mentionsNvcc && countsThreads) return change(end, "");
     if (context_.mentionsNvcc && word == "-G") return change(end, "-g");
     if (isAmong(name, "fatbin cubin ptx"))
       return change(end,

@@ -22,19 +22,10 @@ ir::Type typeOf(char constraint) {
 bool isFloat(char constraint) { return constraint == 'f' || constraint == 'd'; }
 
 std::string substituteOperands(std::string_view text, const std::vector<AsmOperand>& operands) {
-  std::string result;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if (text[i] != '%' || i + 1 == text.size() || !isDigit(text[i + 1])) {
-      result += text[i];
-      if (text.substr(i, 2) == "%%") ++i;
-      continue;
-    }
-    size_t number = 0;
-    while (i + 1 < text.size() && isDigit(text[i + 1]) && number < 1000) number = number * 10 + (text[++i] - '0');
-    if (number >= operands.size()) fail(Status::InvalidPtx, "there is no operand %{}", number);
-    result += operands[number].constraint == 'n' ? operands[number].expression : format("%operand{}", number);
-  }
-  return result;
+  const auto spell = [&](size_t i) {
+    return operands[i].constraint == 'n' ? operands[i].expression : format("%operand{}", i);
+  };
+  return replaceAll(replaceOperands(text, operands.size(), spell), "%%", "%");
 }
 
 std::string wrapInKernel(const std::string& text, const std::vector<AsmOperand>& operands) {
@@ -111,6 +102,22 @@ std::string defineKernel(const ptx::KernelSignature& signature, const ir::Kernel
 }
 
 }  // namespace
+
+std::string replaceOperands(std::string_view text, size_t count, const std::function<std::string(size_t)>& spell) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (text[i] != '%' || i + 1 == text.size() || !isDigit(text[i + 1])) {
+      result += text[i];
+      if (text.substr(i, 2) == "%%") result += text[++i];
+      continue;
+    }
+    size_t number = 0;
+    while (i + 1 < text.size() && isDigit(text[i + 1]) && number < 1000) number = number * 10 + (text[++i] - '0');
+    if (number >= count) fail(Status::InvalidPtx, "there is no operand %{}", number);
+    result += spell(number);
+  }
+  return result;
+}
 
 Translation translateAssembly(const std::string& text, const std::vector<AsmOperand>& operands) {
   const ir::Kernel kernel = ir::prepare(ptx::Program({{"asm", wrapInKernel(text, operands)}}).lower("asm"));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,9 @@ struct AsmOperand {
 struct Translation : Statements {
   Sections sections = 0;
 };
+
+/// Puts `spell(N)` in place of each %N of an asm statement's template, which has `count` operands.
+std::string replaceOperands(std::string_view text, size_t count, const std::function<std::string(size_t)>& spell);
 
 /// `text` is the template of an asm statement, with %0 for the first operand.
 Translation translateAssembly(const std::string& text, const std::vector<AsmOperand>& operands);

@@ -55,6 +55,47 @@ Statement readTemplate(const Source& source, Index keyword, Index open) {
   return statement;
 }
 
+/// The "(" of the asm statement that starts at a token, or kNone.
+Index openingOf(const Source& source, Index i) {
+  if (!isAmong(source[i], "asm __asm__ __asm") || source.tokens[i].forAmd) return kNone;
+  const Index open = isAmong(source[i + 1], "volatile __volatile__ __volatile") ? i + 2 : i + 1;
+  return source.opensParentheses(open) ? open : kNone;
+}
+
+bool leavesScopeOpen(const Statement& statement) {
+  return std::ranges::count(statement.text, '{') > std::ranges::count(statement.text, '}');
+}
+
+/// Where an operand of a later statement goes among those of the joined one. All are read at its start and written at
+/// its end, so a variable that passes from one statement to the next must be one operand.
+size_t adoptOperand(Statement& joined, const Statement& later, size_t index) {
+  const AsmOperand& operand = later.operands[index];
+  if (later.expressions[index].size() > 1)
+    fail(Status::NotSupported, "its scope spans statements whose operands are expressions");
+  for (size_t i = 0; i < joined.operands.size(); ++i) {
+    AsmOperand& earlier = joined.operands[i];
+    if (earlier.expression != operand.expression) continue;
+    if (earlier.constraint != operand.constraint)
+      fail(Status::NotSupported, "{} has two constraints in one scope", operand.expression);
+    earlier.written |= operand.written;
+    return i;
+  }
+  joined.operands.push_back(operand);
+  joined.expressions.push_back(later.expressions[index]);
+  joined.constraints.push_back(later.constraints[index]);
+  return joined.operands.size() - 1;
+}
+
+void append(Statement& joined, const Statement& later) {
+  std::vector<size_t> places;
+  for (size_t i = 0; i < later.operands.size(); ++i) places.push_back(adoptOperand(joined, later, i));
+  joined.text += '\n' + replaceOperands(later.text, places.size(), [&](size_t i) { return format("%{}", places[i]); });
+  joined.whole.end = later.whole.end;
+  joined.isVolatile |= later.isVolatile;
+  joined.clobbersMemory |= later.clobbersMemory;
+  joined.textIsKnown &= later.textIsKnown;
+}
+
 bool looksLikePtx(std::string_view text) {
   for (const std::string_view sign :
        split(".b16 .b32 .b64 .u16 .u32 .u64 .s32 .s64 .f32 .f64 .sync .global .shared membar. cp.async", ' ')) {
@@ -85,28 +126,46 @@ class AssemblyPorter {
  public:
   explicit AssemblyPorter(Job& job) : job_(job), source_(job.source) {}
 
-  void port(Index keyword, Index open) {
+  /// Returns the last token that it has dealt with.
+  Index port(Index keyword, Index open) {
     Statement statement = readTemplate(source_, keyword, open);
     const bool onDevice = job_.facts.mayRunOnDevice(source_, keyword);
     const Scope* function = source_.functionAt(keyword);
     const bool onlyOnDevice = function != nullptr && (job_.facts.placeOf(source_, *function) & kHost) == 0;
-    if (!onlyOnDevice && !looksLikePtx(statement.text) && !(onDevice && statement.text.ends_with(';'))) return;
+    if (!onlyOnDevice && !looksLikePtx(statement.text) && !(onDevice && statement.text.ends_with(';'))) return open;
     try {
       readOperands(job_, statement);
+      joinScope(statement);
       if (!statement.textIsKnown || source_.hasDirectiveWithin(statement.whole))
         fail(Status::NotSupported, "the preprocessor puts its text together");
-      if (instructionsOf(statement.text).empty()) return keepAsBarrier(statement);
-      job_.replace(statement.whole, translate(statement));
-      job_.changed(keyword, "inline-ptx", "the asm statement became C++");
+      if (instructionsOf(statement.text).empty()) {
+        keepAsBarrier(statement);
+      } else {
+        job_.replace(statement.whole, translate(statement));
+        job_.changed(keyword, "inline-ptx", "the asm statement became C++");
+      }
     } catch (const Error& error) {
       const std::string_view cause = error.what();
       const size_t place = cause.find("kernel asm: ");
       job_.left(keyword, "inline-ptx",
                 format("this PTX cannot be translated: {}", cause.substr(place == kNowhere ? 0 : place + 12)));
     }
+    return statement.whole.end - 1;
   }
 
  private:
+  /// Registers and labels last until their brace closes, so the statements that follow up to there become part of this
+  /// one.
+  void joinScope(Statement& statement) const {
+    while (leavesScopeOpen(statement) && source_[statement.whole.end] == ";") {
+      const Index keyword = statement.whole.end + 1, open = openingOf(source_, keyword);
+      if (open == kNone) fail(Status::NotSupported, "C++ stands between the statements of its scope");
+      Statement later = readTemplate(source_, keyword, open);
+      readOperands(job_, later);
+      append(statement, later);
+    }
+  }
+
   /// An empty statement only holds the optimizer back, and does so on AMD's GPUs with their register class.
   void keepAsBarrier(const Statement& statement) {
     for (const Index i : statement.constraints) {
@@ -253,9 +312,7 @@ void portAssembly(Job& job) {
   const Source& source = job.source;
   AssemblyPorter porter(job);
   for (Index i = 1; i < source.tokens.size(); ++i) {
-    if ((source[i] != "asm" && source[i] != "__asm__" && source[i] != "__asm") || source.tokens[i].forAmd) continue;
-    const Index open = isAmong(source[i + 1], "volatile __volatile__ __volatile") ? i + 2 : i + 1;
-    if (source.opensParentheses(open)) porter.port(i, open);
+    if (const Index open = openingOf(source, i); open != kNone) i = porter.port(i, open);
   }
 }
 

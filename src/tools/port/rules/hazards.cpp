@@ -1,4 +1,6 @@
 // Finds code that would compile as HIP and then misbehave, and that no rule can mend.
+#include <algorithm>
+
 #include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
@@ -27,6 +29,31 @@ bool partsWarp(const Source& source, Range test) {
   return false;
 }
 
+/// The shuffles and votes in a range, each as its name and the spelling of its mask.
+std::set<std::string> collectivesIn(const Source& source, Range range) {
+  std::set<std::string> found;
+  for (Index i = range.begin; i < range.end; ++i) {
+    if (!source[i].starts_with("__") || !source[i].ends_with("_sync") || source.arguments(i + 1).empty()) continue;
+    const Range mask = source.arguments(i + 1)[0];
+    if (!source.mentions(mask, "__activemask")) found.insert(format("{} {}", source[i], source.spelling(mask)));
+  }
+  return found;
+}
+
+/// Whether a test looks like one of the warp's number, which parts no warp.
+bool partsByWarp(const Source& source, Range test) {
+  const std::string text = lowerCase(source.spelling(test));
+  return !contains(text, "%") && !contains(text, "&") &&
+         (contains(text, "warp") || contains(replaceAll(text, " ", ""), ">>5") || source.mentions(test, "32 wid"));
+}
+
+/// On NVIDIA's GPUs, lanes on the two sides of a branch meet if they do the same operation with the same mask.
+bool meetAcrossBranch(const Source& source, Range taken, Range other) {
+  const std::set<std::string> first = collectivesIn(source, taken);
+  return !first.empty() && std::ranges::any_of(collectivesIn(source, other),
+                                               [&](const std::string& each) { return first.contains(each); });
+}
+
 void checkBranch(Job& job, Index keyword) {
   const Source& source = job.source;
   const Range test{keyword + 1, source.skip(keyword + 1)};
@@ -36,6 +63,10 @@ void checkBranch(Job& job, Index keyword) {
   if (parts && hasCollectiveForAll(source, taken)) {
     job.left(keyword, "lockstep",
              "this branch has a shuffle or a vote for lanes that are not in it, and AMD's GPUs do not wait for those");
+  } else if (source[taken.end] == "else" && meetAcrossBranch(source, taken, source.statementAt(taken.end + 1)) &&
+             !partsByWarp(source, test) && job.varies(test)) {
+    job.left(keyword, "lockstep",
+             "both branches have a shuffle or a vote with one mask, and AMD's GPUs run them apart; move it after them");
   }
   if (source[taken.end] != "else" || !hasBarrier(source, taken) || !job.varies(test)) return;
   if (hasBarrier(source, source.statementAt(taken.end + 1))) {

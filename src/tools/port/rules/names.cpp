@@ -88,7 +88,9 @@ void portName(Job& job, Index i, const Name& name) {
   const Source& source = job.source;
   if (source[i] == "__CUDA_ARCH__" && isTestedForDefinition(source, i)) return job.rename(i, "__HIP_DEVICE_COMPILE__");
   if (name.provision != nullptr && name.provision->kind == Provision::Keeps) {
-    if (job.facts.applies(name.provision) && usesOverloads(job, i)) job.need(name.provision->section, i);
+    // A name that only CUDA has needs its definition wherever it stands.
+    const bool isUsed = !name.library.empty() || usesOverloads(job, i);
+    if (job.facts.applies(name.provision) && isUsed) job.need(name.provision->section, i);
     return;
   }
   std::string_view target = targetOf(name, job.facts);
@@ -129,15 +131,19 @@ void castAddressMember(Job& job, Index i) {
   if (end > i + 2) cast(job, {i + 2, end}, "hipDeviceptr_t");
 }
 
-/// To clang __shared__ and its like are attributes, and alignas may not follow those.
-void moveAlignment(Job& job, Index i) {
+/// To clang __shared__ and its like are attributes, and neither alignas nor a standard attribute may follow those.
+void moveAttribute(Job& job, Index i) {
   const Source& source = job.source;
   Index first = i;
-  while (isAmong(source[first - 1], "__shared__ __device__ __constant__ __managed__ static extern")) --first;
-  if (!source.opensParentheses(i + 1) || !source[i - 1].starts_with("__") || first == i) return;
-  const Index end = source.skip(i + 1);
+  while (isAmong(
+      source[first - 1],
+      "__shared__ __device__ __host__ __global__ __constant__ __managed__ __forceinline__ static extern inline"))
+    --first;
+  const Index open = source[i] == "alignas" ? i + 1 : i;
+  if (source.tokens[open].partner == kNone || !source[i - 1].starts_with("__") || first == i) return;
+  const Index end = source.skip(open);
   job.replace({first, end}, format("{} {}", job.render({i, end}), source.spelling({first, i})));
-  job.changed(i, "name", "alignas moved to the start of its declaration");
+  job.changed(i, "name", format("{} moved to the start of its declaration", source.spelling({i, end})));
 }
 
 /// HIP's own surface functions take no boundary mode. Outside the surface they read zero and write nothing.
@@ -180,7 +186,7 @@ void portNames(Job& job) {
     }
   }
   for (Index i = 1; i < source.tokens.size(); ++i) {
-    if (source[i] == "alignas") moveAlignment(job, i);
+    if (source[i] == "alignas" || (source[i] == "[" && source[i + 1] == "[")) moveAttribute(job, i);
     if (source[i].starts_with("surf") && job.isCandidate(i)) dropBoundaryMode(job, i);
   }
 }

@@ -5,14 +5,6 @@
 namespace rewarp::port {
 namespace {
 
-/// The number of elements of a type such as float3, or 0.
-int elementsOf(std::string_view type) {
-  const bool isVector = type.size() > 3 && type.back() >= '1' && type.back() <= '4' &&
-                        isAmong(type.substr(0, type.size() - 1),
-                                "char uchar short ushort int uint long ulong longlong ulonglong float double");
-  return isVector ? type.back() - '0' : 0;
-}
-
 struct Operand {
   std::string_view type, name;
 };

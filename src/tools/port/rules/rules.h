@@ -47,9 +47,16 @@ class Job {
 /// What a name of CUDA's becomes in this project wherever it stands. Empty if there is no such name.
 std::string_view targetOf(const Name& name, const Facts& facts);
 
+/// The number of elements of a type such as float3, or 0.
+int elementsOf(std::string_view type);
+/// Whether the file needs the support that keeps a failure until the program asks for it.
+bool keepsLastError(const Job& job);
+
 void portPastedNames(Job& job);
 void portNames(Job& job);
 void portNamespaces(Job& job);
+void portNumberTypes(Job& job);
+void portLastError(Job& job);
 void portOverloads(Job& job);
 void portVariables(Job& job);
 void portAssembly(Job& job);

@@ -1,0 +1,80 @@
+// CUDA keeps a failure until the program asks for it. Before version 7, HIP forgets it at the next call that succeeds,
+// so each call's status is noted here.
+// Needs: base
+#if HIP_VERSION_MAJOR >= 7 || defined(__HIPCC_RTC__)
+#define rewarp_notedLaunch(...) (__VA_ARGS__)
+#else
+inline hipError_t& rewarp_keptError() {
+  static thread_local hipError_t error = hipSuccess;
+  return error;
+}
+
+__host__ __device__ inline hipError_t rewarp_noted(hipError_t status) {
+#ifndef __HIP_DEVICE_COMPILE__
+  if (status != hipSuccess && status != hipErrorNotReady) rewarp_keptError() = status;
+#endif
+  return status;
+}
+
+__host__ __device__ inline hipError_t rewarp_lastError(bool clears) {
+  hipError_t error = hipSuccess;
+#ifndef __HIP_DEVICE_COMPILE__
+  (void)rewarp_noted((hipGetLastError)());
+  error = rewarp_keptError();
+  if (clears) rewarp_keptError() = hipSuccess;
+#endif
+  return (void)clears, error;
+}
+
+// Stands for a launch's grid, and so lasts until the launch has been made.
+struct rewarp_notedLaunch : dim3 {
+  rewarp_notedLaunch(dim3 grid) : dim3(grid) {}
+  ~rewarp_notedLaunch() { (void)rewarp_lastError(false); }
+};
+
+#define hipGetLastError() rewarp_lastError(true)
+#define hipPeekAtLastError() rewarp_lastError(false)
+// Wraps: hip{ArrayGetInfo,BindTexture,BindTexture2D,BindTextureToArray,BindTextureToMipmappedArray,ChooseDeviceR0600}
+// Wraps: hip{CreateSurfaceObject,CreateTextureObject,DestroySurfaceObject,DestroyTextureObject,DriverGetVersion,Free}
+// Wraps: hip{FreeArray,FreeAsync,FreeMipmappedArray,MemAdvise,MemGetInfo,MemPrefetchAsync,MemRangeGetAttribute}
+// Wraps: hip{MemRangeGetAttributes,OccupancyMaxActiveBlocksPerMultiprocessor}
+// Wraps: hip{OccupancyMaxActiveBlocksPerMultiprocessorWithFlags,OccupancyMaxPotentialBlockSize,PointerGetAttributes}
+// Wraps: hip{RuntimeGetVersion,SetDevice,SetDeviceFlags,SetValidDevices,ThreadExchangeStreamCaptureMode}
+// Wraps: hip{UnbindTexture,UserObjectCreate,UserObjectRelease,UserObjectRetain}
+// Wraps: hipDevice{CanAccessPeer,DisablePeerAccess,EnablePeerAccess,GetAttribute,GetByPCIBusId,GetCacheConfig}
+// Wraps: hipDevice{GetDefaultMemPool,GetGraphMemAttribute,GetLimit,GetMemPool,GetP2PAttribute,GetPCIBusId}
+// Wraps: hipDevice{GetSharedMemConfig,GetStreamPriorityRange,GraphMemTrim,Reset,SetCacheConfig,SetGraphMemAttribute}
+// Wraps: hipDevice{SetLimit,SetMemPool,SetSharedMemConfig,Synchronize}
+// Wraps: hipEvent{Create,CreateWithFlags,Destroy,ElapsedTime,Query,Record,Synchronize}
+// Wraps: hipFunc{GetAttributes,SetAttribute,SetCacheConfig,SetSharedMemConfig}
+// Wraps: hipGet{ChannelDesc,Device,DeviceCount,DeviceFlags,DevicePropertiesR0600,FuncBySymbol,MipmappedArrayLevel}
+// Wraps: hipGet{SymbolAddress,SymbolSize,TextureAlignmentOffset,TextureObjectResourceDesc}
+// Wraps: hipGet{TextureObjectResourceViewDesc,TextureObjectTextureDesc,TextureReference}
+// Wraps: hipGraphAdd{ChildGraphNode,Dependencies,EmptyNode,EventRecordNode,EventWaitNode,HostNode,KernelNode}
+// Wraps: hipGraphAdd{MemAllocNode,MemFreeNode,MemcpyNode,MemcpyNode1D,MemcpyNodeFromSymbol,MemcpyNodeToSymbol}
+// Wraps: hipGraphAdd{MemsetNode,Node}
+// Wraps: hipGraph{ChildGraphNodeGetGraph,Clone,Create,DebugDotPrint,Destroy,DestroyNode,EventRecordNodeGetEvent}
+// Wraps: hipGraph{EventRecordNodeSetEvent,EventWaitNodeGetEvent,EventWaitNodeSetEvent,GetEdges,GetNodes,GetRootNodes}
+// Wraps: hipGraph{HostNodeGetParams,HostNodeSetParams,Instantiate,InstantiateWithFlags,InstantiateWithParams}
+// Wraps: hipGraph{KernelNodeCopyAttributes,KernelNodeGetAttribute,KernelNodeGetParams,KernelNodeSetAttribute}
+// Wraps: hipGraph{KernelNodeSetParams,Launch,MemAllocNodeGetParams,MemFreeNodeGetParams,MemcpyNodeGetParams}
+// Wraps: hipGraph{MemcpyNodeSetParams,MemcpyNodeSetParams1D,MemcpyNodeSetParamsFromSymbol}
+// Wraps: hipGraph{MemcpyNodeSetParamsToSymbol,MemsetNodeGetParams,MemsetNodeSetParams,NodeFindInClone}
+// Wraps: hipGraph{NodeGetDependencies,NodeGetDependentNodes,NodeGetEnabled,NodeGetType,NodeSetEnabled}
+// Wraps: hipGraph{ReleaseUserObject,RemoveDependencies,RetainUserObject,Upload}
+// Wraps: hipGraphExec{ChildGraphNodeSetParams,Destroy,EventRecordNodeSetEvent,EventWaitNodeSetEvent}
+// Wraps: hipGraphExec{HostNodeSetParams,KernelNodeSetParams,MemcpyNodeSetParams,MemcpyNodeSetParams1D}
+// Wraps: hipGraphExec{MemcpyNodeSetParamsFromSymbol,MemcpyNodeSetParamsToSymbol,MemsetNodeSetParams,Update}
+// Wraps: hipHost{Free,GetDevicePointer,GetFlags,Malloc,Register,Unregister}
+// Wraps: hipIpc{CloseMemHandle,GetEventHandle,GetMemHandle,OpenEventHandle,OpenMemHandle}
+// Wraps: hipLaunch{CooperativeKernel,CooperativeKernelMultiDevice,HostFunc,Kernel}
+// Wraps: hipMalloc{,3D,3DArray,Array,Async,FromPoolAsync,Managed,MipmappedArray,Pitch}
+// Wraps: hipMemPool{Create,Destroy,ExportPointer,ExportToShareableHandle,GetAccess,GetAttribute}
+// Wraps: hipMemPool{ImportFromShareableHandle,ImportPointer,SetAccess,SetAttribute,TrimTo}
+// Wraps: hipMemcpy{,2D,2DArrayToArray,2DAsync,2DFromArray,2DFromArrayAsync,2DToArray,2DToArrayAsync,3D,3DAsync,Async}
+// Wraps: hipMemcpy{FromArray,FromSymbol,FromSymbolAsync,Peer,PeerAsync,ToArray,ToSymbol,ToSymbolAsync}
+// Wraps: hipMemset{,2D,2DAsync,3D,3DAsync,Async}
+// Wraps: hipStream{AddCallback,AttachMemAsync,BeginCapture,BeginCaptureToGraph,Create,CreateWithFlags}
+// Wraps: hipStream{CreateWithPriority,Destroy,EndCapture,GetCaptureInfo,GetCaptureInfo_v2,GetDevice,GetFlags}
+// Wraps: hipStream{GetPriority,IsCapturing,Query,Synchronize,UpdateCaptureDependencies,WaitEvent}
+#endif

@@ -1,0 +1,21 @@
+// Where a program asks for its last error, every call of the runtime must go through the support that keeps it.
+#include "tools/port/rules/rules.h"
+
+namespace rewarp::port {
+
+bool keepsLastError(const Job& job) {
+  return (job.facts.has("cudaGetLastError") || job.facts.has("cudaPeekAtLastError")) &&
+         extensionOf(job.source.path) != ".c";
+}
+
+void portLastError(Job& job) {
+  if (!keepsLastError(job)) return;
+  const Source& source = job.source;
+  for (Index i = 1; i < source.tokens.size(); ++i) {
+    const Name* name =
+        source[i + 1] == "(" && source[i].starts_with("cuda") && job.isCandidate(i) ? findName(source[i]) : nullptr;
+    if (name != nullptr && name->library == "runtime") job.need(sectionNamed("errors"), i);
+  }
+}
+
+}  // namespace rewarp::port

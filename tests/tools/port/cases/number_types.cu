@@ -1,0 +1,49 @@
+// CUDA's vectors are plain structures, the members of its raw halves are bits, and its halves also compute on the host.
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <cmath>
+#include <cstdio>
+
+typedef float4 Colour;
+constexpr int N = 12;
+
+__global__ void look(float *out, float2 pair, float nan) {
+  auto [a, b] = pair;
+  float4 first{a}, copy{first}, zero = {0};
+  Colour tint{b};
+  float3 flat = {a, b};
+  *out++ = copy.x + copy.y + copy.z + copy.w + zero.w;
+  *out++ = tint.x + tint.w;
+  *out++ = flat.y + flat.z;
+
+  half2 halves = __floats2half2_rn(a, b);
+  __half2_raw raw = halves;
+  *out++ = raw.x;
+  raw.y = 0x4200;
+  *out++ = __high2float(half2(raw));
+  *out++ = __half(__half_raw{0x3c00});
+  *out++ = __hadd(halves.x, halves.y);
+  *out++ = halves.x <= __half(nan);
+  *out++ = __hadd(7, 2);
+
+  __nv_bfloat16_raw bits = __float2bfloat16_rz(a + 1.0f / 200);
+  *out++ = bits.x;
+  bool firstWins;
+  *out++ = __vibmin_u32(3, 0xffffffff, &firstWins);
+  *out++ = firstWins;
+}
+
+int main() {
+  const float want[N] = {1.5f, -0.25f, -0.25f, 0x3e00, 3, 1, 1.25f, 0, 4, 0x3fc0, 3, 1};
+  float got[N] = {}, *out;
+  cudaMalloc(&out, sizeof got);
+  look<<<1, 1>>>(out, make_float2(1.5f, -0.25f), NAN);
+  cudaMemcpy(got, out, sizeof got, cudaMemcpyDeviceToHost);
+  __half two = __float2half(2);
+  two *= -two;
+  int wrong = __half2float(two) != -4;
+  for (int i = 0; i < N; i++)
+    if (got[i] != want[i]) wrong++, printf("value %d is %g, not %g\n", i, got[i], want[i]);
+  puts(wrong ? "FAIL" : "PASS");
+  return wrong != 0;
+}

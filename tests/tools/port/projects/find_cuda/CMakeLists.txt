@@ -1,0 +1,12 @@
+cmake_minimum_required(VERSION 3.10)
+project(find_cuda LANGUAGES CXX)
+macro(use_gpu)
+  find_package(CUDA REQUIRED)
+endmacro()
+use_gpu()
+
+list(APPEND CUDA_NVCC_FLAGS -arch=sm_86)
+cuda_compile(objects main.cu OPTIONS -DEXPECTED=55)
+cuda_add_library(triangle STATIC triangle.cu OPTIONS -DCOUNT=10)
+add_executable(app ${objects})
+target_link_libraries(app triangle ${CUDA_LIBRARIES})

@@ -1,0 +1,5 @@
+#include <cstdio>
+
+unsigned triangleNumber();
+
+int main() { std::puts(triangleNumber() == EXPECTED ? "PASS" : "FAIL"); }
