@@ -15,9 +15,21 @@ struct Gpu {
   uint32_t targetVersion;  ///< Major, minor and stepping, two decimal digits each.
   uint32_t pciDevice;
   uint32_t family;  ///< AMDGPU_FAMILY_* of the kernel driver.
+  bool integrated = false;
 
   bool isInstinct() const { return generation == Generation::Gfx9; }
+  /// Whether it does atomics of the device's scope by itself on any memory, without asking the bus.
+  bool keepsDeviceAtomics() const { return isInstinct() || generation == Generation::Gfx12; }
 };
+
+/// The computer around the GPUs.
+struct Platform {
+  bool hasBusAtomics = true;  ///< PCIe carries add, swap and compare-and-swap.
+  bool hasHmm = true;         ///< The kernel can move the process's own pages to a GPU and back.
+};
+
+/// Reads REWARP_SIM_LACKS, once. Throws InvalidValue for an unknown word.
+const Platform& platform();
 
 constexpr const char* kDefaultGpu = "gfx1100";
 

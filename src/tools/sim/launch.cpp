@@ -31,6 +31,7 @@ std::vector<std::pair<std::string, std::string>> launchEnvironment(const std::st
                                                                    const std::string& libraryFolder) {
   const std::string chosen = gpus.empty() ? kDefaultGpu : gpus;
   parseGpus(chosen);
+  platform();
   std::string preload = libraryFolder + "/librewarp_sim.so";
   if (!exists(preload)) fail(Status::NoDevice, "the virtual Radeon is not installed: {} is missing", preload);
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) {

@@ -51,6 +51,15 @@ std::optional<Format> formatNamed(std::string_view name) {
   return Format{row->format.bytes, row->format.isSigned, uint8_t(high ? 16 : 0), uint8_t(isHalf ? 16 : 32)};
 }
 
+CachePolicy readCachePolicy(Syntax& syntax) {
+  for (const char* name : {"slc", "dlc", "nt"}) syntax.modifier(name);
+  const bool glc = syntax.flag("glc"), sc0 = syntax.flag("sc0"), sc1 = syntax.flag("sc1");
+  const std::string_view scope = syntax.modifier("scope").value_or(""), hint = syntax.modifier("th").value_or("");
+  return {.returns = glc || sc0 || contains(hint, "RETURN"),
+          .reachesDevice = glc || sc1 || scope == "SCOPE_DEV" || scope == "SCOPE_SYS",
+          .reachesSystem = sc1 || scope == "SCOPE_SYS"};
+}
+
 Operand takeLoaded(Syntax& syntax, const Format& format) {
   Operand result = syntax.peel(Type::B32);
   result.offset = format.offset;

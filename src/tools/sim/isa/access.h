@@ -32,12 +32,24 @@ Operand takeStored(Syntax& syntax, const Format& format);
 void load(Wave& wave, const Pointers& pointers, const Format& format, unsigned firstRegister);
 void store(Wave& wave, const Pointers& pointers, const Format& format, unsigned firstRegister);
 
+/// What an instruction's modifiers say about the caches.
+struct CachePolicy {
+  bool returns = false;        ///< Of an atomic: it gives back the old value.
+  bool reachesDevice = false;  ///< Of a load or an invalidation: it goes past the compute unit's cache.
+  bool reachesSystem = false;  ///< Of an atomic, where `Gpu::keepsDeviceAtomics`: it must be atomic for the host too.
+};
+
+CachePolicy readCachePolicy(Syntax& syntax);
+
 struct AtomicOp {
   std::string_view names;
   unsigned bytes;
   /// `expected` is only for compare-and-swap.
   uint64_t (*update)(uint64_t old, uint64_t data, uint64_t expected);
   bool compares = false;
+
+  /// PCIe has only these three, on integers.
+  bool crossesBus() const { return compares || names.starts_with("swap") || isOneOf(names.substr(0, names.find(' ')), "add add_x2"); }
 };
 
 /// From the end of a mnemonic, such as "add_u32" or "cmpswap_x2". Null if unknown.

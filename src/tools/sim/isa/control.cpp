@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "support/error.h"
+#include "tools/sim/isa/access.h"
 #include "tools/sim/isa/families.h"
 #include "tools/sim/machine/clock.h"
 
@@ -10,12 +11,12 @@ namespace {
 
 constexpr unsigned kNoWait = ~0U;
 
-// The simulator has no pipeline, cache or arbiter for these to act on, and finishes every store at once.
+// These change no result here, since every store is finished at once. hazards.cpp looks at s_wait_alu.
 constexpr std::string_view kHints =
     "s_nop v_nop s_delay_alu s_clause s_waitcnt_depctr s_wait_alu s_waitcnt_vscnt s_wait_storecnt s_waitcnt_expcnt "
     "s_wait_expcnt s_wait_samplecnt s_wait_bvhcnt s_setprio s_inst_prefetch s_set_inst_prefetch_distance s_wakeup "
     "s_prefetch_data s_prefetch_inst s_prefetch_inst_pc_rel s_icache_inv s_dcache_inv s_dcache_wb s_gl1_inv "
-    "buffer_gl0_inv buffer_gl1_inv global_wb global_wbinv";
+    "buffer_gl0_inv global_wb global_wbinv";
 
 Action waitFor(unsigned vectorMemory, unsigned lds, unsigned scalarMemory) {
   return [=](Wave& wave) {
@@ -33,7 +34,7 @@ Action decodeCombinedWait(const Gpu& gpu, uint32_t bits) {
   return waitFor(bitField(bits, 0, 4) | bitField(bits, 14, 2) << 4, others, others);
 }
 
-Action findWait(const Syntax& syntax) {
+Action findWait(Syntax& syntax) {
   const std::string_view name = syntax.mnemonic();
   const uint32_t count = bitField(syntax.word(0), 0, 16);
   if (isOneOf(name, kHints)) return [](Wave&) {};
@@ -45,8 +46,13 @@ Action findWait(const Syntax& syntax) {
   if (name == "s_wait_loadcnt_dscnt") return waitFor(bitField(count, 8, 6), bitField(count, 0, 6), kNoWait);
   if (name == "s_wait_storecnt_dscnt") return waitFor(kNoWait, bitField(count, 0, 6), kNoWait);
   if (name == "s_wait_idle") return waitFor(0, 0, 0);
+  if (name == "buffer_gl1_inv") return [](Wave& wave) { wave.group->cache.invalidate(); };
   if (isOneOf(name, "global_inv buffer_inv buffer_wbl2")) {
-    return [](Wave& wave) { wave.waits.issue(Counter::VectorMemory); };
+    const bool acquires = name != "buffer_wbl2" && readCachePolicy(syntax).reachesDevice;
+    return [=](Wave& wave) {
+      if (acquires) wave.group->cache.invalidate();
+      wave.waits.issue(Counter::VectorMemory);
+    };
   }
   return {};
 }

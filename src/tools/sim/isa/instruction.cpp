@@ -23,6 +23,10 @@ Instruction decode(const Gpu& gpu, unsigned lanes, std::string_view text, std::s
   Instruction instruction;
   instruction.bytes = words.size_bytes();
   Syntax syntax(gpu, lanes, text, words, instruction);
+  if (gpu.generation == Generation::Gfx12) {
+    const ScalarTraffic traffic = scalarTrafficOf(syntax);
+    if (traffic.kind != ScalarTraffic::Kind::None) instruction.traffic = std::make_unique<ScalarTraffic>(traffic);
+  }
   for (const Family& family : kFamilies) {
     instruction.action = family.decode(syntax);
     if (!instruction.action) continue;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -21,6 +22,8 @@ struct Instruction {
   Action action;
   /// Registers that must not be waiting for a load.
   std::vector<RegisterSpan> uses;
+  /// Null unless the GPU has the hazard, and the instruction bears on it.
+  std::unique_ptr<const ScalarTraffic> traffic;
   /// How many registers of each kind the kernel must have been given.
   uint16_t vectorRegisters = 0;
   uint16_t accumulators = 0;
@@ -42,6 +45,7 @@ inline void execute(const Instruction& instruction, Wave& wave) {
   if (wave.waits.anyPending()) {
     for (const RegisterSpan span : instruction.uses) wave.waits.check(span);
   }
+  if (instruction.traffic && !launch.isRuntimes) wave.hazards.step(*instruction.traffic);
   instruction.action(wave);
 }
 

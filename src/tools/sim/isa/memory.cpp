@@ -10,10 +10,11 @@ namespace {
 
 enum class Space : uint8_t { Global, Flat, Scratch, Buffer };
 
-/// The kinds of memory that the lanes of a flat instruction turn out to reach.
+/// The kinds of memory that the lanes of an instruction turn out to reach.
 struct Reach {
   bool lds = false;
   bool other = false;
+  uint64_t coarseLanes = 0, fineLanes = 0;  ///< Those in global memory, by whether it is fine-grained.
 };
 
 struct Address {
@@ -29,22 +30,34 @@ struct Address {
       locateInBuffer(wave, bytes, pointers);
       return reach;
     }
-    const uint64_t base = scalar.read(wave) + offset;
+    const uint64_t base = scalar.read(wave);
     AddressSpace::Region region;
     forEachLane(wave.exec(), [&](unsigned lane) {
-      const uint64_t address = base + vector.read(wave, lane);
-      const uint64_t window = address & ~lowBits(32);
-      (space == Space::Flat && window == kLdsAperture ? reach.lds : reach.other) = true;
-      if (space == Space::Scratch || (space == Space::Flat && window == kScratchAperture)) {
+      // Hardware picks the kind of memory from the register alone, and adds the offset afterwards.
+      const uint64_t inRegister = base + vector.read(wave, lane), address = inRegister + offset;
+      const uint64_t window = space == Space::Flat ? inRegister & ~lowBits(32) : 0;
+      (window == kLdsAperture ? reach.lds : reach.other) = true;
+      if (space == Space::Scratch || window == kScratchAperture) {
         pointers[lane] = scratchPointer(wave, lane, address, bytes);
-      } else if (space == Space::Flat && window == kLdsAperture) {
+      } else if (window == kLdsAperture) {
         pointers[lane] = ldsPointer(wave, address, bytes);
       } else {
-        if (!region.holds(address, bytes)) region = wave.launch->memory.regionOf(address, bytes);
+        if (!region.holds(address, bytes)) region = globalRegion(wave, address, bytes);
         pointers[lane] = region.host + (address - region.address);
+        (region.fineGrained ? reach.fineLanes : reach.coarseLanes) |= uint64_t{1} << lane;
+        if (region.onHost) wave.launch->hostBytes += bytes;
       }
     });
     return reach;
+  }
+
+  const AddressSpace::Region& globalRegion(Wave& wave, uint64_t address, unsigned bytes) const {
+    const uint64_t window = address & ~lowBits(32);
+    if (space == Space::Flat && (window == kLdsAperture || window == kScratchAperture)) {
+      fail(Status::IllegalAddress, "a flat access reaches {} only by its offset, so hardware takes it for global memory",
+           window == kLdsAperture ? "LDS" : "scratch");
+    }
+    return wave.launch->memory.regionOf(address, bytes);
   }
 
   void locateInBuffer(Wave& wave, unsigned bytes, Pointers& pointers) const {
@@ -68,11 +81,39 @@ struct Address {
   }
 };
 
-/// The simulated memory is coherent, so these change nothing. Returns whether an atomic gives back the old value.
-bool readCachePolicy(Syntax& syntax) {
-  for (const char* name : {"slc", "dlc", "sc1", "nt", "scope"}) syntax.modifier(name);
-  const bool returnsOnGfx12 = contains(syntax.modifier("th").value_or(""), "RETURN");
-  return syntax.flag("glc") || syntax.flag("sc0") || returnsOnGfx12;
+/// A read that the compute unit's cache may serve.
+void noteCachedRead(Wave& wave, const Pointers& pointers, const Reach& reach, unsigned bytes) {
+  forEachLane(reach.coarseLanes, [&](unsigned lane) {
+    if (!wave.group->cache.readIsStale(pointers[lane], bytes)) return;
+    wave.launch->report("a load may get an old value: another work-group wrote it, and this one has not acquired since");
+  });
+}
+
+/// A read or an atomic that the L2 cache serves.
+void notePoll(Wave& wave, const Pointers& pointers, const Reach& reach, unsigned bytes) {
+  Launch& launch = *wave.launch;
+  forEachLane(reach.coarseLanes, [&](unsigned lane) {
+    wave.group->cache.evict(pointers[lane], bytes);
+    if (!launch.polled.readIsStale(pointers[lane], launch.copies)) return;
+    launch.report("a load may never see what a copy wrote to device memory while the kernel was running");
+  });
+}
+
+void noteWrite(Wave& wave, const Pointers& pointers, const Reach& reach, unsigned bytes) {
+  const std::byte *start = nullptr, *end = nullptr;
+  forEachLane(reach.coarseLanes, [&](unsigned lane) {
+    wave.group->cache.evict(pointers[lane], bytes);
+    if (!start) start = pointers[lane];
+    end = pointers[lane] + bytes;
+  });
+  if (start && wave.launch->isCopy) wave.launch->copies.add(start, end);
+}
+
+/// Why the atomic would do nothing on fine-grained host memory, or null if it works. ROCm's tables of atomics say so.
+const char* reasonToDrop(const Gpu& gpu, const AtomicOp& op, const CachePolicy& policy) {
+  if (gpu.integrated || (gpu.keepsDeviceAtomics() && !policy.reachesSystem)) return nullptr;
+  if (!platform().hasBusAtomics) return "this machine's PCIe carries no atomics";
+  return op.crossesBus() ? nullptr : "PCIe carries only add, swap and compare-and-swap";
 }
 
 /// The operands of the address that come after the data.
@@ -95,7 +136,8 @@ auto counting(const Syntax& syntax, Space space, const Operand& result) {
 }
 
 Action decodeTransfer(Syntax& syntax, Space space, const Format& format, bool loads) {
-  readCachePolicy(syntax);
+  const CachePolicy policy = readCachePolicy(syntax);
+  const auto note = !loads ? noteWrite : policy.reachesDevice ? notePoll : noteCachedRead;
   Address address{space};
   const Operand result = loads ? takeLoaded(syntax, format) : Operand{};
   if (space != Space::Buffer) address.vector = syntax.take();
@@ -104,13 +146,16 @@ Action decodeTransfer(Syntax& syntax, Space space, const Format& format, bool lo
   return [=, transfer = loads ? load : store, count = counting(syntax, space, result)](Wave& wave) {
     Pointers pointers;
     const Reach reach = address.locate(wave, format.bytes, pointers);
+    note(wave, pointers, reach, format.bytes);
     transfer(wave, pointers, format, data.index);
     count(wave, reach);
   };
 }
 
 Action decodeAtomic(Syntax& syntax, Space space, const AtomicOp& op) {
-  const bool returns = readCachePolicy(syntax);
+  const CachePolicy policy = readCachePolicy(syntax);
+  const bool returns = policy.returns;
+  const char* const dropped = reasonToDrop(syntax.gpu(), op, policy);
   Address address{space};
   Operand result;
   if (space != Space::Buffer) {
@@ -126,6 +171,8 @@ Action decodeAtomic(Syntax& syntax, Space space, const AtomicOp& op) {
   return [=, &op, count = counting(syntax, space, result)](Wave& wave) {
     Pointers pointers;
     const Reach reach = address.locate(wave, op.bytes, pointers);
+    if (dropped && reach.fineLanes) fail(Status::IllegalState, "an atomic on host memory would be lost: {}", dropped);
+    notePoll(wave, pointers, reach, op.bytes);
     applyAtomic(wave, pointers, op, data, expected, result);
     count(wave, reach);
   };

@@ -146,6 +146,17 @@ std::optional<Syntax> Syntax::partner() const {
   return Syntax(gpu_, lanes_, partner_, words_, instruction_);
 }
 
+std::vector<Operand> Syntax::registers() const {
+  std::vector<Operand> list;
+  for (std::string_view text : operands_) {
+    removePrefix(text, "-");
+    unwrap(text, "neg(", ")");
+    unwrap(text, "|", "|");
+    list.push_back(parseRegister(text).value_or(Operand{}));
+  }
+  return list;
+}
+
 Operand Syntax::peel(Type type) {
   if (operandsLeft() == 0) reject("form with so few operands");
   const std::string_view whole = operands_[next_++];

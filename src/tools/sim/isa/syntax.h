@@ -25,6 +25,9 @@ class Syntax {
   /// The second operation of a dual instruction.
   std::optional<Syntax> partner() const;
 
+  /// All operands, taken or not. One that is no register is off.
+  std::vector<Operand> registers() const;
+
   size_t operandsLeft() const { return operands_.size() - next_; }
   /// The next operand, with a constant encoded as `type`. The caller must pass it to `use` or `loadInto`.
   Operand peel(Type type);

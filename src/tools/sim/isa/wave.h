@@ -3,9 +3,12 @@
 #include <array>
 #include <bit>
 #include <functional>
+#include <string_view>
 #include <vector>
 
 #include "support/bits.h"
+#include "tools/sim/isa/hazards.h"
+#include "tools/sim/isa/visibility.h"
 #include "tools/sim/isa/waits.h"
 #include "tools/sim/machine/address_space.h"
 
@@ -37,7 +40,14 @@ void forEachLane(uint64_t mask, Function&& function) {
 /// What the waves of one kernel launch share.
 struct Launch {
   AddressSpace& memory;
+  CopyLog& copies;
   std::function<void()> interrupt;
+  /// Tells the user of something that the running instruction may get wrong on hardware.
+  std::function<void(std::string_view)> report;
+  bool isRuntimes = false;  ///< The kernel is one of HIP's own, which are not ours to judge.
+  bool isCopy = false;
+  PolledWords polled;
+  uint64_t hostBytes = 0;  ///< How much its vector instructions have moved across the bus.
   unsigned lanes = 0;
   unsigned vectorRegisters = 0;
   unsigned accumulators = 0;
@@ -52,6 +62,7 @@ struct Launch {
 
 struct Group {
   std::vector<uint32_t> lds;
+  UnitCache cache;
   unsigned slot = 0;  ///< Unique among resident groups.
   unsigned live = 0;
   unsigned arrived = 0;
@@ -83,6 +94,7 @@ struct Wave {
   std::vector<uint32_t> vectors;
   std::vector<uint32_t> scratch;
   Waits waits;
+  ScalarHazards hazards;
 
   /// One vector register, for all lanes.
   uint32_t* row(unsigned index) {

@@ -49,14 +49,17 @@ void describeApertures(kfd_ioctl_get_process_apertures_new_args& arguments, size
 }
 
 void allocate(Allocations& allocations, kfd_ioctl_alloc_memory_of_gpu_args& arguments) {
+  const bool onHost = !(arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM);
   if (arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_USERPTR) {
     arguments.handle =
         allocations.pin(arguments.va_addr, arguments.size, reinterpret_cast<std::byte*>(arguments.mmap_offset));
-    return;
+  } else {
+    arguments.handle = allocations.allocate(arguments.va_addr, arguments.size, onHost ? 0 : arguments.gpu_id);
+    arguments.mmap_offset = allocations.find(arguments.handle).fileOffset;
   }
-  const uint32_t owner = arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM ? arguments.gpu_id : 0;
-  arguments.handle = allocations.allocate(arguments.va_addr, arguments.size, owner);
-  arguments.mmap_offset = allocations.find(arguments.handle).fileOffset;
+  AddressSpace::Region& region = allocations.find(arguments.handle).region;
+  region.onHost = onHost;
+  region.fineGrained = onHost && arguments.flags & KFD_IOC_ALLOC_MEM_FLAGS_COHERENT;
 }
 
 void changeMapping(AddressSpace& memory, Allocation& allocation, kfd_ioctl_map_memory_to_gpu_args& arguments,
@@ -140,7 +143,7 @@ int Driver::control(unsigned long request, void* arguments) {
   const unsigned long command = _IOC_NR(request);
   try {
     for (const auto part :
-         {&Driver::controlEvents, &Driver::controlMemory, &Driver::controlSharing, &Driver::controlDevice}) {
+         {&Driver::controlEvents, &Driver::controlMemory, &Driver::controlSharing, &Driver::controlMirroring, &Driver::controlDevice}) {
       if (const int result = (this->*part)(command, arguments); result != ENOTTY) return result;
     }
     debug(format("the virtual Radeon's driver has no request {:#x}", command));

@@ -36,6 +36,7 @@ class Driver {
   Driver();
   int controlEvents(unsigned long request, void* arguments);
   int controlSharing(unsigned long request, void* arguments);
+  int controlMirroring(unsigned long request, void* arguments);
   int controlMemory(unsigned long request, void* arguments);
   int controlDevice(unsigned long request, void* arguments);
 

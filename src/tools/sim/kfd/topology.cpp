@@ -16,7 +16,9 @@ std::string properties(std::initializer_list<std::pair<const char*, uint64_t>> v
 }
 
 std::string pciLink(uint64_t from, uint64_t to) {
-  return properties({{"type", 2}, {"node_from", from}, {"node_to", to}, {"weight", 20}, {"flags", 1}});
+  constexpr uint64_t kEnabled = 1, kNoAtomicsOfEitherWidth = 0b1100;
+  const uint64_t flags = kEnabled | (platform().hasBusAtomics ? 0 : kNoAtomicsOfEitherWidth);
+  return properties({{"type", 2}, {"node_from", from}, {"node_to", to}, {"weight", 20}, {"flags", flags}});
 }
 
 void addCpu(Files& files, size_t gpuCount) {
@@ -32,7 +34,8 @@ void addCpu(Files& files, size_t gpuCount) {
 }
 
 void addGpu(Files& files, const Gpu& gpu, uint32_t index) {
-  constexpr uint64_t kDoorbellsOfVega = 2 << 12;
+  constexpr uint64_t kDoorbellsOfVega = 2 << 12, kSharedVirtualMemory = 1 << 27;
+  const uint64_t capabilities = kDoorbellsOfVega | (platform().hasHmm ? kSharedVirtualMemory : 0);
   constexpr uint64_t kPublicMemory = 1, kPrivateMemory = 2;
   const std::string node = format("nodes/{}/", index + 1);
   const uint32_t simds = gpu.isInstinct() ? 4 : 2;
@@ -60,7 +63,7 @@ void addGpu(Files& files, const Gpu& gpu, uint32_t index) {
                                            {"num_cp_queues", 24},
                                            {"max_engine_clk_fcompute", 1000},
                                            {"fw_version", 1000},
-                                           {"capability", kDoorbellsOfVega},
+                                           {"capability", capabilities},
                                            {"unique_id", kFirstGpuId + index},
                                            {"num_xcc", 1}});
   // The host cannot reach private memory, so a program that reads a device pointer crashes as it may on hardware.

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <map>
 
 namespace rewarp::sim {
@@ -13,17 +14,27 @@ class AddressSpace {
     uint64_t address = 0;
     uint64_t size = 0;
     std::byte* host = nullptr;
+    bool onHost = false;  ///< It lies across the bus, and not in video memory.
+    /// The host sees each access at once, so the GPU's L2 cache neither holds it nor does its atomics.
+    bool fineGrained = false;
 
     bool holds(uint64_t start, uint64_t bytes) const {
       return start - address < size && bytes <= size - (start - address);
     }
   };
 
-  void map(const Region& region) { regions_[region.address] = region; }
-  void unmap(uint64_t address) {
-    regions_.erase(address);
-    recent_ = {};
-  }
+  /// Pages of the process's own that GPUs reach at the same address, through the kernel's HMM.
+  struct Mirror {
+    uint64_t end = 0;
+    unsigned gpus = 0;  ///< One bit for each that has access.
+    bool migrated = false;
+    bool fineGrained = true;
+  };
+
+  void map(const Region& region);
+  void unmap(uint64_t address);
+  /// Calls `change` for each run of pages in the range. Pages that were not mirrored start as the default.
+  void changeMirrors(uint64_t address, uint64_t size, const std::function<void(Mirror&)>& change);
 
   /// These throw IllegalAddress unless all the bytes lie in one region.
   const Region& regionOf(uint64_t address, uint64_t bytes) {
@@ -40,9 +51,14 @@ class AddressSpace {
   }
 
  private:
+  using Mirrors = std::map<uint64_t, Mirror>;
+
   Region search(uint64_t address, uint64_t bytes) const;
+  /// Makes sure that no run crosses `address`, and gives the first one from there on.
+  Mirrors::iterator splitMirrorsAt(uint64_t address);
 
   std::map<uint64_t, Region> regions_;
+  Mirrors mirrors_;
   Region recent_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <tuple>
 
 #include "tools/sim/decoder/client.h"
@@ -26,6 +27,9 @@ class Code {
   /// The instruction's text, as far as it is known.
   std::string textAt(uint64_t address) const;
 
+  /// True only the first time, so that an instruction is reported once.
+  bool claimReport(uint64_t address) { return reported_.insert(address).second; }
+
  private:
   const Instruction& decodeAt(uint64_t index);
 
@@ -35,6 +39,7 @@ class Code {
   std::vector<uint32_t> words_;
   std::map<uint64_t, Disassembly> disassembly_;
   std::vector<std::unique_ptr<Instruction>> instructions_;
+  std::set<uint64_t> reported_;
 };
 
 struct LoadedKernel {

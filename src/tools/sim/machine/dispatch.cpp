@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/error.h"
+#include "support/log.h"
 #include "tools/sim/machine/events.h"
 
 namespace rewarp::sim {
@@ -15,12 +16,14 @@ constexpr uint32_t kGarbage = 0xdeadbeef;
 constexpr unsigned kInstructionsPerTurn = 2000;
 constexpr unsigned kBarriersPerTurn = 64;
 
+constexpr uint64_t kMostScratchBytesOfWave = 8191 << 10;
+
 unsigned lanesOf(const Gpu& gpu, const KernelDescriptor& descriptor) {
   return !gpu.isInstinct() && bitField(descriptor.properties, 10, 1) ? 32 : 64;
 }
 
 Launch describeLaunch(const Hardware& hardware, const DispatchPacket& packet, const KernelDescriptor& descriptor) {
-  Launch launch{hardware.memory, [&events = hardware.events] { events.interrupt(); }};
+  Launch launch{.memory = hardware.memory, .copies = hardware.copies, .interrupt = [&events = hardware.events] { events.interrupt(); }};
   launch.lanes = lanesOf(hardware.gpu, descriptor);
   const unsigned granule = hardware.gpu.isInstinct() || launch.lanes == 32 ? 8 : 4;
   const unsigned registers = (bitField(descriptor.resources1, 0, 6) + 1) * granule;
@@ -31,6 +34,9 @@ Launch describeLaunch(const Hardware& hardware, const DispatchPacket& packet, co
   launch.ldsBytes = alignUp(packet.ldsBytes, 16);
   if (launch.ldsBytes > kLdsBytes) {
     fail(Status::LaunchOutOfResources, "a kernel asks for {} bytes of LDS, of {}", packet.ldsBytes, kLdsBytes);
+  }
+  if (uint64_t{launch.scratchBytes} * launch.lanes > kMostScratchBytesOfWave) {
+    fail(Status::LaunchOutOfResources, "a kernel asks for {} bytes of scratch a lane, more than ROCm gives", launch.scratchBytes);
   }
   return launch;
 }
@@ -52,6 +58,12 @@ Dispatch::Dispatch(const Hardware& hardware, const DispatchOrigin& origin)
           hardware.code.find(hardware.memory, hardware.gpu, lanesOf(hardware.gpu, descriptor_), packet_.descriptor)),
       launch_(describeLaunch(hardware, packet_, descriptor_)),
       userScalars_(userScalars()) {
+  launch_.isRuntimes = kernel_.name.starts_with("__amd_");
+  launch_.isCopy = launch_.isRuntimes && kernel_.name.find("_copy") != std::string::npos;
+  launch_.report = [this](std::string_view problem) {
+    if (launch_.isRuntimes || !kernel_.code->claimReport(runningAddress_)) return;
+    warn(format("the virtual Radeon reports: {}\n  at {}", problem, place()));
+  };
   uint64_t items = 1;
   for (int axis = 0; axis < 3; ++axis) {
     items *= packet_.groupSize[axis];
@@ -117,6 +129,7 @@ void Dispatch::startWave(Resident& resident, unsigned index, const std::array<ui
   wave.indexing = 0;
   wave.barrierPhase = resident.group.phase;
   wave.waits.clear();
+  wave.hazards = {};
   setScalars(wave, resident, index);
   wave.vectors.assign(size_t{lanes} * launch_.rows(), kGarbage);
   wave.scratch.assign(size_t{lanes} * launch_.scratchBytes / 4, kGarbage);
@@ -150,6 +163,7 @@ void Dispatch::admit() {
   }
   const unsigned waves = divideRoundingUp(uint64_t{size[0]} * size[1] * size[2], launch_.lanes);
   resident.group.lds.assign(launch_.ldsBytes / 4, kGarbage);
+  resident.group.cache.invalidate();
   resident.group.live = waves;
   resident.group.arrived = 0;
   resident.waves.resize(waves);
@@ -157,22 +171,27 @@ void Dispatch::admit() {
   statistics_.waves += waves;
 }
 
+std::string Dispatch::place() const {
+  const auto [x, y, z] = runningGroup_->position;
+  const auto offset = static_cast<int64_t>(runningAddress_ - packet_.descriptor) - descriptor_.entryOffset;
+  return format("`{}`, {}{:+#x} on {}, work-group ({}, {}, {}), wave {}", kernel_.code->textAt(runningAddress_),
+                kernel_.name, offset, hardware_.gpu.name, x, y, z, runningWave_ - runningGroup_->waves.data());
+}
+
 void Dispatch::runWave(Resident& resident, Wave& wave) {
   Code& code = *kernel_.code;
-  uint64_t address = wave.pc;
+  runningGroup_ = &resident;
+  runningWave_ = &wave;
   try {
     for (unsigned budget = kInstructionsPerTurn; budget > 0 && wave.state == WaveState::Ready; --budget) {
-      address = wave.pc;
-      const Instruction& instruction = code.at(address);
+      runningAddress_ = wave.pc;
+      const Instruction& instruction = code.at(runningAddress_);
       wave.pc += instruction.bytes;
       ++statistics_.instructions[static_cast<size_t>(instruction.unit)];
       execute(instruction, wave);
     }
   } catch (const Error& error) {
-    const auto [x, y, z] = resident.position;
-    const auto offset = static_cast<int64_t>(address - packet_.descriptor) - descriptor_.entryOffset;
-    fail(error.status(), "{}\n  at `{}`, {}{:+#x} on {}, work-group ({}, {}, {}), wave {}", error.what(),
-         code.textAt(address), kernel_.name, offset, hardware_.gpu.name, x, y, z, &wave - resident.waves.data());
+    fail(error.status(), "{}\n  at {}", error.what(), place());
   }
 }
 

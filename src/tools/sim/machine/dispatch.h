@@ -17,6 +17,7 @@ struct Hardware {
   AddressSpace& memory;
   Events& events;
   CodeCache& code;
+  CopyLog& copies;
 };
 
 /// What a kernel can learn of its launch: two GPU addresses and the packet's number.
@@ -47,6 +48,8 @@ class Dispatch {
   std::vector<uint32_t> userScalars() const;
   void runGroup(Resident& resident);
   void runWave(Resident& resident, Wave& wave);
+  /// Where the running instruction is, for a message.
+  std::string place() const;
 
   Hardware hardware_;
   DispatchOrigin origin_;
@@ -63,6 +66,9 @@ class Dispatch {
   std::list<Resident> residents_;
   std::list<Resident> spare_;
   Statistics statistics_;
+  const Resident* runningGroup_ = nullptr;
+  const Wave* runningWave_ = nullptr;
+  uint64_t runningAddress_ = 0;
 };
 
 }  // namespace rewarp::sim

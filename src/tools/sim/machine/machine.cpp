@@ -25,7 +25,7 @@ std::unique_lock<std::mutex> Machine::pause() {
 
 uint32_t Machine::addQueue(const Gpu& gpu, const Ring& ring) {
   if (nextQueue_ == 0) std::thread(&Machine::run, this).detach();
-  queues_.try_emplace(nextQueue_, Hardware{gpu, memory_, events_, code_}, ring);
+  queues_.try_emplace(nextQueue_, Hardware{gpu, memory_, events_, code_, copies_}, ring);
   return nextQueue_++;
 }
 

@@ -41,6 +41,7 @@ class Machine {
   AddressSpace memory_;
   Events events_;
   CodeCache code_;
+  CopyLog copies_;
   std::map<uint32_t, Queue> queues_;
   uint32_t nextQueue_ = 0;
 };

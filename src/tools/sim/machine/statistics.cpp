@@ -36,9 +36,9 @@ void report(const Statistics& statistics, const std::string& kernel, const Gpu& 
   const auto [scalar, vector, memory, wait] = statistics.instructions;
   const std::string line = format(
       R"({{"kernel":"{}","gpu":"{}","waves":{},"lanes":{},"instructions":{},"scalar":{},"vector":{},"memory":{},)"
-      R"("wait":{},"vgprs":{},"scratch":{},"lds":{}}})",
+      R"("wait":{},"vgprs":{},"scratch":{},"lds":{},"host_bytes":{}}})",
       escaped(kernel), gpu.name, statistics.waves, launch.lanes, scalar + vector + memory + wait, scalar, vector,
-      memory, wait, launch.vectorRegisters + launch.accumulators, launch.scratchBytes, launch.ldsBytes);
+      memory, wait, launch.vectorRegisters + launch.accumulators, launch.scratchBytes, launch.ldsBytes, launch.hostBytes);
   if (!destination.writeAll(line + "\n")) warnOnce(format("cannot write statistics: {}", lastSystemError()));
 }
 
