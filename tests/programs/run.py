@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-SUITES = ["language", "language_debug", "algorithms", "lock_step", "guest", "host", "host_shared_per_thread"]
+SUITES = ["language", "language_debug", "algorithms", "lock_step", "guest", "radeon", "host", "host_shared_per_thread"]
 SUITES += ["language_newest", "host_newest"]
 SUITES += ["clusters", "newest_ptx"]
 

@@ -3,8 +3,9 @@
 #include "api/cuda/library.h"
 #include "driver/runtime/capture.h"
 #include "driver/runtime/memory.h"
+#include "driver/runtime/migration.h"
 
-// Hints about managed memory. Both sides can always reach it, so none of them needs to move anything.
+// Hints about managed memory. Both sides can always reach it, so they bear only on speed.
 namespace rewarp::api {
 namespace {
 
@@ -40,15 +41,21 @@ void cuMemAdvise_v2(CUdeviceptr address, size_t bytes, CUmem_advise kind, CUmemL
       default: reject("known advice");
     }
   });
+  const bool namesPlace = kind == CU_MEM_ADVISE_SET_PREFERRED_LOCATION || kind >= CU_MEM_ADVISE_SET_ACCESSED_BY;
+  const bool aboutDevice = namesPlace && location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+  Device& told = aboutDevice ? runtime::deviceAt(location.id) : *runtime::allocationCovering(address, bytes)->device;
+  told.backend().advise(address, bytes, static_cast<device::Advice>(kind), namesPlace && !aboutDevice);
 }
 
 void cuMemAdvise(CUdeviceptr address, size_t bytes, CUmem_advise kind, CUdevice device) {
   api::cuMemAdvise_v2(address, bytes, kind, locationOf(device));
 }
 
-void cuMemPrefetchAsync_v2(CUdeviceptr address, size_t bytes, CUmemLocation location, unsigned flags, Stream&) {
+void cuMemPrefetchAsync_v2(CUdeviceptr address, size_t bytes, CUmemLocation location, unsigned flags, Stream& stream) {
   requireFlags(flags, 0);
   runtime::changeAdvice(address, bytes, [to = checked(location)](Advice& advice) { advice.lastPrefetch = to; });
+  const bool toDevice = location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+  runtime::prefetch(stream, address, bytes, toDevice ? &runtime::deviceAt(location.id) : nullptr);
 }
 
 void cuMemPrefetchAsync(CUdeviceptr address, size_t bytes, CUdevice device, Stream& stream) {

@@ -138,7 +138,8 @@ int feature(CUdevice_attribute attribute, const Device& device) {
     ATTRIBUTE(CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, hostMemory);
     ATTRIBUTE(HOST_NATIVE_ATOMIC_SUPPORTED, hostMemory);
     ATTRIBUTE(MANAGED_MEMORY, true);
-    ATTRIBUTE(CONCURRENT_MANAGED_ACCESS, true);
+    ATTRIBUTE(CONCURRENT_MANAGED_ACCESS, device.info().concurrentManagedAccess);
+    ATTRIBUTE(INTEGRATED, device.info().integrated);
     ATTRIBUTE(CAN_USE_STREAM_MEM_OPS_V1, true);
     ATTRIBUTE(CAN_USE_64_BIT_STREAM_MEM_OPS_V1, true);
     ATTRIBUTE(CAN_USE_STREAM_WAIT_VALUE_NOR_V1, true);

@@ -26,7 +26,7 @@ struct Entry {
 uint64_t sizeLimit() { return environmentNumber("REWARP_CACHE_SIZE").value_or(kDefaultLimit); }
 
 std::string keyOf(const Job& job) {
-  std::string description = format("{} {}", hashOf(job.text), job.link);
+  std::string description = format("{} {} {}", hashOf(job.text), job.link, job.oldestCompiler);
   for (const std::string& flag : job.flags) description += "\n" + flag;
   return hashOf(description);
 }
@@ -110,14 +110,14 @@ std::optional<std::string> lookUp(const Job& job) {
   const std::string folder = cacheFolder();
   auto entry = isUsable(folder) ? readEntry(folder, key) : std::nullopt;
   if (!entry) return std::nullopt;
-  const auto compiler = findCompiler();
+  const auto compiler = findCompiler(job.oldestCompiler);
   if (compiler && hashOf(compiler->identity) != entry->compiler) return std::nullopt;
   touchFile(pathOf(folder, key));
   return std::move(entry->code);
 }
 
 std::string compileAndStore(const Job& job) {
-  const Compiler compiler = requireCompiler();
+  const Compiler compiler = requireCompiler(job.oldestCompiler);
   debug(format("compiling kernel {} with {}", job.name, compiler.path));
   Entry entry{hashOf(compiler.identity), compiler.run(job)};
   store(keyOf(job), entry);

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "compiler/codegen/compiler.h"
+#include "compiler/codegen/compiler_choice.h"
 
 /// Compiled code on disk. Safe on any thread and between processes. A disk that fails only costs time.
 namespace rewarp::codegen {

@@ -1,8 +1,6 @@
 #include "compiler/codegen/compiler.h"
 
-#include <algorithm>
-#include <cstdlib>
-
+#include "compiler/codegen/compiler_choice.h"
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -13,53 +11,10 @@
 namespace rewarp::codegen {
 namespace {
 
-constexpr unsigned kOldestVersion = 19;
-constexpr unsigned kNewestTestedVersion = 22;
-
-/// Zig carries a whole clang and lld, and is the smallest way to get them on Windows.
-bool isZig(const std::string& path) { return path.ends_with(format("/zig{}", kProgramSuffix)); }
-
-// Every clang keeps its own headers in ../lib/clang/VERSION.
-unsigned installedVersion(const std::string& realBinary) {
-  const size_t suffix = realBinary.rfind("/clang-");
-  if (suffix == realBinary.rfind('/') && suffix != std::string::npos) {
-    if (const int named = std::atoi(realBinary.c_str() + suffix + 7); named > 0) return named;
-  }
-  int version = 0;
-  for (const FileFacts& entry : listFolder(folderOf(realBinary) + "/../lib/clang")) {
-    version = std::max(version, std::atoi(entry.name.c_str()));
-  }
-  return version;
-}
-
-std::optional<Compiler> inspect(const std::string& name) {
-  const auto path = findProgram(name);
-  if (!path) return std::nullopt;
-  const std::string binary = realPath(*path);
-  const FileFacts facts = factsOf(binary).value_or(FileFacts{});
-  return Compiler{*path, installedVersion(binary), format("{} {} {}", binary, facts.bytes, facts.modified)};
-}
-
-std::vector<std::string> candidateNames() {
-  std::vector<std::string> names;
-  for (unsigned version = kNewestTestedVersion; version >= kOldestVersion; --version) {
-    names.push_back(format("clang-{}", version));
-  }
-  // On Windows the clang on PATH is often Visual Studio's, which cannot compile for AMD GPUs.
-  if (!kOnWindows) names.emplace_back("clang");
-  for (const std::string& folder : rocmFolders()) {
-    for (const char* place : {"/llvm/bin/clang", "/bin/clang"}) names.push_back(folder + place);
-  }
-  if (kOnWindows) names.emplace_back("clang");
-  for (unsigned ahead = 1; ahead <= 8; ++ahead) names.push_back(format("clang-{}", kNewestTestedVersion + ahead));
-  if (kOnWindows) names.emplace_back("zig");
-  return names;
-}
-
 std::string requireLinker(const Compiler& compiler) {
   const std::string beside = folderOf(realPath(compiler.path)) + "/ld.lld";
   for (const std::string& name : {beside, format("ld.lld-{}", compiler.version),
-                                  format("ld.lld-{}", kNewestTestedVersion), std::string("ld.lld")}) {
+                                  format("ld.lld-{}", kNewestTestedCompiler), std::string("ld.lld")}) {
     if (auto path = findProgram(name)) return *path;
   }
   fail(Status::CompilerNotFound, "found no ld.lld beside {} or on PATH; install the lld package", compiler.path);
@@ -106,42 +61,6 @@ std::string Compiler::run(const Job& job) const {
 void dumpIfAsked(const std::string& kernel, const std::string& suffix, const std::function<std::string()>& text) {
   if (const auto folder = environment("REWARP_DUMP_DIR"))
     writeFileAtomically(format("{}/{:.200}.{}", *folder, kernel, suffix), text());
-}
-
-std::optional<Compiler> findCompiler() {
-  if (const auto chosen = environment("REWARP_CLANG")) {
-    auto compiler = inspect(*chosen);
-    return compiler && (compiler->version == 0 || compiler->version >= kOldestVersion) ? compiler : std::nullopt;
-  }
-  for (const std::string& name : candidateNames()) {
-    if (auto compiler = inspect(name); compiler && compiler->version >= kOldestVersion) return compiler;
-  }
-  return std::nullopt;
-}
-
-Compiler requireCompiler() {
-  if (auto compiler = findCompiler()) return *compiler;
-  if (const auto chosen = environment("REWARP_CLANG")) {
-    fail(Status::CompilerNotFound, "REWARP_CLANG={} is not a clang of version {} or later", *chosen, kOldestVersion);
-  }
-  fail(Status::CompilerNotFound, "found no clang {} or later on PATH or in ROCm; install one, or set REWARP_CLANG",
-       kOldestVersion);
-}
-
-std::vector<std::string> rocmFolders() {
-  std::vector<std::string> folders;
-  for (const char* variable : {"HIP_PATH", "ROCM_PATH"}) {
-    if (auto folder = environment(variable)) folders.push_back(*folder);
-  }
-  if (!kOnWindows) folders.emplace_back("/opt/rocm");
-  const std::string parent = kOnWindows ? environment("ProgramFiles").value_or("C:") + "/AMD/ROCm/" : "/opt/";
-  std::vector<std::string> versioned;
-  for (const FileFacts& entry : listFolder(parent)) {
-    if (kOnWindows || entry.name.starts_with("rocm-")) versioned.push_back(parent + entry.name);
-  }
-  std::sort(versioned.begin(), versioned.end());
-  folders.insert(folders.end(), versioned.rbegin(), versioned.rend());
-  return folders;
 }
 
 }  // namespace rewarp::codegen

@@ -1,11 +1,12 @@
 #pragma once
 
 #include <functional>
-#include <optional>
 #include <string>
 #include <vector>
 
 namespace rewarp::codegen {
+
+inline constexpr unsigned kOldestCompiler = 19;
 
 /// Everything that decides the code, apart from the compiler itself.
 struct Job {
@@ -13,7 +14,8 @@ struct Job {
   std::string text;  ///< LLVM IR.
   /// clang's target, optimisation level and kind of output: {"--target=x86_64-linux-gnu", "-O2", "-c"}.
   std::vector<std::string> flags;
-  bool link = false;  ///< Make a shared object of clang's output, with lld.
+  bool link = false;                          ///< Make a shared object of clang's output, with lld.
+  unsigned oldestCompiler = kOldestCompiler;  ///< The first version whose code is right for the target.
 };
 
 struct Compiler {
@@ -24,15 +26,6 @@ struct Compiler {
   /// The compiler's output. Needs no disk. Throws Internal with the compiler's first complaint.
   std::string run(const Job& job) const;
 };
-
-/// REWARP_CLANG if that is set; else the newest clang 19 or later on PATH; else ROCm's. Runs nothing.
-std::optional<Compiler> findCompiler();
-
-/// Throws CompilerNotFound, with what to install.
-Compiler requireCompiler();
-
-/// The folders where ROCm may be installed, best first. They need not exist.
-std::vector<std::string> rocmFolders();
 
 /// Writes a file for a kernel if REWARP_DUMP_DIR is set.
 void dumpIfAsked(const std::string& kernel, const std::string& suffix, const std::function<std::string()>& text);

@@ -105,24 +105,21 @@ std::string formatRecord(RecordReader reader) {
 }
 
 void drainPrints(RecordBuffer& header, std::span<std::byte> records, KernelOutput& output) {
-  const std::atomic_ref reserved(header.reserved);
   // One word past the capacity has room for the mark of an overflow.
-  while (header.consumed + sizeof(uint64_t) <= records.size()) {
+  while (header.consumed <= records.size() - sizeof(uint64_t)) {
     std::byte* record = &records[header.consumed];
     const uint64_t size = std::atomic_ref(*reinterpret_cast<uint64_t*>(record)).load(std::memory_order_acquire);
     if (size == 0) break;
     if (size % 8 != 0 || size >= records.size() - header.consumed) {
       output.overflowed = true;
       std::memset(record, 0, records.size() - header.consumed);
-      header.consumed = 0;
-      return reserved.store(0);
+      header.consumed = kOverflowed;
+      return;
     }
     output.printed += formatRecord(RecordReader({reinterpret_cast<const char*>(record) + 8, size - 8}));
     std::memset(record, 0, size);
     header.consumed += size;
   }
-  uint64_t expected = header.consumed;
-  if (expected != 0 && reserved.compare_exchange_strong(expected, 0)) header.consumed = 0;
 }
 
 void drainAsserts(RecordBuffer& header, const StringReader& readString, KernelOutput& output) {
@@ -153,6 +150,16 @@ KernelOutput drainRecords(std::span<std::byte> buffer, const StringReader& readS
   drainPrints(header, buffer.subspan(sizeof header), output);
   drainAsserts(header, readString, output);
   return output;
+}
+
+void rewindRecords(std::span<std::byte> buffer) {
+  RecordBuffer& header = *reinterpret_cast<RecordBuffer*>(buffer.data());
+  const std::atomic_ref reserved(header.reserved);
+  if (header.consumed == kOverflowed) {
+    reserved = header.consumed = 0;
+  } else if (uint64_t expected = header.consumed; expected != 0 && reserved.compare_exchange_strong(expected, 0)) {
+    header.consumed = 0;
+  }
 }
 
 }  // namespace rewarp::ptx

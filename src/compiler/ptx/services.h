@@ -59,5 +59,7 @@ struct KernelOutput {
 
 /// Takes the finished records out of the buffer. Kernels may be running, but only one host thread may drain at a time.
 KernelOutput drainRecords(std::span<std::byte> buffer, const StringReader& readString);
+/// Gives the room of drained records back to kernels, unless they have claimed more since.
+void rewindRecords(std::span<std::byte> buffer);
 
 }  // namespace rewarp::ptx

@@ -31,10 +31,20 @@ struct Info {
   bool sharesHostMemory = false;
   /// The vendor's runtime has applied CUDA_VISIBLE_DEVICES itself, so its indices must not be applied again.
   bool alreadyFiltered = false;
+  bool integrated = false;  ///< A GPU inside the processor, whose memory is part of the host's.
+  /// A kernel's add, exchange and compare-and-swap on pinned memory are atomic for the host's threads too.
+  bool hostAtomics = true;
+  bool concurrentManagedAccess = true;  ///< The host may use managed memory while kernels run.
+  bool migratesManagedMemory = false;   ///< `fetch`, `returnToHost` and `advise` have an effect.
+  /// For each thread: the stack of a recursive kernel under CUDA's default limit, and the most local memory.
+  uint32_t stackBytes = 16 << 10, localBytes = 512 << 10;
 };
 
 /// Kernels reach Pinned and Managed memory at the same address as the host does.
 enum class MemoryKind : uint8_t { Device, Pinned, Managed };
+
+/// What an application can say about managed memory. The numbers are CUDA's and HIP's.
+enum class Advice : uint8_t { ReadMostly = 1, NotReadMostly, Preferred, NoPreference, AccessedBy, NotAccessedBy };
 
 /// `rows` runs of `bytes` bytes. Either side may be device memory or any host memory.
 struct Copy {
@@ -86,8 +96,13 @@ class Queue {
   /// Runs `function` on some other thread, and later work waits for it. It must neither throw nor use this device.
   virtual void call(std::function<void()> function) = 0;
   virtual std::shared_ptr<Event> record(bool timed) = 0;
-  /// Later work waits for an event of any queue of this device.
+  /// Later work waits for an event of any queue of any device that was opened with this one.
   virtual void wait(std::shared_ptr<Event> event) = 0;
+  /// Later work waits until `condition` holds, and no other queue does. Another thread asks it again and again, once
+  /// earlier work is done. It may use this device's other queues.
+  virtual void await(std::function<bool()> condition);
+  /// Moves managed memory to the host, after earlier work.
+  virtual void returnToHost(Address /*address*/, size_t /*bytes*/) {}
   /// Both throw the failure of a kernel, from then on each time.
   virtual bool idle() = 0;
   virtual void synchronize() = 0;
@@ -110,6 +125,12 @@ class Device {
   virtual Address pin(void* memory, size_t bytes) = 0;
   virtual void unpin(void* memory) = 0;
   virtual std::unique_ptr<Queue> createQueue() = 0;
+  /// For brief work that must not get stuck behind a long kernel of another queue.
+  virtual std::unique_ptr<Queue> createUrgentQueue() { return createQueue(); }
+  /// Moves managed memory to the device now, if it can.
+  virtual void fetch(Address /*address*/, size_t /*bytes*/) {}
+  /// The advice is about this device, or about the host.
+  virtual void advise(Address /*address*/, size_t /*bytes*/, Advice /*advice*/, bool /*aboutHost*/) {}
   virtual std::unique_ptr<Kernel> load(ir::Kernel kernel) = 0;
   /// Null where the device cannot map or share memory. See virtual_memory.h.
   virtual VirtualMemory* virtualMemory() { return nullptr; }

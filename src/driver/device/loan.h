@@ -7,8 +7,9 @@ namespace rewarp::device {
 struct Loan {
   void* stream = nullptr;              ///< HIP's. Null if the queue cannot be lent.
   const void* gpu = nullptr;           ///< Tells one GPU from another.
-  const char* architecture = nullptr;  ///< Both strings last as long as the device.
+  const char* architecture = nullptr;  ///< The strings last as long as the device.
   const char* runtime = nullptr;       ///< The path by which HIP was loaded.
+  const char* cacheFolder = nullptr;   ///< The kernel cache. Empty if there is none.
 };
 
 /// The driver's export table of this name holds its size, then `CUresult borrow(CUstream, Loan*)`. That makes the GPU

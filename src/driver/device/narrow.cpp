@@ -62,6 +62,7 @@ class NarrowDevice : public Device {
   const Info& info() const override { return info_; }
   std::unique_ptr<Kernel> load(ir::Kernel kernel) override { return inner_->load(std::move(kernel)); }
   std::unique_ptr<Queue> createQueue() override { return inner_->createQueue(); }
+  std::unique_ptr<Queue> createUrgentQueue() override { return inner_->createUrgentQueue(); }
   Address pin(void* memory, size_t bytes) override { return inner_->pin(memory, bytes); }
   void unpin(void* memory) override { inner_->unpin(memory); }
 

@@ -21,7 +21,11 @@ Devices only(std::unique_ptr<Device> device) {
 
 Devices openBest() {
   try {
-    return openHip();
+    Devices devices = openHip();
+    // Programs spread their work over all devices, and an integrated GPU would hold the others back.
+    if (!devices.front()->info().integrated)
+      std::erase_if(devices, [](const auto& each) { return each->info().integrated; });
+    return devices;
   } catch (const Error& error) {
     warnOnce(format("running on the CPU: {}", error.what()));
     return only(openCpu());

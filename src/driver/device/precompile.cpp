@@ -54,6 +54,8 @@ class CompilingQueue : public Queue {
   void call(std::function<void()> function) override { inner_->call(std::move(function)); }
   std::shared_ptr<Event> record(bool timed) override { return inner_->record(timed); }
   void wait(std::shared_ptr<Event> event) override { inner_->wait(std::move(event)); }
+  void await(std::function<bool()> condition) override { inner_->await(std::move(condition)); }
+  void returnToHost(Address address, size_t bytes) override { inner_->returnToHost(address, bytes); }
   bool idle() override { return inner_->idle(); }
   void synchronize() override { inner_->synchronize(); }
   Status failure() noexcept override { return inner_->failure(); }
@@ -66,13 +68,23 @@ class CompilingQueue : public Queue {
 class CompilingDevice : public Device {
  public:
   CompilingDevice(std::unique_ptr<Device> inner, Targets targets)
-      : inner_(std::move(inner)), targets_(std::move(targets)) {}
+      : inner_(std::move(inner)), targets_(std::move(targets)), info_(inner_->info()) {
+    // The size of a stack is part of the code.
+    info_.stackBytes = codegen::gpu::kDefaultStackBytes;
+  }
 
   std::unique_ptr<Kernel> load(ir::Kernel kernel) override {
     return std::make_unique<CompilingKernel>(*inner_, std::move(kernel), targets_);
   }
   std::unique_ptr<Queue> createQueue() override { return std::make_unique<CompilingQueue>(inner_->createQueue()); }
-  const Info& info() const override { return inner_->info(); }
+  std::unique_ptr<Queue> createUrgentQueue() override {
+    return std::make_unique<CompilingQueue>(inner_->createUrgentQueue());
+  }
+  const Info& info() const override { return info_; }
+  void fetch(Address address, size_t bytes) override { inner_->fetch(address, bytes); }
+  void advise(Address address, size_t bytes, Advice advice, bool aboutHost) override {
+    inner_->advise(address, bytes, advice, aboutHost);
+  }
   uint64_t freeBytes() override { return inner_->freeBytes(); }
   Address allocate(size_t bytes, MemoryKind kind) override { return inner_->allocate(bytes, kind); }
   void release(Address address, size_t bytes, MemoryKind kind) override { inner_->release(address, bytes, kind); }
@@ -83,6 +95,7 @@ class CompilingDevice : public Device {
  private:
   const std::unique_ptr<Device> inner_;
   const Targets targets_;
+  Info info_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "driver/runtime/advice.h"
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -44,6 +45,13 @@ Advice commonAdvice(Address address, size_t bytes) {
     std::erase_if(common->accessedBy, [&](const auto& location) { return !advice.accessedBy.contains(location); });
   });
   return *common;
+}
+
+bool isPreferredOnHost(const Allocation& allocation) {
+  constexpr int kOnDevice = 1;  // All later types of location are the host's.
+  const std::lock_guard lock(mutex);
+  return allocation.advice &&
+         std::ranges::any_of(*allocation.advice, [](const auto& run) { return run.second.preferred.type > kOnDevice; });
 }
 
 }  // namespace rewarp::runtime

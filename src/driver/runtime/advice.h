@@ -8,7 +8,9 @@
 
 namespace rewarp::runtime {
 
-/// What the application has said about pages of managed memory. We keep it to be read back, and move nothing.
+struct Allocation;
+
+/// What the application has said about pages of managed memory. We keep it to be read back.
 struct Advice {
   /// As CUDA describes one. Type 0 is none.
   struct Location {
@@ -26,5 +28,8 @@ struct Advice {
 void changeAdvice(Address address, size_t bytes, const std::function<void(Advice&)>& change);
 /// What holds for all of the pages.
 Advice commonAdvice(Address address, size_t bytes);
+
+/// Whether the application has said so of any page.
+bool isPreferredOnHost(const Allocation& allocation);
 
 }  // namespace rewarp::runtime

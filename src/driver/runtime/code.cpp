@@ -14,7 +14,11 @@ namespace {
 constexpr size_t kDefaultStackBytes = ir::PrepareOptions{}.stackBytes;
 
 KernelFacts factsIn(const ir::Kernel& kernel) {
-  return {.sharedBytes = kernel.sharedBytes, .localBytes = kernel.body.frameBytes, .maxThreads = kernel.maxThreads};
+  const bool mayOverflow = std::ranges::count(kernel.traps, Status::StackOverflow, &ir::Trap::status) != 0;
+  return {.sharedBytes = kernel.sharedBytes,
+          .localBytes = kernel.body.frameBytes,
+          .maxThreads = kernel.maxThreads,
+          .hasStack = mayOverflow && kernel.body.frameBytes >= kDefaultStackBytes};
 }
 
 std::vector<ptx::Source> traced(std::vector<ptx::Source> sources) {
@@ -29,7 +33,14 @@ ir::Kernel prepared(const ptx::Program& program, const ptx::KernelSignature& ker
 
 }  // namespace
 
-size_t stackBytesFor(size_t limit) { return std::max(kDefaultStackBytes, 2 * limit); }
+size_t stackBytesFor(const KernelFacts& facts, size_t limit, const device::Info& device) {
+  if (!facts.hasStack) return kDefaultStackBytes;
+  // The device's compiler adds the registers that it spills.
+  constexpr size_t kSpillBytes = 8 << 10;
+  const size_t taken = facts.localBytes - kDefaultStackBytes + kSpillBytes;
+  const size_t room = device.localBytes - std::min<size_t>(taken, device.localBytes);
+  return std::max<size_t>(device.stackBytes, std::min(2 * limit, room));
+}
 
 Code::Code(std::vector<ptx::Source> sources) : program_(traced(std::move(sources))) {
   for (const ptx::Variable& variable : program_.variables()) variables_.emplace(variable.name, &variable);

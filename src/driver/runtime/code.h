@@ -15,6 +15,7 @@ namespace rewarp::runtime {
 struct KernelFacts {
   uint32_t sharedBytes = 0, localBytes = 0;
   uint32_t maxThreads = 0;
+  bool hasStack = false;  ///< It may recurse. `localBytes` then includes a stack of the default size.
 };
 
 /// A program, and all of it that does not depend on a context.
@@ -52,6 +53,7 @@ class Code {
 };
 
 /// The stack that a kernel gets under the context's limit. Our frames are larger than NVIDIA's, so we are generous.
-size_t stackBytesFor(size_t limit);
+/// It is cut down to what the device has, since few programs use all that they ask for.
+size_t stackBytesFor(const KernelFacts& facts, size_t limit, const device::Info& device);
 
 }  // namespace rewarp::runtime

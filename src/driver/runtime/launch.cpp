@@ -5,6 +5,7 @@
 #include "driver/runtime/cluster.h"
 #include "driver/runtime/descriptors.h"
 #include "driver/runtime/limits.h"
+#include "driver/runtime/migration.h"
 #include "driver/runtime/module.h"
 #include "driver/runtime/services.h"
 #include "driver/runtime/stream.h"
@@ -108,6 +109,7 @@ void run(Stream& stream, const LaunchOperation& operation) {
   if (operation.function->signature().clusters.mustBeChosen && !shape.choosesClusters) {
     fail(Status::InvalidClusterSize, "a launch of {} must choose its clusters", operation.function->signature().name);
   }
+  fetchForLaunch(stream.context(), operation.parameters, loaded->variables);
   if (loaded->hasChildren) return runWithChildren(stream, operation);
   const std::vector<Address> variables = variablesFor(stream, operation, *loaded, 0);
   const device::Launch launch = deviceLaunch(operation, shape, *loaded, variables);

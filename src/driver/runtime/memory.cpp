@@ -5,6 +5,7 @@
 #include <shared_mutex>
 
 #include "driver/runtime/current.h"
+#include "driver/runtime/migration.h"
 #include "driver/runtime/pool.h"
 #include "driver/runtime/stream.h"
 #include "support/lifetime.h"
@@ -79,7 +80,9 @@ std::shared_ptr<Allocation> allocationStartingAt(Address address) {
 }  // namespace
 
 Storage::Storage(Device& device, size_t bytes, MemoryKind kind)
-    : device_(device), bytes_(bytes), kind_(kind), address_(allocateOrReclaim(device, bytes, kind)) {}
+    : device_(device), bytes_(bytes), kind_(kind), address_(allocateOrReclaim(device, bytes, kind)) {
+  if (kind == MemoryKind::Managed) noteManagedAllocation(bytes);
+}
 
 Storage::~Storage() {
   shared.reset();

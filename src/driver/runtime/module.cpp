@@ -156,13 +156,14 @@ int Function::setting(std::atomic<int> FunctionSettings::* which) const {
 std::shared_ptr<const Function::Loaded> Function::load() {
   Context& context = module_->context();
   if (module_->unloaded() || context.ended()) fail(Status::InvalidHandle, "{} has been unloaded", signature_.name);
-  const size_t stackBytes = stackBytesFor(context.settings().stackBytes);
+  Code& code = module_->code();
   const std::lock_guard lock(mutex_);
+  const KernelFacts facts = loaded_ ? loaded_->facts : code.factsOf(signature_);
+  const size_t stackBytes = stackBytesFor(facts, context.settings().stackBytes, context.device().info());
   if (loaded_ && loaded_->stackBytes >= stackBytes) return loaded_;
 
-  Code& code = module_->code();
   ir::Kernel kernel = code.translate(signature_, stackBytes);
-  auto loaded = std::make_shared<Loaded>(Loaded{.facts = code.factsOf(signature_), .stackBytes = stackBytes});
+  auto loaded = std::make_shared<Loaded>(Loaded{.facts = facts, .stackBytes = stackBytes});
   for (const std::string& name : kernel.variables) {
     const std::optional<Address> address = fixedAddress(*module_, name);
     loaded->hasChildren = loaded->hasChildren || name == ptx::kChildrenVariable;

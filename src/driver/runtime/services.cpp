@@ -73,7 +73,9 @@ class Services final : public Context::Extension {
 
   void synchronized() override {
     const std::lock_guard lock(mutex_);
-    if (records_) drain();
+    if (!records_) return;
+    drain();
+    if (!context_.device().info().hostAtomics) rewindIfIdle();
   }
 
  private:
@@ -101,9 +103,16 @@ class Services final : public Context::Extension {
 
   void drain() {
     const auto output = ptx::drainRecords(recordBytes(), [this](Address address) { return readString(address); });
+    if (context_.device().info().hostAtomics) ptx::rewindRecords(recordBytes());
     write(stdout, output.printed);
     write(stderr, output.assertions);
     if (output.overflowed) warnOnce("some of a kernel's printf output was lost: raise cudaLimitPrintfFifoSize");
+  }
+
+  /// Without atomics that the host and kernels share, a kernel's claim for room could undo the rewinding.
+  void rewindIfIdle() {
+    const auto pause = Stream::tryPausingSubmissions();
+    if (pause && std::ranges::all_of(*context_.streams(), &Stream::idle)) ptx::rewindRecords(recordBytes());
   }
 
   static void write(std::FILE* file, const std::string& text) {

@@ -98,14 +98,8 @@ Marker Stream::mark(bool timed) {
 void Stream::waitFor(const Marker& marker) {
   if (!marker.event) return;
   enqueue([&](device::Queue& queue) {
-    if (marker.device == &device()) return queue.wait(marker.event);
-    queue.call([event = marker.event] {
-      try {
-        event->wait();
-      } catch (const Error&) {
-        // The other device reports its own failure.
-      }
-    });
+    if (marker.device != nullptr) return queue.wait(marker.event);
+    queue.await([event = marker.event] { return event->reached(); });
   });
 }
 

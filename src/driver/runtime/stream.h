@@ -15,7 +15,7 @@ namespace rewarp::runtime {
 struct Marker {
   std::shared_ptr<device::Event> event;
   std::weak_ptr<Stream> stream;
-  Device* device = nullptr;
+  Device* device = nullptr;  ///< Null for the event of another process.
 
   bool reached() const { return !event || event->reached(); }
 };
@@ -58,6 +58,8 @@ class Stream final : public Object {
 
   /// No stream takes work while this is held.
   static std::unique_lock<std::shared_mutex> pauseSubmissions() { return std::unique_lock(submissionGate()); }
+  /// The same, but it owns nothing if a submission is under way.
+  static std::unique_lock<std::shared_mutex> tryPausingSubmissions() { return {submissionGate(), std::try_to_lock}; }
 
   /// Runs the application's code in stream order. It is told the failure of an earlier kernel, if any.
   void call(std::function<void(Status)> function);

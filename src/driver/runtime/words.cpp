@@ -1,92 +1,136 @@
-#include <algorithm>
 #include <atomic>
+#include <cstring>
 
 #include "driver/runtime/memory.h"
 #include "driver/runtime/module.h"
 #include "driver/runtime/stream.h"
-#include "support/poll.h"
 
-// Stream memory operations.
+// Stream memory operations. It is always the host that waits for a word, since a kernel that spun would hold one of the
+// GPU's few hardware queues, and might never see what a copy engine writes.
 namespace rewarp::runtime {
 namespace {
 
 using Action = WordAccess::Action;
 
-// Words are compared in the top bits of 64, so that both widths wrap alike. `action` is a WordAccess::Action.
+// Stores a word of 4 or 8 bytes: the one at `source`, or `value` if that is null.
 constexpr const char* kPtx = R"(.version 7.0
 .target sm_70
 .address_size 64
-.entry access(.param .u64 address, .param .u64 value, .param .u32 action, .param .u32 bytes) {
-  .reg .b64 %address, %value, %word, %mask, %difference, %both, %either;
-  .reg .b32 %action, %bytes, %shift;
-  .reg .pred %wide, %is, %met;
-  ld.param.u64 %address, [address];
+.entry move_word(.param .u64 destination, .param .u64 source, .param .u64 value, .param .u64 bytes) {
+  .reg .b64 %destination, %source, %value, %bytes;
+  .reg .pred %wide, %given;
+  ld.param.u64 %destination, [destination];
+  ld.param.u64 %source, [source];
   ld.param.u64 %value, [value];
-  ld.param.u32 %action, [action];
-  ld.param.u32 %bytes, [bytes];
-  setp.eq.u32 %wide, %bytes, 8;
-  setp.ne.u32 %is, %action, 4;
-  @%is bra AWAIT;
+  ld.param.u64 %bytes, [bytes];
+  setp.eq.u64 %wide, %bytes, 8;
+  setp.eq.u64 %given, %source, 0;
+  @%given bra STORE;
+  @%wide ld.volatile.global.u64 %value, [%source];
+  @!%wide ld.volatile.global.u32 %value, [%source];
+STORE:
   fence.acq_rel.sys;
-  @%wide st.volatile.global.u64 [%address], %value;
-  @!%wide st.volatile.global.u32 [%address], %value;
-  ret;
-AWAIT:
-  selp.b32 %shift, 0, 32, %wide;
-  shl.b64 %value, %value, %shift;
-  shl.b64 %mask, -1, %shift;
-POLL:
-  @%wide ld.volatile.global.u64 %word, [%address];
-  @!%wide ld.volatile.global.u32 %word, [%address];
-  shl.b64 %word, %word, %shift;
-  sub.s64 %difference, %word, %value;
-  and.b64 %both, %word, %value;
-  or.b64 %either, %word, %value;
-  setp.ge.s64 %met, %difference, 0;
-  setp.eq.u32 %is, %action, 1;
-  @%is setp.eq.s64 %met, %difference, 0;
-  setp.eq.u32 %is, %action, 2;
-  @%is setp.ne.b64 %met, %both, 0;
-  setp.eq.u32 %is, %action, 3;
-  @%is setp.ne.b64 %met, %either, %mask;
-  @!%met bra POLL;
-  fence.acq_rel.sys;
+  @%wide st.volatile.global.u64 [%destination], %value;
+  @!%wide st.volatile.global.u32 [%destination], %value;
   ret;
 })";
 
-struct WordKernel : Context::Extension {
-  explicit WordKernel(Context& context) {
-    const auto module = loadModule(context, {{"stream memory operations", kPtx}});
-    function = module->function(module->code().kernel("access"));
-  }
-
-  std::shared_ptr<Function> function;
+/// The kernel's parameters.
+struct Move {
+  Address destination = 0, source = 0;
+  uint64_t value = 0, bytes = 0;
 };
 
-void accessOnDevice(Stream& stream, const WordAccess& access) {
-  const struct {
-    uint64_t address, value;
-    uint32_t action, bytes;
-  } arguments{access.address, access.value, static_cast<uint32_t>(access.action), access.bytes};
-  const auto bytes = std::as_bytes(std::span(&arguments, 1));
-  run(stream, LaunchOperation{.function = stream.context().extension<WordKernel>()->function,
-                              .parameters = {bytes.begin(), bytes.end()}});
-}
+/// Reaches words in a GPU's memory. A kernel reads them, because a copy would not see what is still in the GPU's cache.
+class DeviceWords final : public Context::Extension {
+ public:
+  explicit DeviceWords(Context& context) : device_(context.device()) {
+    const auto module = loadModule(context, {{"stream memory operations", kPtx}});
+    function_ = module->function(module->code().kernel("move_word"));
+  }
+
+  void write(Stream& stream, const WordAccess& access) {
+    const Move move{.destination = access.address, .value = access.value, .bytes = access.bytes};
+    const auto bytes = std::as_bytes(std::span(&move, 1));
+    run(stream, LaunchOperation{.function = function_, .parameters = {bytes.begin(), bytes.end()}});
+  }
+
+  /// Does on the application's thread whatever may fail, so that `read` need not.
+  void prepareToRead(const WordAccess& access) {
+    std::unique_lock lock(mutex_);
+    if (queue_) return;
+    loaded_ = function_->load();
+    copy_ = std::make_unique<Storage>(device_, sizeof(uint64_t), MemoryKind::Pinned);
+    queue_ = device_.backend().createUrgentQueue();
+    lock.unlock();
+    read(access);
+  }
+
+  uint64_t read(const WordAccess& access) {
+    const std::lock_guard lock(mutex_);
+    const Move move{.destination = copy_->address(), .source = access.address, .bytes = access.bytes};
+    queue_->launch(*loaded_->kernel, {.parameters = std::as_bytes(std::span(&move, 1))});
+    queue_->synchronize();
+    uint64_t word = 0;
+    std::memcpy(&word, pointerTo(copy_->address()), access.bytes);
+    return word;
+  }
+
+ private:
+  Device& device_;
+  std::shared_ptr<Function> function_;
+  std::mutex mutex_;  ///< For all that follows.
+  std::shared_ptr<const Function::Loaded> loaded_;
+  std::unique_ptr<Storage> copy_;
+  std::unique_ptr<device::Queue> queue_;
+};
 
 template <class Word>
-void accessOnHost(const WordAccess& access, const Context& context) {
-  const std::atomic_ref<Word> word(*static_cast<Word*>(pointerTo(access.address)));
-  const auto value = static_cast<Word>(access.value);
-  if (access.action == Action::Write) return word.store(value);
-  pollUntil([&] {
+std::atomic_ref<Word> wordAt(Address address) {
+  return std::atomic_ref(*static_cast<Word*>(pointerTo(address)));
+}
+
+bool isMet(const WordAccess& access, uint64_t found) {
+  // Compared in the top bits of 64, so that both widths wrap alike.
+  const unsigned shift = 64 - 8 * access.bytes;
+  const uint64_t word = found << shift, value = access.value << shift;
+  switch (access.action) {
+    case Action::AwaitAtLeast: return static_cast<int64_t>(word - value) >= 0;
+    case Action::AwaitEqual: return word == value;
+    case Action::AwaitAnd: return (word & value) != 0;
+    default: return ~(word | value) >> shift != 0;
+  }
+}
+
+std::function<uint64_t()> readerOf(Context& context, const WordAccess& access) {
+  const auto allocation = allocationCovering(access.address, access.bytes);
+  if (allocation->kind == MemoryKind::Pinned || context.device().info().sharesHostMemory) {
+    const Address address = allocation->hostAddress + (access.address - allocation->address);
+    return [address, wide = access.bytes == 8] {
+      return wide ? wordAt<uint64_t>(address).load() : wordAt<uint32_t>(address).load();
+    };
+  }
+  const auto words = context.extension<DeviceWords>();
+  words->prepareToRead(access);
+  return [words, access] { return words->read(access); };
+}
+
+void await(Stream& stream, const WordAccess& access) {
+  const auto isOver = [read = readerOf(stream.context(), access), access, &context = stream.context()] {
     // A kernel that has failed will never write it.
-    if (context.failure() != Status::Ok) return true;
-    switch (access.action) {
-      case Action::AwaitAtLeast: return static_cast<std::make_signed_t<Word>>(word - value) >= 0;
-      case Action::AwaitEqual: return word == value;
-      case Action::AwaitAnd: return (word & value) != 0;
-      default: return ~(word | value) != 0;
-    }
+    return context.failure() != Status::Ok || isMet(access, read());
+  };
+  stream.enqueue([&](device::Queue& queue) { queue.await(isOver); });
+}
+
+void write(Stream& stream, const WordAccess& access) {
+  if (!stream.device().info().sharesHostMemory) return stream.context().extension<DeviceWords>()->write(stream, access);
+  stream.enqueue([&](device::Queue& queue) {
+    queue.call([access, &context = stream.context()] {
+      if (context.failure() != Status::Ok) return;
+      if (access.bytes == 8) return wordAt<uint64_t>(access.address).store(access.value);
+      wordAt<uint32_t>(access.address).store(static_cast<uint32_t>(access.value));
+    });
   });
 }
 
@@ -104,16 +148,7 @@ void run(Stream& stream, const WordOperation& words) {
   for (const WordAccess& access : words.accesses) {
     // A queue's work is already ordered as strongly as a barrier would make it.
     if (access.action == Action::Barrier) continue;
-    if (!stream.device().info().sharesHostMemory) {
-      accessOnDevice(stream, access);
-      continue;
-    }
-    stream.enqueue([&](device::Queue& queue) {
-      queue.call([access, &context = stream.context()] {
-        if (context.failure() != Status::Ok) return;
-        access.bytes == 4 ? accessOnHost<uint32_t>(access, context) : accessOnHost<uint64_t>(access, context);
-      });
-    });
+    access.action == Action::Write ? write(stream, access) : await(stream, access);
   }
 }
 

@@ -34,11 +34,15 @@ std::vector<std::string> foldersFor(const std::string& runtime) {
   return {"/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"};
 }
 
-/// Distributions add a folder for the version, and newer releases one for the GPU.
+/// Distributions add a folder for the version, and newer releases one for the GPU. Other files name the GPU too, but
+/// the libraries can do nothing without Tensile's.
 bool mentions(const std::string& folder, const std::string& architecture, int depth = 3) {
   const std::vector<FileFacts> entries = listFolder(folder);
-  return std::ranges::any_of(
-             entries, [&](const FileFacts& entry) { return entry.name.find(architecture) != std::string::npos; }) ||
+  const auto servesGpu = [&](const FileFacts& entry) {
+    return entry.name == architecture ||
+           (entry.name.starts_with("TensileLibrary") && entry.name.find(architecture) != std::string::npos);
+  };
+  return std::ranges::any_of(entries, servesGpu) ||
          (depth > 1 && std::ranges::any_of(entries, [&](const FileFacts& entry) {
             return mentions(folder + "/" + entry.name, architecture, depth - 1);
           }));

@@ -7,6 +7,7 @@
 #include <map>
 #include <tuple>
 
+#include "math/rocm/proof.h"
 #include "support/error.h"
 #include "support/log.h"
 
@@ -100,7 +101,7 @@ bool attempt(Stream stream, Part part, const std::function<void(Session&)>& work
   enterContext();
   const device::Loan loan = borrow(stream);
   const Library* library = loan.stream != nullptr ? libraryFor(part, loan) : nullptr;
-  if (library == nullptr) return false;
+  if (library == nullptr || !isProven(part, *library, loan)) return false;
   try {
     Session session(stream, part, *library, loan);
     work(session);

@@ -105,8 +105,8 @@ class Session {
   std::vector<std::function<void()>> destructors_;
 };
 
-/// Calls `work` if the stream is an AMD GPU's and not being captured, and the library is there. Returns whether it ran
-/// to its end.
+/// Calls `work` if the stream is an AMD GPU's and not being captured, and the library works there. Returns whether it
+/// ran to its end.
 bool attempt(Stream stream, Part part, const std::function<void(Session&)>& work);
 
 /// Alpha and beta as ROCm takes them: of one type, and both on the host or both on the device.

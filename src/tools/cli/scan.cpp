@@ -119,11 +119,12 @@ std::vector<std::string> targetsFor(const Arguments& arguments) {
 int precompile(const Arguments& arguments) {
   adopt(settingsFrom(arguments));
   const std::vector<std::string> targets = targetsFor(arguments);
-  codegen::requireCompiler();
+  for (const std::string& target : targets)
+    codegen::requireCompiler(codegen::gpu::requireTarget(target).oldestCompiler);
   if (const std::string problem = cacheProblem(); !problem.empty()) fail(Status::OperatingSystem, "{}", problem);
   const uint64_t before = codegen::cacheUsage().entries;
   const Survey found = survey(arguments.values("PATH"), [&](const ptx::Program& program, const std::string& name) {
-    const ir::Kernel kernel = ir::prepare(program.lower(name));
+    const ir::Kernel kernel = ir::prepare(program.lower(name), {.stackBytes = codegen::gpu::kDefaultStackBytes});
     for (const std::string& target : targets) device::precompile(kernel, target);
     return std::vector<std::string>();
   });

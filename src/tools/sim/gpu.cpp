@@ -9,10 +9,8 @@ namespace rewarp::sim {
 namespace {
 
 constexpr Gpu kGpus[] = {
-    {"gfx1030", Generation::Gfx10, 100300, 0x73bf, 143},
-    {"gfx1036", Generation::Gfx10, 100306, 0x164e, 149, true},
-    {"gfx1100", Generation::Gfx11, 110000, 0x744c, 145},
-    {"gfx1200", Generation::Gfx12, 120000, 0x7590, 152},
+    {"gfx1030", Generation::Gfx10, 100300, 0x73bf, 143}, {"gfx1036", Generation::Gfx10, 100306, 0x164e, 149, true},
+    {"gfx1100", Generation::Gfx11, 110000, 0x744c, 145}, {"gfx1200", Generation::Gfx12, 120000, 0x7590, 152},
     {"gfx942", Generation::Gfx9, 90402, 0x74a1, 141},
 };
 

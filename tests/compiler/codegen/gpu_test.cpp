@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "compiler/codegen/compiler_choice.h"
 #include "compiler/codegen/gpu/generate.h"
 #include "compiler/ir/analysis/lock_step.h"
 #include "compiler/ir/evaluate.h"
@@ -33,7 +34,7 @@ TEST_P(EveryTarget, CompilesEveryOperation) {
   const Compiler compiler{path.value()};
   const ir::Kernel kernel = kernelOf(readFile("every_operation.ptx"));
   for (const Target& target : allTargets()) {
-    if (target.name == "gfx1153" && path->ends_with("-19")) continue;
+    if (target.oldestCompiler > 19 && path->ends_with("-19")) continue;
     const std::string code = compiler.run(generate(kernel, target, {.block = ir::Dim3{64}}));
     EXPECT_NE(code.find("every"), std::string::npos) << target.name;
   }

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "compiler/codegen/arithmetic.h"
-#include "compiler/codegen/compiler.h"
+#include "compiler/codegen/compiler_choice.h"
 #include "support/error.h"
 #include "support/file.h"
 #include "support/library.h"

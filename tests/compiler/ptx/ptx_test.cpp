@@ -266,7 +266,9 @@ class Records : public testing::Test {
   }
 
   KernelOutput drain() {
-    return drainRecords(bytes(), [](uint64_t address) { return format("at{}", address); });
+    KernelOutput output = drainRecords(bytes(), [](uint64_t address) { return format("at{}", address); });
+    rewindRecords(bytes());
+    return output;
   }
 
   std::vector<uint64_t> words_ = std::vector<uint64_t>(recordBufferBytes(256) / 8);

@@ -19,6 +19,7 @@ if(REWARP_HIP_ROOT)
   target_link_libraries(rocm_stand_in PRIVATE rewarp_math ${REWARP_HIP_ROOT}/lib/libamdhip64.so)
   file(CONFIGURE OUTPUT ${folder}/rocblas/library/TensileLibrary_lazy_gfx1100.dat CONTENT "")
   file(CONFIGURE OUTPUT ${folder}/hipblaslt/library/gfx1100/TensileLibrary.dat CONTENT "")
+  file(CONFIGURE OUTPUT ${folder}/rocblas/library/Kernels.so-000-gfx1030.hsaco CONTENT "")
   foreach(name rocblas.so.4 hipblaslt.so.0 MIOpen.so.1 rocfft.so.0 rocsolver.so.0 rocsparse.so.1)
     file(CREATE_LINK librocm_stand_in.so ${folder}/lib${name} SYMBOLIC)
   endforeach()
@@ -34,3 +35,5 @@ set(served "*Gemm*:*Lt*:*Batche*:*TriangularP*:*Streams*:*Convolution*:Fft.*:Sol
 stand_in_test(compute gfx1100 "${served}:Rocm.*")
 stand_in_test(refuse gfx1100 "${served}")
 stand_in_test(absent gfx1030 "*Streams*")
+rewarp_hip_test(math_rocm_proofs ENVIRONMENT REWARP_ROCM_LIBRARIES=${folder}
+                COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/proofs.sh ${PROJECT_BINARY_DIR})

@@ -21,6 +21,11 @@ struct Copy {
 std::map<char*, Copy> copies;  // Of whole allocations.
 std::set<std::string> asked;
 
+bool isInMode(std::string_view name) {
+  const char* mode = std::getenv("ROCM_STAND_IN");
+  return mode != nullptr && mode == name;
+}
+
 }  // namespace
 
 /// For the tests.
@@ -34,15 +39,19 @@ void require(bool condition, const char* source) {
 
 bool accepts(const char* function) {
   asked.insert(function);
-  const char* mode = std::getenv("ROCM_STAND_IN");
-  return mode == nullptr || mode != std::string("refuse");
+  // A library that refused the small test with which Rewarp starts would be asked for nothing else.
+  static std::set<std::string> tests = {"rocblas_gemm_strided_batched_ex",   "hipblasLtMatmul",
+                                        "miopenConvolutionForwardImmediate", "rocfft_plan_create",
+                                        "rocsolver_spotrf_strided_batched",  "rocsparse_scsrmv"};
+  return !isInMode("refuse") || tests.erase(function) != 0;
 }
 
 Turn::Turn(hipStream_t stream) { REQUIRE(stream != nullptr && hipStreamSynchronize(stream) == 0); }
 
 Turn::~Turn() {
   for (const auto& [base, copy] : copies) {
-    if (copy.now != copy.before) REQUIRE(hipMemcpyHtoD(base, copy.now.data(), copy.now.size()) == 0);
+    if (copy.now != copy.before && !isInMode("idle"))
+      REQUIRE(hipMemcpyHtoD(base, copy.now.data(), copy.now.size()) == 0);
   }
   copies.clear();
 }

@@ -1,7 +1,8 @@
 #pragma once
 
 // A stand-in for ROCm's libraries that computes on the host. It reads its arguments as ROCm's manuals say, and ends the
-// process at one that they forbid. With ROCM_STAND_IN=refuse it declines all work.
+// process at one that they forbid. With ROCM_STAND_IN=refuse it declines all work, and with ROCM_STAND_IN=idle it
+// reports success but changes nothing, as a library does that has no code for the GPU.
 
 #include <cstddef>
 #include <functional>

@@ -25,7 +25,11 @@ STOPS = {
     "encoding": rf"0xffffffff is no instruction of {GPU}",
     "register": r"beyond the kernel's \d+ vector registers",
     "trap": r"the kernel trapped",
+    "host-maximum": r"an atomic on host memory would be lost: PCIe carries only add",
+    "flat-offset": r"a flat access reaches LDS only by its offset",
 }
+if GPU == "gfx1200":
+    STOPS["scalar-hazard"] = r"s20 is read without s_wait_alu"
 
 
 def run(*arguments, gpus=GPU, **variables):
@@ -48,6 +52,15 @@ class VirtualRadeon(unittest.TestCase):
                 result = run(scene)
                 self.assertEqual(result.returncode, -signal.SIGABRT, result.stderr)
                 self.assertRegex(result.stderr, "^rewarp: the virtual Radeon stopped: .*" + message)
+
+    def test_a_bus_without_atomics_drops_them_all(self):
+        self.output_of("host-sum")
+        self.assertIn("this machine's PCIe carries no atomics", run("host-sum", REWARP_SIM_LACKS="pcie-atomics").stderr)
+
+    def test_reads_that_a_cache_could_serve_are_reported(self):
+        self.output_of("acquired")
+        self.assertRegex(run("stale").stderr, r"reports: a load may get an old value.*\n  at .*rereadOtherBlocksWord")
+        self.assertIn("reports: a load may never see what a copy wrote", run("copied").stderr)
 
     def test_kernels_print(self):
         self.assertEqual(self.output_of("print"), "thread 0 has 1000 and text\nthread 1 has 1000 and text\n")

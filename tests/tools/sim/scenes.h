@@ -29,6 +29,46 @@ extern "C" __global__ void countDown(unsigned rounds) {
                : "v0", "scc");
 }
 
+#if defined(__GFX12__)
+#define SCALAR_ADD "s_add_co_i32"
+#else
+#define SCALAR_ADD "s_add_i32"
+#endif
+
+inline int* pinnedWord() {
+  int* word = nullptr;
+  HIP(hipHostMalloc(&word, sizeof(int), hipHostMallocCoherent));
+  *word = 0;
+  return word;
+}
+
+/// Block 0 reads `words[0]` before and after block 1 changes it.
+__global__ void rereadOtherBlocksWord(int* words, bool acquires) {
+  const auto await = [&](int turn) {
+    while (__hip_atomic_load(words + 64, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT) != turn)
+      __builtin_amdgcn_s_sleep(1);
+    asm volatile("" : : : "memory");
+  };
+  const auto pass = [&](int turn) { __hip_atomic_store(words + 64, turn, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT); };
+  if (blockIdx.x == 1) return await(1), words[threadIdx.x] = 5, pass(2);
+  words[32] = words[threadIdx.x];
+  pass(1), await(2);
+  if (acquires) __threadfence();
+  words[33] = words[threadIdx.x];
+}
+
+inline void pollWhatACopyWrites(int* word) {
+  volatile int* const started = pinnedWord();
+  hipStream_t polling, copying;
+  for (hipStream_t* stream : {&polling, &copying}) HIP(hipStreamCreateWithFlags(stream, hipStreamNonBlocking));
+  run<<<1, 1, 0, polling>>>([=] __device__ {
+    while (*static_cast<volatile int*>(word) != 1) *started = 1;
+  });
+  while (*started == 0) {
+  }
+  HIP(hipMemcpyAsync(word, const_cast<int*>(started), sizeof(int), hipMemcpyHostToDevice, copying));
+}
+
 inline void useEveryGpu() {
   int count = 0;
   HIP(hipGetDeviceCount(&count));
@@ -52,6 +92,25 @@ inline void play(std::string_view name) {
   if (name == "count") {
     for (const unsigned rounds : {10, 110}) countDown<<<3, kLanes>>>(rounds);
   }
+  if (name == "stale" || name == "acquired") {
+    rereadOtherBlocksWord<<<2, 1>>>(DeviceArray<int>(128).data(), name == "acquired");
+  }
+  if (name == "copied") pollWhatACopyWrites(data);
+  int* const onHost = pinnedWord();
+  scene("host-maximum", [=] __device__ {
+    [[clang::atomic(no_remote_memory, no_fine_grained_memory)]] {
+      __hip_atomic_fetch_max(onHost + threadIdx.x, 1, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_SYSTEM);
+    }
+  });
+  scene("host-sum", [=] __device__ { atomicAdd_system(onHost, 1); });
+  scene("flat-offset", [] __device__ {
+    __shared__ int tile[8];
+    int value;
+    asm volatile("flat_load_dword %0, %1 offset:64" : "=v"(value) : "v"(reinterpret_cast<uintptr_t>(+tile) - 64));
+  });
+  scene("scalar-hazard", [] __device__ {
+    asm volatile("v_mov_b32 v1, s20\n" SCALAR_ADD " s20, s20, 1\n v_mov_b32 v1, s20" : : : "s20", "v1", "scc");
+  });
   scene("print", [=] __device__ { printf("thread %d has %d and %s\n", int(threadIdx.x), *data, "text"); });
   scene("scalar-wait", [] __device__ {
     asm volatile("s_getpc_b64 s[20:21]\n s_load_dword s20, s[20:21], 0\n s_not_b32 s21, s20" : : : "s20", "s21");

@@ -38,6 +38,15 @@ std::optional<LaneTable> laneTableOf(const ir::Shape& shape) {
   return table;
 }
 
+/// Keeps LLVM from changing an integer atomic, which gpu/host_atomics.h has already made right for its memory.
+llvm::Access asItStands(llvm::Access access, const ir::Inst& inst) {
+  // Without this, version 22 makes a loop of every kind that PCIe lacks.
+  access.metadata = "amdgpu.no.remote.memory";
+  // Without this, adding zero becomes `or`, which PCIe lacks.
+  access.isVolatile = inst.immAs<ir::Combine>() == ir::Combine::Add && inst.space != ir::Space::Shared;
+  return access;
+}
+
 llvm::Signature signatureOf(const gpu::Unit& unit) {
   const uint64_t most = unit.variant.block ? unit.variant.block->count() : unit.kernel.maxThreads;
   return {.parameters = {{llvm::Type::pointer(kConstantSpace),
@@ -80,16 +89,25 @@ class AmdEmitter : public gpu::Emitter {
     if (inst.op == Op::Atomic) {
       const auto combine = inst.immAs<ir::Combine>();
       ensure(combine <= ir::Combine::FAdd, "packed atomics are expanded");
-      if (combine != ir::Combine::FAdd) return b_.atomic(kOperations[inst.imm], pointer, data[0], access);
+      if (combine != ir::Combine::FAdd)
+        return b_.atomic(kOperations[inst.imm], pointer, data[0], asItStands(access, inst));
       // Where it sees one address for all lanes, LLVM adds their operands up first, which rounds differently.
-      const Value hidden = b_.assembly(pointer.type, "", "=v,0", {pointer}, false, "willreturn memory(none)");
-      return b_.asInteger(b_.atomic("fadd", hidden, b_.asFloat(data[0]), access));
+      return b_.asInteger(b_.atomic("fadd", opaque(pointer), b_.asFloat(data[0]), access));
     }
     if (bits > 64) return wideAccess(pointer, type, data, access);
     if (data.empty()) return b_.bitcast(b_.load(llvm::Type::integer(bits), pointer, access), type);
     b_.store(b_.bitcast(data[0], llvm::Type::integer(bits)), pointer, access);
     return {};
   }
+
+  /// The same value, of which LLVM then knows nothing.
+  Value opaque(const Value& value) {
+    return b_.assembly(value.type, "", "=v,0", {value}, false, "willreturn memory(none)");
+  }
+
+  // The hardware tells shared, local and global memory apart before it adds an instruction's offset. Before version 22,
+  // LLVM would split `tile + 31 - lane` into an offset and a base that lies below shared memory.
+  Value genericPointer(const Value& address) override { return opaque(Emitter::genericPointer(address)); }
 
   /// LLVM has no atomic access this wide. A volatile one is a single instruction that goes past the caches.
   Value wideAccess(const Value& pointer, llvm::Type type, Args data, const llvm::Access& access) {
@@ -157,7 +175,8 @@ Job emit(const gpu::Unit& unit) {
           AmdEmitter(unit).run(),
           {"--target=amdgcn-amd-amdhsa", format("-mcpu={}", unit.target.name), "-nogpulib", "-mcode-object-version=5",
            "-mllvm", "-disable-promote-alloca-to-lds", "-O3", "-ffp-contract=off", "-c"},
-          true};
+          true,
+          unit.target.oldestCompiler};
 }
 
 }  // namespace rewarp::codegen::amd

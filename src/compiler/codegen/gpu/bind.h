@@ -15,9 +15,10 @@ class Binder {
   ir::Expansion bind(ir::Builder& b, const ir::Inst& inst) const;
   /// Ends the thread if another has trapped, since it may be waiting for that one.
   void exitAfterFault(ir::Builder& b) const;
+  /// The field of LaunchValues at that offset.
+  ir::Value read(ir::Builder& b, ir::Type type, size_t offset) const;
 
  private:
-  ir::Value read(ir::Builder& b, ir::Type type, size_t offset) const;
   ir::Value word(ir::Builder& b, size_t offset) const { return read(b, ir::Type::B32, offset); }
   ir::Value special(ir::Builder& b, ir::Special which) const;
   ir::Value blockOfSlice(ir::Builder& b, size_t axis) const;

@@ -241,7 +241,7 @@ llvm::Value Emitter::resolveSpill(const Value& generic) {
 
 llvm::Value Emitter::pointerAt(Space space, const Value& address) {
   if (space == Space::Global) return b_.cast("inttoptr", address, llvm::Type::pointer(kGlobalSpace));
-  if (space == Space::Generic) return b_.cast("inttoptr", address, llvm::kPointer);
+  if (space == Space::Generic) return genericPointer(address);
   return b_.offset(baseOf(space), address);
 }
 
@@ -254,7 +254,8 @@ llvm::Value Emitter::pointerFor(const ir::Inst& inst) {
   }
   // LLVM sees that accesses are adjacent only when their constant offsets are applied to a pointer.
   const ir::Inst* sum = definitions_.inst[address];
-  if (sum == nullptr || sum->op != Op::Add || !body_.isConstant(sum->args[1]))
+  const bool hasOffset = sum != nullptr && sum->op == Op::Add && body_.isConstant(sum->args[1]);
+  if (!hasOffset || (inst.space == Space::Generic && unit_.target.isAmd()))
     return pointerAt(inst.space, valueOf(address));
   return b_.offset(pointerAt(inst.space, valueOf(sum->args[0])), valueOf(sum->args[1]));
 }

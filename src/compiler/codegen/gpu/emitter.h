@@ -42,6 +42,8 @@ class Emitter {
   /// A Load or Store that is not weak, an Atomic or a CompareExchange. `data` is what follows the address, with the
   /// values of a Store as one vector.
   virtual Value strongAccess(const ir::Inst& inst, const Value& pointer, llvm::Type type, Args data) = 0;
+  /// The pointer through which to access a generic address.
+  virtual Value genericPointer(const Value& address) { return b_.cast("inttoptr", address, llvm::kPointer); }
   virtual Value shuffle(const ir::Inst& inst, Args args) = 0;
   virtual Value ballot(const Value& mask, const Value& predicate) = 0;
   virtual std::vector<Value> multiplyMatrices(ir::MatrixKind kind, Args fragments) = 0;

@@ -5,6 +5,7 @@
 
 #include "compiler/codegen/amd/amd.h"
 #include "compiler/codegen/gpu/bind.h"
+#include "compiler/codegen/gpu/host_atomics.h"
 #include "compiler/codegen/nvptx/nvptx.h"
 #include "compiler/ir/analysis/lock_step.h"
 #include "compiler/ir/passes/barriers.h"
@@ -40,8 +41,7 @@ bool hasAtomic(const Target& target, const Variant& variant, const Inst& inst, i
   if (!target.isAmd()) return combine < ir::Combine::FAddBfloat;
   if (combine != ir::Combine::FAdd || type == ir::Type::B16) return combine < ir::Combine::FAdd;
   if (inst.space == ir::Space::Shared) return !variant.spillsShared;
-  const bool anyMemory = target.name == "gfx942" || target.family == Family::Gfx12;
-  return anyMemory && inst.space == ir::Space::Global && inst.scope != ir::Scope::System;
+  return target.keepsDeviceAtomics() && inst.space == ir::Space::Global && inst.scope != ir::Scope::System;
 }
 
 Expansion expandAtomic(Builder& b, const Inst& inst, const Target& target, const Variant& variant) {
@@ -146,6 +146,10 @@ bool gainsFromWholeRows(const ir::Kernel& kernel, const Target& target) {
 
 static Job generateHere(ir::Kernel& kernel, const Target& target, const Variant& variant) {
   ir::Function& body = kernel.body;
+  if (body.frameBytes > target.localBytes()) {
+    fail(Status::LaunchOutOfResources, "kernel {} needs {} bytes of local memory a thread, and {} has {}", kernel.name,
+         body.frameBytes, target.name, target.localBytes());
+  }
   const uint32_t staticSharedBytes = totalSharedBytes(kernel, 0, reservedSharedBytes(kernel, target));
   const Binder binder(kernel, variant);
   if (variant.block) specialize(body, *variant.block);
@@ -153,6 +157,7 @@ static Job generateHere(ir::Kernel& kernel, const Target& target, const Variant&
   normalize(body);
   prepareForLockStep(kernel, target, variant, binder);
   expand(body, [&](Builder& b, const Inst& inst) { return expandWhatIsMissing(b, inst, target, variant); });
+  expand(body, [&](Builder& b, const Inst& inst) { return guardAtomic(b, inst, target, variant, binder); });
   expand(body, [&](Builder& b, const Inst& inst) { return binder.bind(b, inst); });
   normalize(body);
   validate(body, "preparing for a GPU");

@@ -20,10 +20,17 @@ struct Variant {
   bool sliced = false;
   /// Shared memory beyond the target's lies in `spill`. Needs `sliced` and `dynamicShared`.
   bool spillsShared = false;
-  bool wholeRows = false;  ///< Serves only blocks whose width is a multiple of the warp size.
+  bool wholeRows = false;     ///< Serves only blocks whose width is a multiple of the warp size.
+  bool busHasAtomics = true;  ///< See host_atomics.h.
 
   bool operator==(const Variant&) const = default;
 };
+
+struct AddressRange {
+  uint64_t start = 0, bytes = 0;
+};
+
+inline constexpr size_t kNativeAtomicRanges = 4;
 
 /// The entry takes one argument: the kernel's own parameters, then this, then the addresses of its variables.
 struct LaunchValues {
@@ -38,6 +45,9 @@ struct LaunchValues {
   uint32_t spillStride = 0;
   /// AMD's only counter that never wraps runs at a fixed, low rate.
   uint32_t cyclesPerTick = 1, nanosecondsPerTick = 1;
+  /// Memory on which every atomic of the hardware works. host_atomics.h says what these three are for.
+  AddressRange nativeAtomics[kNativeAtomicRanges];
+  uint64_t hostRanges = 0, atomicLocks = 0;
 };
 
 uint32_t launchValuesOffset(const ir::Interface& kernel);
@@ -50,7 +60,8 @@ uint32_t totalSharedBytes(const ir::Interface& kernel, uint32_t dynamicBytes, ui
 /// Whether a variant for unknown blocks needs `wholeRows`, and no more, to do without the dispatch form.
 bool gainsFromWholeRows(const ir::Kernel& kernel, const Target& target);
 
-/// Throws NotSupported for an operation that the target cannot express.
+/// Throws NotSupported for an operation that the target cannot express, and LaunchOutOfResources for more local
+/// memory than it has.
 Job generate(ir::Kernel kernel, const Target& target, const Variant& variant);
 
 }  // namespace rewarp::codegen::gpu

@@ -1,56 +1,46 @@
-#include "driver/device/gpu/queue.h"
+#include <atomic>
+
+#include "driver/device/gpu/holding.h"
 
 namespace rewarp::device::gpu {
 namespace {
 
+std::atomic<int> openGpus = 0;
+
 class GpuDevice : public Device {
  public:
   explicit GpuDevice(std::shared_ptr<const Driver> driver)
-      : shared_(std::make_shared<Shared>(std::move(driver))), driver_(*shared_->driver) {}
+      : shared_(std::make_shared<Shared>(std::move(driver))), driver_(*shared_->driver) {
+    ++openGpus;
+  }
+  ~GpuDevice() override { --openGpus; }
 
   const Info& info() const override { return driver_.info; }
-
-  uint64_t freeBytes() override {
-    size_t free = 0, total = 0;
-    driver_.check(driver_.current().memoryInfo(&free, &total), "ask for the GPU's free memory");
-    return free;
+  uint64_t freeBytes() override { return shared_->memory.freeBytes(); }
+  Address allocate(size_t bytes, MemoryKind kind) override { return shared_->memory.allocate(bytes, kind); }
+  void release(Address address, size_t bytes, MemoryKind kind) override {
+    shared_->memory.release(address, bytes, kind);
   }
-
-  Address allocate(size_t bytes, MemoryKind kind) override {
-    constexpr unsigned kAttachGlobal = 1;
-    Address address = 0;
-    driver_.current();
-    const int code = kind == MemoryKind::Device   ? driver_.allocate(&address, bytes)
-                     : kind == MemoryKind::Pinned ? driver_.allocateHost(&address, bytes, driver_.hostFlags)
-                                                  : driver_.allocateManaged(&address, bytes, kAttachGlobal);
-    if (code != 0) throw driver_.explain(code, format("allocate {} bytes", bytes));
-    return address;
-  }
-
-  // After a fault NVIDIA's driver refuses this too, and there is nothing that a caller could do about it.
-  void release(Address address, size_t /*bytes*/, MemoryKind kind) override {
-    if (driver_.activate() == 0) (kind == MemoryKind::Pinned ? driver_.releaseHost : driver_.release)(address);
-  }
-
-  Address pin(void* memory, size_t bytes) override {
-    driver_.check(driver_.current().registerHost(memory, bytes, kPortableAndMapped), "pin host memory");
-    Address address = 0;
-    const int code = driver_.deviceAddress(&address, memory, 0);
-    if (code != 0) driver_.unregisterHost(memory);
-    driver_.check(code, "map host memory");
-    return address;
-  }
-
-  void unpin(void* memory) override {
-    if (driver_.activate() == 0) driver_.unregisterHost(memory);
-  }
-
+  Address pin(void* memory, size_t bytes) override { return shared_->memory.pin(memory, bytes); }
+  void unpin(void* memory) override { shared_->memory.unpin(memory); }
   VirtualMemory* virtualMemory() override { return driver_.virtualMemory.get(); }
 
-  std::unique_ptr<Queue> createQueue() override { return gpu::createQueue(shared_); }
+  void fetch(Address address, size_t bytes) override {
+    if (!anyHostFunctionIsPending()) driver_.migrate(address, bytes, Driver::kGpu);
+  }
+
+  void advise(Address address, size_t bytes, Advice advice, bool aboutHost) override {
+    driver_.advise(address, bytes, advice, aboutHost ? Driver::kHost : Driver::kGpu);
+  }
+
+  std::unique_ptr<Queue> createQueue() override { return holdable(gpu::createQueue(shared_, false), shared_->driver); }
+  std::unique_ptr<Queue> createUrgentQueue() override {
+    return holdable(gpu::createQueue(shared_, true), shared_->driver);
+  }
 
   std::unique_ptr<Kernel> load(ir::Kernel kernel) override {
-    return std::make_unique<GpuKernel>(shared_->driver, std::move(kernel), shared_->traps);
+    return std::make_unique<SharedKernel>(
+        std::make_shared<GpuKernel>(shared_->driver, std::move(kernel), shared_->traps));
   }
 
  private:
@@ -59,6 +49,29 @@ class GpuDevice : public Device {
 };
 
 }  // namespace
+
+Handle Driver::newStream(bool urgent) const {
+  constexpr int kHighPriority = -1;
+  Handle stream = nullptr;
+  current();
+  check(urgent ? createRankedStream(&stream, kNonBlockingStream, kHighPriority)
+               : createStream(&stream, kNonBlockingStream),
+        "create a stream");
+  return stream;
+}
+
+Address Driver::allocateZeros(size_t bytes) const {
+  Address address = 0;
+  check(current().allocate(&address, bytes), "allocate memory for Rewarp's own use");
+  const Handle stream = newStream(true);
+  int code = fill8(address, 0, bytes, stream);
+  if (code == 0) code = awaitStream(stream);
+  destroyStream(stream);
+  check(code, "clear memory for Rewarp's own use");
+  return address;
+}
+
+int openGpuCount() { return openGpus; }
 
 Status statusFor(int code, Status otherwise) {
   using enum Status;
@@ -98,6 +111,7 @@ Status statusFor(int code, Status otherwise) {
 }
 
 std::unique_ptr<Device> open(std::shared_ptr<const Driver> driver) {
+  stopBacklogsAtExit();
   return std::make_unique<GpuDevice>(std::move(driver));
 }
 

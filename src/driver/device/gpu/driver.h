@@ -5,13 +5,14 @@
 
 #include "compiler/codegen/gpu/target.h"
 #include "driver/device/device.h"
+#include "driver/device/gpu/atomic_ranges.h"
 
 /// One device for both vendors: HIP's module interface mirrors CUDA's driver interface, down to flags and most codes.
 namespace rewarp::device::gpu {
 
 using Handle = void*;
 
-inline constexpr unsigned kPortableAndMapped = 3;
+inline constexpr unsigned kPortableAndMapped = 3, kNonBlockingStream = 1;
 
 // F(name, CUDA's symbol, HIP's symbol, parameters): the functions that differ only in their names.
 #define REWARP_GPU_FUNCTIONS(F)                                                                                      \
@@ -28,6 +29,7 @@ inline constexpr unsigned kPortableAndMapped = 3;
   F(fill16, cuMemsetD16Async, hipMemsetD16Async, (Address, uint16_t, size_t, Handle))                                \
   F(fill32, cuMemsetD32Async, hipMemsetD32Async, (Address, uint32_t, size_t, Handle))                                \
   F(createStream, cuStreamCreate, hipStreamCreateWithFlags, (Handle*, unsigned))                                     \
+  F(createRankedStream, cuStreamCreateWithPriority, hipStreamCreateWithPriority, (Handle*, unsigned, int))           \
   F(destroyStream, cuStreamDestroy_v2, hipStreamDestroy, (Handle))                                                   \
   F(queryStream, cuStreamQuery, hipStreamQuery, (Handle))                                                            \
   F(awaitStream, cuStreamSynchronize, hipStreamSynchronize, (Handle))                                                \
@@ -61,6 +63,20 @@ class Driver {
   virtual int allowAllSharedMemory(Handle function) const = 0;
   virtual Error explain(int code, std::string_view action) const = 0;
 
+  /// From HIP 7 on, a failed call leaves an error behind, which ROCm's libraries would take for one of their own.
+  virtual void forgetLastError() const {}
+
+  /// These three are for managed memory. The last two are hints, so they do not fail.
+  enum Place : bool { kGpu, kHost };
+  virtual void prepareManaged(Address /*address*/, size_t /*bytes*/) const {}
+  virtual void migrate(Address /*address*/, size_t /*bytes*/, Place /*to*/) const {}
+  virtual void advise(Address /*address*/, size_t /*bytes*/, Advice /*advice*/, Place /*about*/) const {}
+
+  /// An urgent stream has a hardware queue apart from those of the ordinary ones.
+  Handle newStream(bool urgent) const;
+  /// Device memory that is never released.
+  Address allocateZeros(size_t bytes) const;
+
   /// Throws, saying that we could not do `action`.
   void check(int code, std::string_view action) const {
     if (code != 0) throw explain(code, action);
@@ -77,6 +93,7 @@ class Driver {
   Info info;
   std::string hipPath;  ///< Empty unless this is HIP.
   std::shared_ptr<VirtualMemory> virtualMemory;
+  mutable NativeRanges nativeRanges;
   const codegen::gpu::Target* target = nullptr;
   uint32_t tickKilohertz = 100000;  ///< Of the clock that kernels read.
   bool launchesCooperatively = true;
@@ -85,6 +102,9 @@ class Driver {
 
 /// The Status with a vendor's number, or `otherwise` if it has none.
 Status statusFor(int code, Status otherwise);
+
+/// How many GPUs are open. Those that the application is not to see are closed before it starts.
+int openGpuCount();
 
 std::unique_ptr<Device> open(std::shared_ptr<const Driver> driver);
 

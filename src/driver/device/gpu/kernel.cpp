@@ -1,6 +1,9 @@
 #include "driver/device/gpu/kernel.h"
 
+#include <cstring>
+
 #include "compiler/codegen/cache.h"
+#include "compiler/codegen/gpu/host_atomics.h"
 #include "compiler/codegen/progress.h"
 #include "driver/device/gpu/variants.h"
 #include "support/symbol.h"
@@ -48,14 +51,30 @@ GpuKernel::GpuKernel(std::shared_ptr<const Driver> driver, ir::Kernel kernel, Tr
     : driver_(std::move(driver)),
       kernel_(std::move(kernel)),
       firstTrap_(traps.add(kernel_)),
-      reservedBytes_(reservedSharedBytes(kernel_, *driver_->target)) {}
+      reservedBytes_(reservedSharedBytes(kernel_, *driver_->target)),
+      atomicPointerOffsets_(findAtomicPointers(kernel_, *driver_->target, driver_->info.hostAtomics)) {}
 
 uint32_t GpuKernel::sharedBytes(const Launch& launch) const {
   return codegen::gpu::totalSharedBytes(kernel_, launch.dynamicSharedBytes, reservedBytes_);
 }
 
+std::optional<std::vector<Address>> GpuKernel::atomicPointers(const Launch& launch) const {
+  if (!atomicPointerOffsets_) return std::nullopt;
+  const size_t firstVariable = codegen::gpu::launchValuesOffset(kernel_) + sizeof(codegen::gpu::LaunchValues);
+  std::vector<Address> pointers;
+  for (const uint32_t offset : *atomicPointerOffsets_) {
+    if (offset >= firstVariable) {
+      pointers.push_back(launch.variables[(offset - firstVariable) / sizeof(Address)]);
+    } else if (offset + sizeof(Address) <= launch.parameters.size()) {
+      std::memcpy(&pointers.emplace_back(), &launch.parameters[offset], sizeof(Address));
+    }
+  }
+  return pointers;
+}
+
 std::shared_ptr<const Module> GpuKernel::moduleFor(const Launch& launch) {
-  const Variant best = bestVariant(*driver_->target, launch, sharedBytes(launch));
+  Variant best = bestVariant(*driver_->target, launch, sharedBytes(launch));
+  best.busHasAtomics = driver_->info.hostAtomics;
   const std::lock_guard lock(mutex_);
   for (const auto& [wanted, module] : modules_) {
     if (wanted == best) return module;

@@ -45,6 +45,8 @@ class GpuKernel : public Kernel {
   const ir::Interface& interface() const { return kernel_; }
   uint32_t firstTrap() const { return firstTrap_; }
   uint32_t sharedBytes(const Launch& launch) const;
+  /// Those of the launch's pointers that may lead to guarded atomics. Absent if the kernel has no such atomic.
+  std::optional<std::vector<Address>> atomicPointers(const Launch& launch) const;
   /// Compiles and loads if it must.
   std::shared_ptr<const Module> moduleFor(const Launch& launch);
 
@@ -55,6 +57,7 @@ class GpuKernel : public Kernel {
   std::shared_ptr<const Driver> driver_;
   const ir::Kernel kernel_;
   const uint32_t firstTrap_, reservedBytes_;
+  const std::optional<std::vector<uint32_t>> atomicPointerOffsets_;
   std::optional<bool> gainsFromRows_;
   std::mutex mutex_;
   /// By the variant that was wanted, which a more general one may serve.

@@ -25,7 +25,7 @@ size_t firstPiece(Address start, size_t bytes) {
 
 using codegen::gpu::LaunchValues;
 
-constexpr unsigned kNonBlockingStream = 1, kUntimedEvent = 2;
+constexpr unsigned kUntimedEvent = 2;
 constexpr int kNotReady = static_cast<int>(Status::NotReady);
 /// Enough blocks to fill any GPU with ones that each take a whole compute unit's shared memory.
 constexpr uint64_t kSpillingSlice = 1024;
@@ -57,16 +57,21 @@ class GpuEvent : public Event {
 
 class GpuQueue : public Queue {
  public:
-  explicit GpuQueue(std::shared_ptr<Shared> shared)
-      : shared_(std::move(shared)), driver_(*shared_->driver), fault_(shared_->takeRecord()) {
-    driver_.check(driver_.current().createStream(&stream_, kNonBlockingStream), "create a stream");
+  GpuQueue(std::shared_ptr<Shared> shared, bool urgent)
+      : shared_(std::move(shared)),
+        driver_(*shared_->driver),
+        fault_(shared_->takeRecord()),
+        stream_(driver_.newStream(urgent)) {
+    shared_->memory.addStream(stream_);
   }
 
   ~GpuQueue() override {
-    if (driver_.activate() != 0) return;
-    driver_.awaitStream(stream_);
+    const bool usable = driver_.activate() == 0;
+    if (usable) driver_.awaitStream(stream_);
+    shared_->memory.removeStream(stream_);
+    if (!usable) return;
     driver_.destroyStream(stream_);
-    if (spill_ != 0) driver_.release(spill_);
+    if (spill_ != 0) shared_->memory.release(spill_, spillBytes_, MemoryKind::Device);
     if (trapNumber() == 0) shared_->giveBack(fault_);
   }
 
@@ -112,6 +117,7 @@ class GpuQueue : public Queue {
     ++submitted_;
     driver_.current();
     LaunchValues values = valuesFor(own, launch);
+    describeMemory(own, launch, values);
     if (!module->variant().sliced) return submit(own, *module, launch, values, launch.grid);
     const uint64_t blocks = launch.grid.count();
     const uint64_t slice = module->variant().spillsShared ? kSpillingSlice : INT32_MAX / launch.block.count();
@@ -154,7 +160,9 @@ class GpuQueue : public Queue {
 
   Loan lend() override {
     if (driver_.hipPath.empty() || trapNumber() != 0) return {};
-    return {stream_, &driver_.current(), driver_.info.architecture.c_str(), driver_.hipPath.c_str()};
+    driver_.forgetLastError();
+    return {stream_, &driver_.current(), driver_.info.architecture.c_str(), driver_.hipPath.c_str(),
+            shared_->cacheFolder.c_str()};
   }
 
  private:
@@ -188,14 +196,23 @@ class GpuQueue : public Queue {
             .nanosecondsPerTick = std::max(1000000 / driver_.tickKilohertz, 1U)};
   }
 
+  void describeMemory(const GpuKernel& kernel, const Launch& launch, LaunchValues& values) {
+    const auto pointers = kernel.atomicPointers(launch);
+    if (!pointers) return;
+    driver_.nativeRanges.choose(*pointers, values);
+    if (driver_.info.hostAtomics) return;
+    values.hostRanges = hostRangeTable(driver_);
+    values.atomicLocks = shared_->memory.atomicLocks();
+  }
+
   Address spillBuffer(size_t bytes) {
     if (bytes <= spillBytes_) return spill_;
     if (spill_ != 0) {
       driver_.awaitStream(stream_);
-      driver_.release(std::exchange(spill_, 0));
+      shared_->memory.release(std::exchange(spill_, 0), spillBytes_, MemoryKind::Device);
     }
     spillBytes_ = 0;
-    driver_.check(driver_.allocate(&spill_, bytes), "allocate room for shared memory");
+    spill_ = shared_->memory.allocate(bytes, MemoryKind::Device);
     spillBytes_ = bytes;
     return spill_;
   }
@@ -244,13 +261,14 @@ class GpuQueue : public Queue {
     lock.unlock();
     if (const uint32_t number = trapNumber()) throw shared_->traps.explain(number);
     driver_.check(code, "finish the work of a stream");
+    shared_->memory.tidy();
     return true;
   }
 
   const std::shared_ptr<Shared> shared_;
   const Driver& driver_;
   const Shared::FaultRecord fault_;
-  Handle stream_ = nullptr;
+  const Handle stream_;
   std::mutex mutex_;  ///< For all that follows.
   std::set<std::shared_ptr<const Module>> inFlight_;
   uint64_t submitted_ = 0;
@@ -266,13 +284,10 @@ Shared::FaultRecord Shared::takeRecord() {
   const std::lock_guard lock(mutex_);
   if (records_.empty()) {
     FaultRecord page;
-    Handle stream = nullptr;
     const char* action = "allocate a stream's fault record";
     driver->check(driver->current().allocateHost(&page.onHost, kBytes, driver->hostFlags), action);
     std::memset(reinterpret_cast<void*>(page.onHost), 0, kBytes);
-    driver->check(driver->allocate(&page.onDevice, kBytes), action);
-    driver->check(driver->fill8(page.onDevice, 0, kBytes, stream), action);
-    driver->check(driver->awaitStream(stream), action);
+    page.onDevice = driver->allocateZeros(kBytes);
     for (size_t at = 0; at < kBytes; at += kStride) records_.push_back({page.onHost + at, page.onDevice + at});
   }
   const FaultRecord record = records_.back();
@@ -285,8 +300,8 @@ void Shared::giveBack(const FaultRecord& record) {
   records_.push_back(record);
 }
 
-std::unique_ptr<Queue> createQueue(std::shared_ptr<Shared> shared) {
-  return std::make_unique<GpuQueue>(std::move(shared));
+std::unique_ptr<Queue> createQueue(std::shared_ptr<Shared> shared, bool urgent) {
+  return std::make_unique<GpuQueue>(std::move(shared), urgent);
 }
 
 }  // namespace rewarp::device::gpu

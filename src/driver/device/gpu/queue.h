@@ -1,6 +1,8 @@
 #pragma once
 
+#include "compiler/codegen/cache.h"
 #include "driver/device/gpu/kernel.h"
+#include "driver/device/gpu/memory.h"
 
 namespace rewarp::device::gpu {
 
@@ -19,13 +21,16 @@ class Shared {
   void giveBack(const FaultRecord& record);
 
   const std::shared_ptr<const Driver> driver;
+  const std::string cacheFolder = codegen::cacheFolder();
   TrapTable traps;
+  Memory memory{*driver};
 
  private:
   std::mutex mutex_;
   std::vector<FaultRecord> records_;
 };
 
-std::unique_ptr<Queue> createQueue(std::shared_ptr<Shared> shared);
+/// It takes GpuKernels, and hands everything to the vendor at once. holding.h adds the rest of what a Queue does.
+std::unique_ptr<Queue> createQueue(std::shared_ptr<Shared> shared, bool urgent);
 
 }  // namespace rewarp::device::gpu

@@ -13,7 +13,10 @@ Variant bestVariant(const codegen::gpu::Target& target, const Launch& launch, ui
 }
 
 Variant generalized(const Variant& variant, bool wholeRows) {
-  return {.sliced = variant.sliced, .spillsShared = variant.spillsShared, .wholeRows = wholeRows};
+  return {.sliced = variant.sliced,
+          .spillsShared = variant.spillsShared,
+          .wholeRows = wholeRows,
+          .busHasAtomics = variant.busHasAtomics};
 }
 
 }  // namespace rewarp::device::gpu

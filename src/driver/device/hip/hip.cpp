@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "compiler/codegen/compiler.h"
+#include "compiler/codegen/compiler_choice.h"
 #include "driver/device/gpu/driver.h"
+#include "driver/device/hip/access.h"
 #include "driver/device/hip/memory.h"
 #include "support/environment.h"
 #include "support/folder.h"
@@ -23,7 +24,9 @@ constexpr int kOldestMajor = 6, kNewestKnownMajor = 7;
 
 enum class Attribute : int {
   ClockRate = 5,
+  ConcurrentManagedAccess = 9,
   CooperativeLaunch = 10,
+  HostNativeAtomics = 15,
   Integrated = 16,
   L2CacheSize = 19,
   MultiprocessorCount = 63,
@@ -65,6 +68,7 @@ class HipDriver : public gpu::Driver {
             .pciDevice = attribute(Attribute::PciDevice)};
     hipPath = library.path();
     target = codegen::gpu::findTarget(info.architecture);
+    if (target != nullptr) describeMemory();
     launchesCooperatively = attribute(Attribute::CooperativeLaunch) != 0;
     if (const uint32_t rate = attribute(Attribute::WallClockRate)) tickKilohertz = rate;
     // CUDA's pinned memory is coherent while kernels run.
@@ -91,6 +95,33 @@ class HipDriver : public gpu::Driver {
 
   int allowAllSharedMemory(Handle /*function*/) const override { return 0; }
 
+  void forgetLastError() const override { takeLastError_(); }
+
+  void prepareManaged(Address address, size_t bytes) const override {
+    // Without HMM, managed memory is pinned and coarse-grained from the start.
+    if (!hasHmm_) return;
+    constexpr int kCoarseGrained = 100;
+    // The GPU's cache then does the atomics for which the bus has no means.
+    if (!info.concurrentManagedAccess)
+      check(advise_(address, bytes, kCoarseGrained, ordinal_), "set up managed memory");
+    if (info.migratesManagedMemory && gpu::openGpuCount() == 1) withdrawOtherGpus(library_, info, address, bytes);
+  }
+
+  void migrate(Address address, size_t bytes, Place to) const override {
+    if (!info.migratesManagedMemory) return;
+    // HIP's prefetch returns only when all earlier work of its stream is done, so it has a stream to itself.
+    std::call_once(migrationStarted_, [this] { migrations_ = newStream(true); });
+    current();
+    noteRefusal(prefetch_(address, bytes, ordinalOf(to), migrations_), "move managed memory");
+  }
+
+  void advise(Address address, size_t bytes, Advice advice, Place about) const override {
+    // Every GPU that the application sees has access already, and HIP would take this as a wish never to migrate.
+    if (!info.migratesManagedMemory || advice == Advice::AccessedBy || advice == Advice::NotAccessedBy) return;
+    current();
+    noteRefusal(advise_(address, bytes, static_cast<int>(advice), ordinalOf(about)), "take advice");
+  }
+
   Error explain(int code, std::string_view action) const override {
     // Below this, HIP has the codes of CUDA's runtime for bad configurations, pitches, pointers and directions.
     constexpr int kInsufficientDriver = 35;
@@ -100,8 +131,31 @@ class HipDriver : public gpu::Driver {
   }
 
  private:
+  void describeMemory() {
+    hasHmm_ = attribute(Attribute::ConcurrentManagedAccess) != 0;
+    info.integrated = attribute(Attribute::Integrated) != 0 || target->isIntegrated();
+    info.hostAtomics = attribute(Attribute::HostNativeAtomics) != 0;
+    info.concurrentManagedAccess = hasHmm_ && info.hostAtomics;
+    info.migratesManagedMemory = hasHmm_ && !info.integrated;
+    info.stackBytes = codegen::gpu::kDefaultStackBytes;
+    info.localBytes = target->localBytes();
+  }
+
+  int ordinalOf(Place place) const { return place == kHost ? -1 : ordinal_; }
+
+  void noteRefusal(int code, std::string_view action) const {
+    if (code != 0) debug(explain(code, action).what());
+  }
+
   const Library library_;
   const int ordinal_;
+  bool hasHmm_ = false;
+  mutable std::once_flag migrationStarted_;
+  mutable Handle migrations_ = nullptr;
+  int (*prefetch_)(Address, size_t, int,
+                   Handle) = library_.require<int(Address, size_t, int, Handle)>("hipMemPrefetchAsync");
+  int (*advise_)(Address, size_t, int, int) = library_.require<int(Address, size_t, int, int)>("hipMemAdvise");
+  int (*takeLastError_)() = library_.require<int()>("hipGetLastError");
   int (*setDevice_)(int) = library_.require<int(int)>("hipSetDevice");
   int (*copyRow_)(Address, Address, size_t, int,
                   Handle) = library_.require<int(Address, Address, size_t, int, Handle)>("hipMemcpyAsync");
@@ -185,8 +239,7 @@ std::vector<std::unique_ptr<Device>> openHip() {
     }
   }
   if (drivers.empty()) fail(Status::NoDevice, "{}", unsupported);
-  std::stable_partition(drivers.begin(), drivers.end(),
-                        [](const auto& driver) { return driver->attribute(Attribute::Integrated) == 0; });
+  std::stable_partition(drivers.begin(), drivers.end(), [](const auto& driver) { return !driver->info.integrated; });
   std::vector<std::unique_ptr<Device>> devices;
   for (auto& driver : drivers) devices.push_back(gpu::open(std::move(driver)));
   return devices;

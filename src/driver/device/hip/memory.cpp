@@ -125,9 +125,17 @@ class HipVirtualMemory final : public VirtualMemory {
 
   void map(Address address, size_t bytes, Backing& backing, size_t offset) override {
     hip_.call("hipMemMap", address, bytes, offset, static_cast<HipBacking&>(backing).handle(), kNoFlags);
+    // HIP only logs that the driver refused, and would crash when asked to unmap.
+    Address start = 0;
+    size_t mapped = 0;
+    hip_.call("hipMemGetAddressRange", &start, &mapped, address);
+    hip_.driver.nativeRanges.add(address, bytes);
   }
 
-  void unmap(Address address, size_t bytes) override { hip_.call("hipMemUnmap", address, bytes); }
+  void unmap(Address address, size_t bytes) override {
+    hip_.driver.nativeRanges.remove(address);
+    hip_.call("hipMemUnmap", address, bytes);
+  }
 
   void protect(Address address, size_t bytes, Access access) override {
     const AccessDescription description{location_, access == Access::ReadWrite ? 3 : access == Access::Read ? 1 : 0};

@@ -59,6 +59,7 @@ class NvidiaDriver : public gpu::Driver {
             .pciBus = attribute(Attribute::PciBus),
             .pciDevice = attribute(Attribute::PciDevice)};
     info.alreadyFiltered = true;
+    info.stackBytes = codegen::gpu::kDefaultStackBytes;
     target = codegen::gpu::findTarget(info.architecture);
   }
 

@@ -15,3 +15,12 @@ rewarp_probe(cudnn SOURCES cudnn.cpp LINK math_headers libcudnn_so_9)
 rewarp_probe(cufft SOURCES cufft.cpp LINK math_headers libcufft_so_12)
 rewarp_probe(cusolver SOURCES cusolver.cpp LINK math_headers libcusolver_so_12)
 rewarp_probe(cusparse SOURCES cusparse.cpp LINK math_headers libcusparse_so_12)
+
+# One for each thing that Rewarp assumes of a GPU, and cannot be sure of until it has run there.
+include(DeviceCode)
+add_library(probe_kernels STATIC)
+rewarp_device_code(probe_kernels kernels.cu FUNCTION rewarp::probe::kernelsPtx)
+rewarp_source_target(probe_kernels)
+foreach(name atomics code managed visibility waits)
+  rewarp_probe(${name} SOURCES ${name}.cpp LINK probe_kernels)
+endforeach()

@@ -49,7 +49,9 @@ struct AtomicOp {
   bool compares = false;
 
   /// PCIe has only these three, on integers.
-  bool crossesBus() const { return compares || names.starts_with("swap") || isOneOf(names.substr(0, names.find(' ')), "add add_x2"); }
+  bool crossesBus() const {
+    return compares || names.starts_with("swap") || isOneOf(names.substr(0, names.find(' ')), "add add_x2");
+  }
 };
 
 /// From the end of a mnemonic, such as "add_u32" or "cmpswap_x2". Null if unknown.

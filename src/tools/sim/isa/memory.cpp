@@ -54,7 +54,8 @@ struct Address {
   const AddressSpace::Region& globalRegion(Wave& wave, uint64_t address, unsigned bytes) const {
     const uint64_t window = address & ~lowBits(32);
     if (space == Space::Flat && (window == kLdsAperture || window == kScratchAperture)) {
-      fail(Status::IllegalAddress, "a flat access reaches {} only by its offset, so hardware takes it for global memory",
+      fail(Status::IllegalAddress,
+           "a flat access reaches {} only by its offset, so hardware takes it for global memory",
            window == kLdsAperture ? "LDS" : "scratch");
     }
     return wave.launch->memory.regionOf(address, bytes);
@@ -85,7 +86,8 @@ struct Address {
 void noteCachedRead(Wave& wave, const Pointers& pointers, const Reach& reach, unsigned bytes) {
   forEachLane(reach.coarseLanes, [&](unsigned lane) {
     if (!wave.group->cache.readIsStale(pointers[lane], bytes)) return;
-    wave.launch->report("a load may get an old value: another work-group wrote it, and this one has not acquired since");
+    wave.launch->report(
+        "a load may get an old value: another work-group wrote it, and this one has not acquired since");
   });
 }
 
@@ -173,6 +175,8 @@ Action decodeAtomic(Syntax& syntax, Space space, const AtomicOp& op) {
     const Reach reach = address.locate(wave, op.bytes, pointers);
     if (dropped && reach.fineLanes) fail(Status::IllegalState, "an atomic on host memory would be lost: {}", dropped);
     notePoll(wave, pointers, reach, op.bytes);
+    ++wave.launch->globalAtomics;
+    wave.launch->globalExchanges += op.compares;
     applyAtomic(wave, pointers, op, data, expected, result);
     count(wave, reach);
   };

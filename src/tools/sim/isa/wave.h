@@ -47,7 +47,8 @@ struct Launch {
   bool isRuntimes = false;  ///< The kernel is one of HIP's own, which are not ours to judge.
   bool isCopy = false;
   PolledWords polled;
-  uint64_t hostBytes = 0;  ///< How much its vector instructions have moved across the bus.
+  uint64_t globalAtomics = 0, globalExchanges = 0;  ///< Instructions; the second are the compare-and-swaps among them.
+  uint64_t hostBytes = 0;                           ///< How much its vector instructions have moved across the bus.
   unsigned lanes = 0;
   unsigned vectorRegisters = 0;
   unsigned accumulators = 0;

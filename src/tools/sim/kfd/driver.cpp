@@ -142,8 +142,8 @@ int Driver::control(unsigned long request, void* arguments) {
   // Only the number counts, because the structures have grown from one version of the driver to the next.
   const unsigned long command = _IOC_NR(request);
   try {
-    for (const auto part :
-         {&Driver::controlEvents, &Driver::controlMemory, &Driver::controlSharing, &Driver::controlMirroring, &Driver::controlDevice}) {
+    for (const auto part : {&Driver::controlEvents, &Driver::controlMemory, &Driver::controlSharing,
+                            &Driver::controlMirroring, &Driver::controlDevice}) {
       if (const int result = (this->*part)(command, arguments); result != ENOTTY) return result;
     }
     debug(format("the virtual Radeon's driver has no request {:#x}", command));

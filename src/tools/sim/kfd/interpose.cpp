@@ -143,7 +143,8 @@ EXPORT const char* amdgpu_get_marketing_name(void* handle) {
 }
 
 EXPORT int amdgpu_query_gpu_info(void* handle, uint32_t* info) {
-  // The size of libdrm's amdgpu_gpu_info, and the places of its asic_id, family_id, ids_flags and gpu_counter_freq (kHz).
+  // The size of libdrm's amdgpu_gpu_info, and the places of its asic_id, family_id, ids_flags and gpu_counter_freq
+  // (kHz).
   constexpr size_t kWords = 104, kAsic = 0, kFamily = 3, kFlags = 4, kCounterFrequency = 18;
   constexpr uint32_t kFusedWithCpu = 1;
   const Gpu& gpu = *Driver::instance().gpus()[gpuOf(handle)];

@@ -23,7 +23,9 @@ unsigned lanesOf(const Gpu& gpu, const KernelDescriptor& descriptor) {
 }
 
 Launch describeLaunch(const Hardware& hardware, const DispatchPacket& packet, const KernelDescriptor& descriptor) {
-  Launch launch{.memory = hardware.memory, .copies = hardware.copies, .interrupt = [&events = hardware.events] { events.interrupt(); }};
+  Launch launch{.memory = hardware.memory, .copies = hardware.copies, .interrupt = [&events = hardware.events] {
+                  events.interrupt();
+                }};
   launch.lanes = lanesOf(hardware.gpu, descriptor);
   const unsigned granule = hardware.gpu.isInstinct() || launch.lanes == 32 ? 8 : 4;
   const unsigned registers = (bitField(descriptor.resources1, 0, 6) + 1) * granule;
@@ -36,7 +38,8 @@ Launch describeLaunch(const Hardware& hardware, const DispatchPacket& packet, co
     fail(Status::LaunchOutOfResources, "a kernel asks for {} bytes of LDS, of {}", packet.ldsBytes, kLdsBytes);
   }
   if (uint64_t{launch.scratchBytes} * launch.lanes > kMostScratchBytesOfWave) {
-    fail(Status::LaunchOutOfResources, "a kernel asks for {} bytes of scratch a lane, more than ROCm gives", launch.scratchBytes);
+    fail(Status::LaunchOutOfResources, "a kernel asks for {} bytes of scratch a lane, more than ROCm gives",
+         launch.scratchBytes);
   }
   return launch;
 }

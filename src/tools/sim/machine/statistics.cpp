@@ -36,9 +36,10 @@ void report(const Statistics& statistics, const std::string& kernel, const Gpu& 
   const auto [scalar, vector, memory, wait] = statistics.instructions;
   const std::string line = format(
       R"({{"kernel":"{}","gpu":"{}","waves":{},"lanes":{},"instructions":{},"scalar":{},"vector":{},"memory":{},)"
-      R"("wait":{},"vgprs":{},"scratch":{},"lds":{},"host_bytes":{}}})",
+      R"("wait":{},"vgprs":{},"scratch":{},"lds":{},"host_bytes":{},"atomics":{},"compare_and_swaps":{}}})",
       escaped(kernel), gpu.name, statistics.waves, launch.lanes, scalar + vector + memory + wait, scalar, vector,
-      memory, wait, launch.vectorRegisters + launch.accumulators, launch.scratchBytes, launch.ldsBytes, launch.hostBytes);
+      memory, wait, launch.vectorRegisters + launch.accumulators, launch.scratchBytes, launch.ldsBytes,
+      launch.hostBytes, launch.globalAtomics, launch.globalExchanges);
   if (!destination.writeAll(line + "\n")) warnOnce(format("cannot write statistics: {}", lastSystemError()));
 }
 
