@@ -2,6 +2,7 @@
 
 #include "api/cuda/handshake.h"
 #include "api/cuda/library.h"
+#include "api/trace.h"
 #include "compiler/image/load.h"
 #include "driver/device/cpu/host_work.h"
 #include "driver/runtime/capability.h"
@@ -220,10 +221,12 @@ constexpr char kOptionalTable[] = "\xf8\xcf\xf9\x51\x21\x46\x8b\x4e\xb9\xe2\xfb\
 void warnOfUnknownTable(const CUuuid& id) {
   std::string digits;
   for (const char byte : id.bytes) digits += format("{:02x}", static_cast<unsigned>(static_cast<uint8_t>(byte)));
-  warnOnce(
-      format("the program asks for a private table of NVIDIA's driver that Rewarp does not know ({}): it may use a "
-             "CUDA runtime newer than {}.{}, or one of NVIDIA's libraries that Rewarp does not replace",
-             digits, runtime::kDriverVersion / 1000, runtime::kDriverVersion % 1000 / 10));
+  const std::string message = format(
+      "the program asks for a private table of NVIDIA's driver that Rewarp does not know ({}): it may use a "
+      "CUDA runtime newer than {}.{}, or one of NVIDIA's libraries that Rewarp does not replace",
+      digits, runtime::kDriverVersion / 1000, runtime::kDriverVersion % 1000 / 10);
+  warnOnce(message);
+  traceFailure(message.c_str());
 }
 
 Status cuGetExportTable(const void*& out, const CUuuid& id) {

@@ -79,6 +79,10 @@ void Finder::addPath(const Place& place) try {
   const std::string real = realPath(place.file), name = fileNameOf(place.path);
   const EntryKind kind = entryAt(real).kind;
   if (kind == EntryKind::File && isLibraryName(name)) names_.insert(name);
+  // It will be reached by its own name.
+  if (kind == EntryKind::Folder && real != root_ && liesWithin(real, root_) &&
+      entryAt(place.file).kind == EntryKind::Link)
+    return;
   if (!seen_.insert(real).second) return;
   if (kind == EntryKind::Folder) return addFolder(place, real);
   if (kind == EntryKind::File) return isPackedName(name) ? addArchive(place) : addFile(place);

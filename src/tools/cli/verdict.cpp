@@ -34,6 +34,16 @@ bool provides(const VendorLibrary& library, const Interface& interface) {
   return stem.starts_with(interface.library);
 }
 
+/// The runtime passes many calls to the newest version of the driver's function of the same name.
+std::string servedAs(const std::string& function, const Interface& interface) {
+  if (!function.starts_with("cuda")) return function;
+  const std::string name = "cu" + function.substr(4);
+  for (const char* version : {"_v4", "_v3", "_v2"}) {
+    if (interface.parameters.contains(name + version)) return name + version;
+  }
+  return name;
+}
+
 std::string listed(const std::vector<std::string>& names) {
   std::string text;
   for (size_t i = 0; i < names.size(); ++i) text += (i == 0 ? "" : i + 1 < names.size() ? ", " : " and ") + names[i];
@@ -88,11 +98,11 @@ void Findings::add(const SurveyedFile& file, const std::vector<Interface>& inter
     withoutPtx_ = file.path;
     architectures_ = file.machineArchitectures;
   }
-  bool usesCuda = file.ptxModules + file.machineCodeModules > 0;
+  bool isCudaFile = file.ptxModules + file.machineCodeModules > 0;
   for (const std::string& name : file.imports.libraries) {
     const auto library = vendorLibraryNamed(name);
     if (!library) continue;
-    usesCuda = importsCuda_ = true;
+    isCudaFile = importsCuda_ = true;
     runtimeVersion = std::max(runtimeVersion, runtimeVersionOf(name));
     if (!library->served() && !library->worksAsItIs) unservedLibraries[name] = library->product;
   }
@@ -100,7 +110,7 @@ void Findings::add(const SurveyedFile& file, const std::vector<Interface>& inter
     name.find("cuda") != name.npos ? void(openedByName.emplace(name, file.path)) : addUnserved(name);
   }
   // Large packages have plug-ins for other software that is not installed, which is no concern of ours.
-  for (const std::string& name : usesCuda || file.isRequired ? file.missingLibraries : std::vector<std::string>()) {
+  for (const std::string& name : isCudaFile || file.isRequired ? file.missingLibraries : std::vector<std::string>()) {
     missingLibraries.emplace(name, file.path);
     if (file.isRequired) requiredLibrary_ = name;
   }
@@ -129,12 +139,10 @@ void Findings::addMissingFunctions(const SurveyedFile& file, const std::vector<I
   }
   for (const std::string& function : file.imports.functions) {
     if (!function.starts_with("cu") && !function.starts_with("nv")) continue;
-    // The runtime passes many calls to the driver's function of the same name.
-    const std::string served = function.starts_with("cuda") ? "cu" + function.substr(4) : function;
     const auto exports = [&](const Interface& each) { return each.parameters.contains(function); };
     for (const Interface& interface : interfaces) {
       const auto providesIt = [&](const VendorLibrary& library) { return provides(library, interface); };
-      if (interface.unsupported.contains(served)) {
+      if (const std::string served = servedAs(function, interface); interface.unsupported.contains(served)) {
         missingFunctions[function] = interface.unsupported.at(served);
       } else if (interface.covers(function) && std::ranges::any_of(libraries, providesIt) &&
                  std::ranges::none_of(interfaces, exports)) {
@@ -187,9 +195,21 @@ std::string Findings::obstacle() const {
   return "";
 }
 
-bool Findings::hasDoubts() const {
-  return machineCodeModules + failedKernels + warnings > 0 || !unservedLibraries.empty() || !missingLibraries.empty() ||
-         !missingFunctions.empty() || runtimeVersion > runtime::kDriverVersion || usesDriverUnseen();
+/// What may stop it, each in a few words.
+std::vector<std::string> Findings::doubts() const {
+  std::set<std::string> libraries;
+  for (const auto& [name, product] : unservedLibraries) libraries.insert(product);
+  for (const auto& [name, user] : missingLibraries) {
+    if (!unservedLibraries.contains(name)) libraries.insert(name);
+  }
+  std::vector<std::string> doubts(libraries.begin(), libraries.end());
+  if (machineCodeModules > 0) doubts.push_back(countText(machineCodeModules, "module") + " without PTX");
+  if (failedKernels + warnings > 0) doubts.emplace_back("code that does not translate");
+  if (!missingFunctions.empty()) doubts.push_back(countText(missingFunctions.size(), "unsupported function"));
+  if (runtimeVersion > runtime::kDriverVersion) doubts.push_back("CUDA " + versionText(runtimeVersion));
+  if (usesDriverUnseen()) doubts.emplace_back("calls that could not be seen");
+  if (unreadFiles > 0 && (usesCuda() || !doubts.empty())) doubts.push_back(countText(unreadFiles, "unread path"));
+  return doubts;
 }
 
 Verdict Findings::verdict() const {
@@ -197,10 +217,9 @@ Verdict Findings::verdict() const {
   if (!neededPackages.empty())
     return {kMayRun,
             format("It may run, if it uses no kernel of {}.", listed({neededPackages.begin(), neededPackages.end()}))};
-  const bool usesCuda = ptxModules > 0 || importsCuda_;
-  if (hasDoubts() || (usesCuda && unreadFiles > 0))
-    return {kMayRun, "It may run, if it does not use what is listed above."};
-  if (usesCuda) return {kShouldRun, "It should run: nothing that Rewarp lacks was found."};
+  if (const std::vector<std::string> causes = doubts(); !causes.empty())
+    return {kMayRun, format("It may run, if it can do without what is listed above: {}.", listed(causes))};
+  if (usesCuda()) return {kShouldRun, "It should run: nothing that Rewarp lacks was found."};
   if (unreadFiles > 0)
     return {kUnknown, format("It cannot be judged: {} could not be read.", countText(unreadFiles, "path"))};
   if (files == 0) {

@@ -42,7 +42,8 @@ class Findings {
   void addMissingFunctions(const SurveyedFile& file, const std::vector<Interface>& interfaces);
   void addUnserved(const std::string& name);
   std::string obstacle() const;
-  bool hasDoubts() const;
+  std::vector<std::string> doubts() const;
+  bool usesCuda() const { return ptxModules > 0 || importsCuda_; }
   bool usesDriverUnseen() const {
     return !openedByName.empty() && ptxModules + machineCodeModules == 0 && !importsCuda_;
   }

@@ -232,6 +232,14 @@ def test_the_refused_functions_of_every_library(folder, path):
     assert set(scan(app, 1)["missing_functions"]) == set(names)
 
 
+def test_a_function_of_the_runtime_that_needs_a_refused_one(folder):
+    names = ["cudaMemGetInfo", "cudaGraphicsGLRegisterBuffer"]
+    runtime = library(folder / "libcudart.so.13", "".join(f"void {name}(void) {{}}" for name in names))
+    calls = "".join(f"void {name}(void); {name}();" for name in names)
+    app = program(folder / "app", runtime, source=f"int main(void) {{ {calls} }}")
+    assert list(scan(app, 1)["missing_functions"]) == names[1:]
+
+
 def test_libraries_that_are_opened_by_name(folder):
     source = 'int dlopen(); int main(void) { return dlopen("libcuda.so.1", 2) + dlopen("libnvoptix.so.1", 2); }'
     report = scan(program(folder / "app", source=source), 1)

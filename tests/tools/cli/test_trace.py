@@ -191,6 +191,7 @@ def test_a_shell_that_fails_is_explained_by_its_child(folder):
         ('cuModuleLoad(&stream, "absent.ptx"); return 1;', "cuModuleLoad"),
         ("return 1;", "cuDeviceGetAttribute"),
         ("return 0;", None),
+        ('cuGetExportTable(&stream, "0123456789abcdef"); return 0;', "cuGetExportTable"),
     ],
 )
 def test_a_refused_question_is_blamed_only_if_nothing_else_explains_the_failure(folder, ending, blamed):
