@@ -42,8 +42,9 @@ APPLICATIONS = {
     "tensorflow": Application(
         conda=["tensorflow=2.14.0=cuda118*", "python=3.11", "numpy<2"], scanned=packages("tensorflow")
     ),
+    # numba-cuda 0.30 uses a function that NumPy 2.5 has removed.
     "jit": Application(
-        pip=["cupy-cuda13x[ctk]", "numba-cuda[cu13]", "nvmath-python[cu13]"],
+        pip=["cupy-cuda13x[ctk]", "numba-cuda[cu13]", "nvmath-python[cu13]", "numpy<2.5"],
         scanned=packages("cupy*", "numba_cuda", "nvmath"),
     ),
     "jax": Application(pip=["jax[cuda13]"], scanned=packages("jax_plugins", "jax_cuda13_plugin")),

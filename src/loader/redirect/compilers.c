@@ -13,8 +13,8 @@
 #include "loader/rtc/hooks.h"
 
 // A process may hold several versions of each library, and an entry must know which one it stands for.
-#define FOR_EACH_COPY(EACH) EACH(0) EACH(1) EACH(2) EACH(3) EACH(4) EACH(5)
-enum { kCopies = 6 };
+#define FOR_EACH_COPY(EACH) EACH(0) EACH(1) EACH(2) EACH(3) EACH(4) EACH(5) EACH(6) EACH(7)
+enum { kCopies = 8 };
 
 static struct Copy {
   uintptr_t cookie;
@@ -57,9 +57,8 @@ static const struct Entry {
 EXPORT unsigned int la_objopen(struct link_map* object, Lmid_t space, uintptr_t* cookie) {
   if (space == LM_ID_BASE) makeRoomForTls(object);
   const char* name = fileName(object->l_name);
-  const bool isCompiler =
-      (startsWith(name, "libnvrtc") && !startsWith(name, "libnvrtc-builtins")) || startsWith(name, "libnvJitLink");
-  if (!isCompiler) return LA_FLG_BINDFROM;
+  const bool isNvrtc = startsWith(name, "libnvrtc") && !startsWith(name, "libnvrtc-builtins");
+  if (!isNvrtc && !startsWith(name, "libnvJitLink") && !startsWith(name, "libcupti")) return LA_FLG_BINDFROM;
   for (struct Copy* copy = copies; space == LM_ID_BASE && helperPath() != NULL && copy < copies + kCopies; ++copy) {
     if (copy->cookie != 0) continue;
     copy->cookie = *cookie;
@@ -80,7 +79,6 @@ EXPORT uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned int index, uintptr_t* 
                               unsigned int* flags, const char* name) {
   (void)index, (void)flags;
   const bool versioned = startsWith(name, "__nvJitLink");
-  if (!versioned && !startsWith(name, "nvrtc") && !startsWith(name, "nvJitLink")) return symbol->st_value;
   // The helper, and the library itself, mean the real function.
   if (*user == *owner || startsWith(fileName(((struct link_map*)*user)->l_name), "librewarp-jit"))
     return symbol->st_value;
