@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include "api/cuda/handshake.h"
@@ -215,8 +216,11 @@ constexpr std::pair<const char*, const Table& (*)()> kTables[] = {
     {device::kHostWorkTable, hostWork},
 };
 
-/// Runtimes from 13.0 ask for this one, and go on without it.
-constexpr char kOptionalTable[] = "\xf8\xcf\xf9\x51\x21\x46\x8b\x4e\xb9\xe2\xfb\x46\x9e\x7c\x0d\xd9";
+/// Those who ask for these go on without them.
+constexpr const char* kOptionalTables[] = {
+    "\xf8\xcf\xf9\x51\x21\x46\x8b\x4e\xb9\xe2\xfb\x46\x9e\x7c\x0d\xd9",  // Runtimes from 13.0.
+    "\xda\x91\x51\xd3\x3a\xe6\xcc\x41\xa5\xc0\x4f\x26\xd5\x33\xe3\x28",  // NVRTC.
+};
 
 void warnOfUnknownTable(const CUuuid& id) {
   std::string digits;
@@ -235,7 +239,8 @@ Status cuGetExportTable(const void*& out, const CUuuid& id) {
     if (std::memcmp(known, id.bytes, sizeof id.bytes) == 0) out = table().data();
   }
   if (out != nullptr) return Status::Ok;
-  if (std::memcmp(kOptionalTable, id.bytes, sizeof id.bytes) != 0) warnOfUnknownTable(id);
+  const auto isAsked = [&](const char* table) { return std::memcmp(table, id.bytes, sizeof id.bytes) == 0; };
+  if (std::ranges::none_of(kOptionalTables, isAsked)) warnOfUnknownTable(id);
   return Status::InvalidValue;
 }
 

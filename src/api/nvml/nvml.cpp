@@ -147,6 +147,7 @@ nvmlReturn_t lacking(Gpu&, Ignored...) {
 
 constexpr auto nvmlDeviceGetMigMode = lacking<unsigned*, unsigned*>;
 constexpr auto nvmlDeviceGetNvLinkState = lacking<unsigned, nvmlEnableState_t*>;
+constexpr auto nvmlDeviceGetGpuFabricInfoV = lacking<nvmlGpuFabricInfoV_t*>;
 constexpr auto nvmlDeviceGetSerial = lacking<char*, unsigned>;
 constexpr auto nvmlDeviceGetEccMode = lacking<nvmlEnableState_t*, nvmlEnableState_t*>;
 constexpr auto nvmlDeviceGetTotalEccErrors = lacking<nvmlMemoryErrorType_t, nvmlEccCounterType_t, unsigned long long*>;
@@ -156,6 +157,12 @@ constexpr auto nvmlDeviceGetPcieThroughput = lacking<nvmlPcieUtilCounter_t, unsi
 constexpr auto nvmlDeviceGetTotalEnergyConsumption = lacking<unsigned long long*>;
 constexpr auto nvmlDeviceGetDriverModel = lacking<nvmlDriverModel_t*, nvmlDriverModel_t*>;
 constexpr auto nvmlDeviceGetDriverModel_v2 = nvmlDeviceGetDriverModel;
+
+void nvmlSystemGetConfComputeState(nvmlConfComputeSystemState_t& out) {
+  out = {.environment = NVML_CC_SYSTEM_ENVIRONMENT_UNAVAILABLE,
+         .ccFeature = NVML_CC_SYSTEM_FEATURE_DISABLED,
+         .devToolsMode = NVML_CC_SYSTEM_DEVTOOLS_MODE_OFF};
+}
 
 }  // namespace
 

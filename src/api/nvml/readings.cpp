@@ -1,6 +1,7 @@
 // What changes while a device works. A value that the system does not know is "not supported", without a warning, as
 // it is on those of NVIDIA's GPUs that lack the sensor.
 
+#include <chrono>
 #include <utility>
 
 #include "api/nvml/gpu.h"
@@ -90,6 +91,29 @@ void nvmlDeviceGetNumFans(Gpu& gpu, unsigned& count) { count = gpu.read(Sensor::
 nvmlReturn_t nvmlDeviceGetFanSpeed_v2(Gpu& gpu, unsigned fan, unsigned& percent) {
   require(fan == 0, "the index of a fan");
   return nvmlDeviceGetFanSpeed(gpu, percent);
+}
+
+Reading fieldOf(Gpu& gpu, unsigned field) {
+  switch (field) {
+    case NVML_FI_DEV_NVLINK_LINK_COUNT: return 0;
+    case NVML_FI_DEV_POWER_AVERAGE:
+    case NVML_FI_DEV_POWER_INSTANT: return gpu.read(Sensor::Milliwatts);
+    case NVML_FI_DEV_POWER_CURRENT_LIMIT: return gpu.read(Sensor::MostMilliwatts);
+    default: return std::nullopt;
+  }
+}
+
+/// Each field has a status of its own.
+void nvmlDeviceGetFieldValues(Gpu& gpu, int count, nvmlFieldValue_t* fields) {
+  require(count > 0, "at least one field");
+  for (nvmlFieldValue_t& field : arrayOf(fields, count)) {
+    const auto now = std::chrono::system_clock::now().time_since_epoch();
+    field = {.fieldId = field.fieldId,
+             .scopeId = field.scopeId,
+             .timestamp = std::chrono::duration_cast<std::chrono::microseconds>(now).count(),
+             .valueType = NVML_VALUE_TYPE_UNSIGNED_INT};
+    field.nvmlReturn = give(fieldOf(gpu, field.fieldId), field.value.uiVal);
+  }
 }
 
 /// `count` comes in as the room in `out`.

@@ -78,6 +78,14 @@ def test_architecture_and_cores(device):
     assert ask("DeviceGetNumGpuCores", device).value == 128 * processors
 
 
+def test_each_field_has_its_own_status(device):
+    field = cu.record(id=c.c_uint, scope=c.c_uint, times=cu.Wide * 2, kind=c.c_int, status=c.c_int, value=cu.Wide)
+    links, ecc_mode = 91, 1
+    fields = (field * 2)(field(id=links, value=7), field(id=ecc_mode))
+    assert nvml.nvmlDeviceGetFieldValues(device, 2, fields) == 0
+    assert [(each.status, each.value) for each in fields] == [(0, 0), (NOT_SUPPORTED, 0)]
+
+
 def test_a_process_is_listed_while_it_has_a_context(device):
     def listed():
         records, count = (cu.record(id=c.c_uint, bytes=cu.Wide, instances=cu.Wide) * 1000)(), c.c_uint(1000)

@@ -5,6 +5,7 @@ import os
 import shutil
 import struct
 import subprocess
+import sys
 from pathlib import Path
 
 import cuda_driver as cu
@@ -92,6 +93,21 @@ def test_nvrtc_gives_a_cubin_that_loads(target):
 
 def test_nvrtc_gives_no_cubin_for_a_virtual_architecture():
     assert read(nvrtc, "nvrtcGetCUBIN", compiled(TWICE + KERNEL, "-arch=compute_86")) == b""
+
+
+def test_nvrtc_causes_no_warning():
+    program = "import compilers as c; c.compiled(c.TWICE, '-arch=sm_86')"
+    result = subprocess.run([sys.executable, "-Bc", program], cwd=Path(__file__).parent, capture_output=True, check=True)
+    assert result.stderr == b""
+
+
+def test_cupti_gives_the_drivers_version(tmp_path):
+    """NVIDIA's library fails this call as the stand-in here does."""
+    library, source = tmp_path / "libcupti.so.13", b"int cuptiGetVersion(unsigned* version) { return 1; }"
+    subprocess.run(["cc", "-xc", "-", "-shared", "-o", library], input=source, check=True)
+    version = c.c_uint()
+    assert c.CDLL(str(library)).cuptiGetVersion(c.byref(version)) == 0
+    assert version.value == 10 * cu.make("cuDriverGetVersion").value
 
 
 def test_nvrtc_reports_its_own_errors():
