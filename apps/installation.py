@@ -51,7 +51,8 @@ APPLICATIONS = {
     "warp": Application(pip=["warp-lang"], scanned=packages("warp")),
     # Left to itself, pip goes back to an earlier release of RAPIDS to keep newer ones of what it needs.
     "rapids": Application(pip=["cudf-cu13>=26.10", "cuml-cu13>=26.10"], scanned=packages("libcudf", "libcuml")),
-    "onnx": Application(pip=["onnxruntime-gpu[cuda,cudnn]==1.26.0", "onnx"], scanned=packages("onnxruntime")),
+    # The last release that has PTX.
+    "onnx": Application(pip=["onnxruntime-gpu[cuda,cudnn]==1.28.0", "onnx"], scanned=packages("onnxruntime")),
     "onnx-newest": Application(pip=["onnxruntime-gpu[cuda,cudnn]", "onnx"], scanned=packages("onnxruntime")),
 }
 
@@ -91,12 +92,13 @@ class Setup:
         """Runs one of this folder's scripts, which compares the results itself."""
         return self.through_rewarp([self.install(installation) / "python", HERE / name, *self.checks]).returncode == 0
 
-    def verdict(self, installation: str) -> str:
-        """What `rewarp scan` says of it."""
+    def verdicts(self, installation: str) -> set[str]:
+        """What `rewarp scan` says of the whole, and of each package."""
         prefix = self.install(installation).parent
         paths = [path for pattern in APPLICATIONS[installation].scanned for path in prefix.glob(pattern)]
         result = subprocess.run([self.rewarp, "scan", "--json", *paths], stdout=subprocess.PIPE, text=True)
-        return str(json.loads(result.stdout)["verdict"])
+        report = json.loads(result.stdout)
+        return {each["verdict"] for each in [report, *report["packages"]]}
 
     def without_gpu(self) -> dict[str, str]:
         """A CUDA build does not even load without a driver, so it gets ours with no device."""

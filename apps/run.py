@@ -37,7 +37,7 @@ def check_pytorch_without_ptx(setup: Setup) -> bool:
 
 
 def check_onnx_without_ptx(setup: Setup) -> bool:
-    return refused_for_lack_of_ptx(setup, "onnx-newest", [HERE / "onnx_checks.py"], "libonnxruntime_providers_cuda.so")
+    return refused_for_lack_of_ptx(setup, "onnx-newest", [HERE / "onnx_checks.py"], "onnxruntime-gpu[cuda,cudnn]==1.28")
 
 
 def measure_waiting(setup: Setup) -> bool:
@@ -87,10 +87,13 @@ CHECKS = {
 
 def scan_agrees(setup: Setup, installation: str, ran: bool) -> bool:
     """`may-run` lists what would stop an application, so it is true only of one that ran."""
-    verdict = setup.verdict(installation)
-    agrees = verdict in (("should-run", "may-run") if ran else ("will-not-run",))
+    verdicts = setup.verdicts(installation)
+    agrees = verdicts <= ({"should-run", "may-run"} if ran else {"will-not-run"})
     outcome = "ran" if ran else "did not run"
-    print(f"{'ok' if agrees else 'FAILED'} scan of {installation}: {verdict}, and it {outcome}", flush=True)
+    print(
+        f"{'ok' if agrees else 'FAILED'} scan of {installation}: {', '.join(sorted(verdicts))}, and it {outcome}",
+        flush=True,
+    )
     return agrees
 
 

@@ -31,6 +31,9 @@ std::string wayToPtx(std::string_view file, const std::set<uint32_t>& architectu
         "-c conda-forge '{1}=*=cuda*'",
         package.product, package.name);
   }
+  if (file.find("libonnxruntime_providers_cuda") != std::string_view::npos) {
+    return "The last build of ONNX Runtime that has PTX is 1.28: pip install 'onnxruntime-gpu[cuda,cudnn]==1.28.0'";
+  }
   // The source is known to compile for those that it was built for.
   const auto built = architectures.lower_bound(kOldestArchitecture);
   return format("Get a build that has PTX, or rebuild it with nvcc -gencode arch=compute_{0},code=compute_{0}",

@@ -6,10 +6,10 @@
 extern "C" {
 #endif
 
-/// The functions of NVRTC, nvJitLink and CUPTI that we stand in for. None takes more than five words or gives more than an
-/// int.
+/// The functions of NVRTC, nvJitLink and CUPTI that we stand in for. None takes more than five words or gives more than
+/// an int.
 #define REWARP_HOOKS(HOOK, library)          \
-  HOOK(library, cuptiGetVersion) \
+  HOOK(library, cuptiGetVersion)             \
   HOOK(library, nvrtcGetCUBINSize)           \
   HOOK(library, nvrtcGetCUBIN)               \
   HOOK(library, nvJitLinkCreate)             \

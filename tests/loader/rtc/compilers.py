@@ -97,7 +97,9 @@ def test_nvrtc_gives_no_cubin_for_a_virtual_architecture():
 
 def test_nvrtc_causes_no_warning():
     program = "import compilers as c; c.compiled(c.TWICE, '-arch=sm_86')"
-    result = subprocess.run([sys.executable, "-Bc", program], cwd=Path(__file__).parent, capture_output=True, check=True)
+    result = subprocess.run(
+        [sys.executable, "-Bc", program], cwd=Path(__file__).parent, capture_output=True, check=True
+    )
     assert result.stderr == b""
 
 

@@ -22,6 +22,9 @@ namespace {
 constexpr double kInterpretedStep = 25, kCompilerStart = 60e6, kCompiledStep = 0.3e6;
 /// From this many warps on, a loop is taken to be long.
 constexpr double kBusyWarps = 32;
+/// Beyond this many steps, a kernel takes seconds to compile, and is usually a switch over types of which a launch runs
+/// one arm. Its length then says nothing of its work.
+constexpr double kLongestGuessedKernel = 5000;
 
 template <auto function, class Result, class... Parameters>
 __attribute__((sysv_abi)) Result callFromSystemV(Parameters... arguments) {
@@ -91,8 +94,10 @@ bool Variant::worthCompiling(uint64_t blocks) const {
   const double warps =
       static_cast<double>(blocks) * static_cast<double>(divideRoundingUp(geometry_.block.count(), kWarpSize));
   const auto length = static_cast<double>(script_.length());
-  const double interpreting = static_cast<double>(interpretedNanoseconds_) + warps * length * kInterpretedStep;
-  return (script_.hasLoops() && warps >= kBusyWarps) || 8 * interpreting > static_cast<double>(patience());
+  const bool guesses = length <= kLongestGuessedKernel;
+  const double expected = guesses ? warps * length * kInterpretedStep : 0;
+  const double interpreting = static_cast<double>(interpretedNanoseconds_) + expected;
+  return (guesses && script_.hasLoops() && warps >= kBusyWarps) || 8 * interpreting > static_cast<double>(patience());
 }
 
 void Variant::obtainCode(bool mayCompile) {

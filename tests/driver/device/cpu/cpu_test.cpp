@@ -8,6 +8,7 @@
 #include "compiler/codegen/cache.h"
 #include "driver/device/cpu/fixture.h"
 #include "driver/device/cpu/loader.h"
+#include "driver/device/cpu/variant.h"
 #include "support/faults.h"
 #include "support/file.h"
 #include "support/pages.h"
@@ -94,6 +95,18 @@ TEST_P(CpuByDefault, ALongLaunchMovesToCompiledCode) {
   queue_->synchronize();
   setenv("REWARP_CACHE_DIR", before.c_str(), 1);
   EXPECT_EQ(words_[3], static_cast<uint32_t>(40 + uint64_t{words_[2]} * (words_[2] + 1) / 2));
+}
+
+TEST_P(CpuByDefault, ALargeKernelIsNotCompiledOnAGuess) {
+  const auto compiles = [](int arms, uint64_t blocks) {
+    std::string body = "L: ld.volatile.global.u32 %r0, [%out]; setp.eq.u32 %p0, %r0, 0; @%p0 bra END;";
+    for (int arm = 0; arm < arms; ++arm)
+      body += "ld.volatile.global.u32 %r0, [%out]; st.volatile.global.u32 [%out+4], %r0;";
+    const auto kernel = std::make_shared<ir::Kernel>(test::kernelFrom(body + "bra L; END: ret;"));
+    return cpu::Variant(kernel, codegen::cpu::Geometry::of({1}, {256})).chooseCode(cpu::Tier::Auto, blocks) != nullptr;
+  };
+  EXPECT_TRUE(compiles(1, 4));
+  EXPECT_FALSE(compiles(4000, 1000));
 }
 
 TEST(Loader, RefusesWhatIsNoObject) {
