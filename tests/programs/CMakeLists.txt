@@ -11,13 +11,13 @@ rewarp_nvcc_program(host SOURCES host.cu ALL)
 rewarp_nvcc_program(host_shared_per_thread SOURCES host.cu ALL
                     FLAGS ${ptx} -cudart=none -L${REWARP_CUDA_ROOT}/lib64 -l:libcudart.so.13
                           -Xlinker=-rpath,${REWARP_CUDA_ROOT}/lib64 --default-stream=per-thread)
-foreach(name host language)
+foreach(name host language green)
   rewarp_nvcc_program(${name}_newest SOURCES ${name}.cu FLAGS ${ptx} NVCC ${PROJECT_SOURCE_DIR}/.deps/cuda-newest/bin/nvcc ALL)
 endforeach()
 rewarp_nvcc_program(no_ptx SOURCES ../../examples/vector_add.cu FLAGS -gencode=arch=compute_80,code=sm_80 ALL)
 add_custom_target(programs DEPENDS language_program language_debug_program algorithms_program host_program lock_step_program
                   clusters_program newest_ptx_program host_shared_per_thread_program no_ptx_program edges_program vector_add_program bench_cuda_program
-                  host_newest_program language_newest_program radeon_program)
+                  host_newest_program language_newest_program green_newest_program radeon_program)
 
 foreach(tier compile interpret)
   add_test(NAME programs_${tier} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/run.py

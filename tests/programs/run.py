@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SUITES = ["language", "language_debug", "algorithms", "lock_step", "guest", "radeon", "host", "host_shared_per_thread"]
-SUITES += ["language_newest", "host_newest"]
+SUITES += ["language_newest", "host_newest", "green_newest"]
 SUITES += ["clusters", "newest_ptx"]
 
 # What a case's own checks cannot see. Every other case must leave both streams empty.

@@ -23,6 +23,40 @@ void cuStreamBeginCaptureToGraph(Stream& stream, Graph& graph, const CUgraphNode
   runtime::beginCapture(stream, modeOf(mode), &graph, edgesOf(after, data, count));
 }
 
+/// Gives a node its recaptured operation, having told the application if that differs.
+struct Recapture {
+  CUgraphRecaptureCallback callback;
+  void* data;
+
+  CUresult tell(Node& node, const runtime::Operation& fresh, CUgraphRecaptureStatus status) const {
+    if (callback == nullptr) return CUDA_SUCCESS;
+    Node standIn(node.graph, fresh);
+    const CUgraphNodeParams before = describe(node), after = describe(standIn);
+    return callback(data, handleOf(node), &before, &after, status);
+  }
+
+  void operator()(Node& node, runtime::Operation fresh, bool fits) const {
+    if (fits && fresh == node.operation) return;
+    const CUgraphNodeType type = typeOf(node);
+    if (!fits || type == CU_GRAPH_NODE_TYPE_MEM_ALLOC || type == CU_GRAPH_NODE_TYPE_MEM_FREE) {
+      tell(node, fresh, CU_GRAPH_RECAPTURE_ERROR);
+      fail(runtime::kRecaptureFailure, "node {} is recaptured with another type, place or memory", node.id);
+    }
+    const bool eligible = canUpdate(node.operation, fresh);
+    if (tell(node, fresh,
+             eligible ? CU_GRAPH_RECAPTURE_ELIGIBLE_FOR_UPDATE : CU_GRAPH_RECAPTURE_INELIGIBLE_FOR_UPDATE) !=
+        CUDA_SUCCESS) {
+      fail(runtime::kRecaptureFailure, "the callback refused the new parameters of node {}", node.id);
+    }
+    node.setOperation(std::move(fresh));
+  }
+};
+
+void cuStreamBeginRecaptureToGraph(Stream& stream, CUstreamCaptureMode mode, Graph& graph,
+                                   CUgraphRecaptureCallback callback, void* data) {
+  runtime::beginRecapture(stream, modeOf(mode), graph, Recapture{callback, data});
+}
+
 void cuStreamEndCapture(Stream& stream, CUgraph* out) {
   storeIfWanted(out, nullptr);
   storeIfWanted(out, handleOf(*runtime::endCapture(stream)));

@@ -21,14 +21,15 @@ struct Attachments : Context::Extension {
 
 /// For calls that also work on a context that is dormant or has failed. Null stands for the current one.
 std::shared_ptr<Context> anyContext(CUcontext handle) {
-  Context* current = runtime::currentContextOrNull();
-  if (handle == nullptr && current != nullptr) return share(*current);
-  return lookUp<Context>(numberOf(handle), Status::InvalidContext);
+  auto context = findContext(handle);
+  if (!context) fail(Status::InvalidContext, "{:#x} is not a valid context", numberOf(handle));
+  return context;
 }
 
 std::shared_ptr<Context> activeContext(CUcontext handle) {
   auto context = anyContext(handle);
   if (!context->active()) context->check();
+  if (const auto green = greenContextOf(handle); green && green->ended()) green->check();
   return context;
 }
 
@@ -103,22 +104,23 @@ void cuCtxDetach(CUcontext handle) {
 
 void cuCtxPushCurrent_v2(CUcontext handle) {
   require(handle != nullptr, "a context, not null");
-  runtime::pushContext(*anyContext(handle));
+  runtime::pushContext(*anyContext(handle), greenContextOf(handle));
 }
 
 void cuCtxPopCurrent_v2(CUcontext* out) {
-  const auto context = runtime::popContext();
-  if (!context) fail(Status::InvalidContext, "the thread has no current context");
-  storeIfWanted(out, handleOf(*context));
+  const Handle top = runtime::currentHandle();
+  if (top == 0) fail(Status::InvalidContext, "the thread has no current context");
+  runtime::popContext();
+  storeIfWanted(out, Opaque{top});
 }
 
 void cuCtxSetCurrent(CUcontext handle) {
   const auto context = handle != nullptr ? anyContext(handle) : nullptr;
   runtime::popContext();
-  if (context) runtime::pushContext(*context);
+  if (context) runtime::pushContext(*context, greenContextOf(handle));
 }
 
-void cuCtxGetCurrent(CUcontext& out) { out = handleOf(runtime::currentContextOrNull()); }
+void cuCtxGetCurrent(CUcontext& out) { out = Opaque{runtime::currentHandle()}; }
 
 void cuCtxGetDevice_v2(CUdevice& out, CUcontext handle) {
   const auto context = anyContext(handle);
@@ -133,17 +135,33 @@ void cuCtxGetApiVersion(CUcontext handle, unsigned& version) {
   version = kApiVersion;
 }
 
-void cuCtxGetId(CUcontext handle, unsigned long long& id) { id = activeContext(handle)->id(); }
+void cuCtxGetId(CUcontext handle, unsigned long long& id) {
+  const auto context = activeContext(handle);
+  const auto green = greenContextOf(handle);
+  id = green ? green->id() : context->id();
+}
 
 void cuCtxGetFlags(unsigned& flags) { flags = anyContext(nullptr)->settings().flags; }
 
 void cuCtxSetFlags(unsigned flags) { currentContext().settings().flags = checkedFlags(flags); }
 
+/// For an action on a whole context, which no capture in it survives.
+Context::Streams streamsFor(const char* action, Context& context, const GreenContext* green) {
+  if (green == nullptr) {
+    runtime::refuseWhileCapturing(context, action);
+    return *context.streams();
+  }
+  Context::Streams streams = green->streams();
+  for (const auto& stream : streams) runtime::refuseWhileCapturing(*stream, action);
+  return streams;
+}
+
 void cuCtxSynchronize_v2(CUcontext handle) {
   // A context that has failed still prints what its kernels wrote.
   const auto context = activeContext(handle);
-  runtime::refuseWhileCapturing(*context, "synchronising the context");
-  context->wait();
+  for (const auto& stream : streamsFor("synchronising the context", *context, greenContextOf(handle).get()))
+    stream->wait();
+  context->reapStreams();
   context->finishSynchronization();
 }
 
@@ -161,7 +179,7 @@ std::atomic<size_t>& settingFor(Context& context, CUlimit limit) {
     case CU_LIMIT_PERSISTING_L2_CACHE_SIZE: return settings.persistingCacheBytes;
     default: require(limit < CU_LIMIT_MAX, "a known limit");
   }
-  fail(Status::UnsupportedLimit, "that limit applies only to contexts shared with a graphics API");
+  fail(Status::UnsupportedLimit, "that limit is for graphics contexts, or for hardware that the device lacks");
 }
 
 void cuCtxGetLimit(size_t& value, CUlimit limit) { value = settingFor(currentContext(), limit); }
@@ -209,22 +227,27 @@ void cuCtxGetExecAffinity(CUexecAffinityParam& affinity, CUexecAffinityType type
   affinity = {type, {{currentContext().device().info().processors}}};
 }
 
-void cuCtxRecordEvent(Context& context, Event& event) {
-  runtime::refuseWhileCapturing(context, "recording a whole context");
-  const auto streams = context.streams();
-  const auto gatherer = std::make_shared<Stream>(share(context), Stream::Kind::NonBlocking);
-  for (const auto& stream : *streams) {
+void cuCtxRecordEvent(CUcontext handle, Event& event) {
+  const auto context = resolve<Context>(handle);
+  const auto gatherer = std::make_shared<Stream>(context, Stream::Kind::NonBlocking);
+  for (const auto& stream : streamsFor("recording a whole context", *context, greenContextOf(handle).get())) {
     if (!stream->idle()) gatherer->waitFor(stream->mark());
   }
-  context.addStream(gatherer);
+  context->addStream(gatherer);
   gatherer->retire();
   event.record(*gatherer);
 }
 
-void cuCtxWaitEvent(Context& context, Event& event) {
-  runtime::refuseWhileCapturing(context, "making a whole context wait");
-  context.makeWait(event.marker());
+void cuCtxWaitEvent(CUcontext handle, Event& event) {
+  const auto context = resolve<Context>(handle);
+  const auto green = greenContextOf(handle);
+  streamsFor("making a whole context wait", *context, green.get());
+  green ? green->makeWait(event.marker()) : context->makeWait(event.marker());
 }
+
+void cuGreenCtxRecordEvent(GreenContext& green, Event& event) { cuCtxRecordEvent(handleOf(green), event); }
+
+void cuGreenCtxWaitEvent(GreenContext& green, Event& event) { cuCtxWaitEvent(handleOf(green), event); }
 
 void cuCtxEnablePeerAccess(Context& peer, unsigned flags) {
   requireFlags(flags, 0);

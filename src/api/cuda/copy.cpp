@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <bit>
+
 #include "api/cuda/work.h"
 #include "driver/runtime/capture.h"
 #include "driver/runtime/memory.h"
@@ -140,47 +143,80 @@ void cuMemcpy3DPeer(const CUDA_MEMCPY3D_PEER& description) {
               *resolve<Context>(description.srcContext));
 }
 
+Completion completionOf(CUmemcpySrcAccessOrder order) {
+  require(order >= CU_MEMCPY_SRC_ACCESS_ORDER_STREAM && order <= CU_MEMCPY_SRC_ACCESS_ORDER_ANY,
+          "a known access order");
+  return order == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL ? Completion::SourceRead : Completion::Batched;
+}
+
+/// Where a copy is at fault, its index is left in `failed`.
+runtime::BatchOperation batchOf(const CUDA_MEMCPY_BATCH_NODE_PARAMS& d, size_t* failed) {
+  storeIfWanted(failed, SIZE_MAX);
+  require(d.dsts != nullptr && d.srcs != nullptr && d.sizes != nullptr, "arrays, not null");
+  const Runs runs(d.attrsIdxs, d.numAttrs, d.count);
+  runtime::BatchOperation batch;
+  for (const CUmemcpyAttributes& attributes : arrayOf(d.attrs, d.numAttrs)) {
+    completionOf(attributes.srcAccessOrder);
+    requireFlags(attributes.flags, CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE);
+    for (const CUmemLocation& hint : {attributes.srcLocHint, attributes.dstLocHint}) {
+      if (hint.type != CU_MEM_LOCATION_TYPE_NONE) deviceOf(hint);
+    }
+    batch.attributes.push_back({d.attrsIdxs[batch.attributes.size()], std::bit_cast<std::array<int, 6>>(attributes)});
+  }
+  for (size_t i = 0; i < d.count; ++i) {
+    storeIfWanted(failed, i);
+    validate(batch.copies.emplace_back(CopyOperation{unified(d.dsts[i]), unified(d.srcs[i]), {d.sizes[i]}}));
+  }
+  storeIfWanted(failed, SIZE_MAX);
+  return batch;
+}
+
 struct BatchedCopy {
   CopyOperation copy;
-  CUmemcpySrcAccessOrder order;
+  Completion completion;
 };
 
-/// Submits nothing unless all are valid. `make` gives the copy at an index.
-void submitBatch(Stream& stream, size_t count, size_t* failed, const std::function<BatchedCopy(size_t)>& make) {
-  storeIfWanted(failed, SIZE_MAX);
-  require(count != 0 && stream.kind() != Stream::Kind::Legacy, "some copies, and a stream other than the legacy one");
-  runtime::refuseWhileCapturing(stream, "a batch of copies");
+void refuseEarlyReads(Completion completion) {
+  if (completion == Completion::SourceRead) {
+    fail(Status::CaptureUnsupported, "a graph cannot hold a copy that reads its source during the call");
+  }
+}
+
+void submitBatch(Stream& stream, const std::vector<BatchedCopy>& batch) {
+  require(!batch.empty() && stream.kind() != Stream::Kind::Legacy,
+          "some copies, and a stream other than the legacy one");
+  if (stream.capturing()) std::ranges::for_each(batch, refuseEarlyReads, &BatchedCopy::completion);
+  for (const auto& [copy, completion] : batch) submitCopy(stream, copy, completion);
+}
+
+void cuMemcpyBatchAsync(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count, CUmemcpyAttributes* attributes,
+                        size_t* starts, size_t attributeCount, size_t* failed, Stream& stream) {
+  const CUDA_MEMCPY_BATCH_NODE_PARAMS description{.count = count,
+                                                  .dsts = to,
+                                                  .srcs = from,
+                                                  .sizes = sizes,
+                                                  .attrs = attributes,
+                                                  .attrsIdxs = starts,
+                                                  .numAttrs = attributeCount};
+  if (stream.capturing()) return runtime::capture(stream, batchNodeOf(description));
+  const runtime::BatchOperation checked = batchOf(description, failed);
+  const Runs runs(starts, attributeCount, count);
   std::vector<BatchedCopy> batch;
   for (size_t i = 0; i < count; ++i) {
-    storeIfWanted(failed, i);
-    const auto& [copy, order] = batch.emplace_back(make(i));
-    require(order >= CU_MEMCPY_SRC_ACCESS_ORDER_STREAM && order <= CU_MEMCPY_SRC_ACCESS_ORDER_ANY,
-            "a known access order");
-    validate(copy);
+    batch.push_back({checked.copies[i], completionOf(attributes[runs.holding(i)].srcAccessOrder)});
   }
-  storeIfWanted(failed, SIZE_MAX);
-  for (const auto& [copy, order] : batch) {
-    if (order != CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL) {
-      run(stream, copy);
-      continue;
-    }
-    submitCopy(stream, copy, kAsynchronous);
-    if (runtime::findAllocation(copy.source.start())) stream.wait();
-  }
+  submitBatch(stream, batch);
 }
 
-void cuMemcpyBatchAsync(CUdeviceptr& to, CUdeviceptr& from, size_t& sizes, size_t count, CUmemcpyAttributes& attributes,
-                        size_t& starts, size_t attributeCount, size_t* failed, Stream& stream) {
-  const Runs runs(&starts, attributeCount, count);
-  submitBatch(stream, count, failed, [&](size_t i) {
-    return BatchedCopy{{unified((&to)[i]), unified((&from)[i]), {(&sizes)[i]}},
-                       (&attributes)[runs.holding(i)].srcAccessOrder};
-  });
-}
-
-void cuMemcpyBatchAsync_v2(CUdeviceptr& to, CUdeviceptr& from, size_t& sizes, size_t count,
-                           CUmemcpyAttributes& attributes, size_t& starts, size_t attributeCount, Stream& stream) {
+void cuMemcpyBatchAsync_v2(CUdeviceptr* to, CUdeviceptr* from, size_t* sizes, size_t count,
+                           CUmemcpyAttributes* attributes, size_t* starts, size_t attributeCount, Stream& stream) {
   cuMemcpyBatchAsync(to, from, sizes, count, attributes, starts, attributeCount, nullptr, stream);
+}
+
+void cuMemcpyWithAttributesAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUmemcpyAttributes* attributes,
+                                 Stream& stream) {
+  size_t first = 0;
+  cuMemcpyBatchAsync_v2(&to, &from, &bytes, 1, attributes, &first, 1, stream);
 }
 
 /// A batch measures in elements: those of its arrays, or else bytes.
@@ -201,21 +237,31 @@ CopyOperation copyInBatch(const CUDA_MEMCPY3D_BATCH_OP& description) {
       return resolve<Pitched>(array)->regionAt(offset.x * element, offset.y, offset.z);
     }
     const auto& [address, row, height, hint] = end.op.ptr;
-    return {Region::Kind::Unified, address, (row != 0 ? row : extent.width) * element,
-            height != 0 ? height : extent.height};
+    return {Region::Kind::Unified, address, row * element, height};
   };
   return {regionOf(description.dst), regionOf(description.src), {extent.width * element, extent.height, extent.depth}};
 }
 
-void cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP& first, size_t* failed, unsigned long long flags,
+void cuMemcpy3DBatchAsync(size_t count, CUDA_MEMCPY3D_BATCH_OP* copies, size_t* failed, unsigned long long flags,
                           Stream& stream) {
+  storeIfWanted(failed, SIZE_MAX);
   requireFlags(flags, 0);
-  submitBatch(stream, count, failed,
-              [&](size_t i) { return BatchedCopy{copyInBatch((&first)[i]), (&first)[i].srcAccessOrder}; });
+  std::vector<BatchedCopy> batch;
+  for (const CUDA_MEMCPY3D_BATCH_OP& description : arrayOf(copies, count)) {
+    storeIfWanted(failed, batch.size());
+    requireFlags(description.flags, CU_MEMCPY_FLAG_PREFER_OVERLAP_WITH_COMPUTE);
+    validate(batch.emplace_back(BatchedCopy{copyInBatch(description), completionOf(description.srcAccessOrder)}).copy);
+  }
+  storeIfWanted(failed, SIZE_MAX);
+  submitBatch(stream, batch);
 }
 
-void cuMemcpy3DBatchAsync_v2(size_t count, CUDA_MEMCPY3D_BATCH_OP& first, unsigned long long flags, Stream& stream) {
-  cuMemcpy3DBatchAsync(count, first, nullptr, flags, stream);
+void cuMemcpy3DBatchAsync_v2(size_t count, CUDA_MEMCPY3D_BATCH_OP* copies, unsigned long long flags, Stream& stream) {
+  cuMemcpy3DBatchAsync(count, copies, nullptr, flags, stream);
+}
+
+void cuMemcpy3DWithAttributesAsync(CUDA_MEMCPY3D_BATCH_OP* copy, unsigned long long flags, Stream& stream) {
+  cuMemcpy3DBatchAsync_v2(1, copy, flags, stream);
 }
 
 template <class Element, Completion completion = kAsynchronous>
@@ -254,6 +300,14 @@ constexpr auto cuMemsetD2D32Async = fill2DAsync<uint32_t>;
 }  // namespace
 
 CopyOperation copyOf(const CUDA_MEMCPY3D& description) { return copyFrom(description); }
+
+runtime::BatchOperation batchNodeOf(const CUDA_MEMCPY_BATCH_NODE_PARAMS& description) {
+  runtime::BatchOperation batch = batchOf(description, nullptr);
+  for (const CUmemcpyAttributes& attributes : std::span(description.attrs, description.numAttrs)) {
+    refuseEarlyReads(completionOf(attributes.srcAccessOrder));
+  }
+  return batch;
+}
 
 CUDA_MEMCPY3D describe(const CopyOperation& copy) {
   const auto& [to, from, extent] = copy;

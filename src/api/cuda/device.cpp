@@ -110,6 +110,8 @@ std::optional<int> hardwareFact(CUdevice_attribute attribute, const device::Info
     ATTRIBUTE(MEMORY_CLOCK_RATE, runtime::kMemoryClockKilohertz);
     ATTRIBUTE(GLOBAL_MEMORY_BUS_WIDTH, runtime::kMemoryBusBits);
     ATTRIBUTE(SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, 2);
+    ATTRIBUTE(LOCALITY_DOMAIN_COUNT, 1);
+    ATTRIBUTE(LOCALITY_DOMAIN_MULTIPROCESSOR_COUNT, info.processors);
     ATTRIBUTE(NUMA_ID, -1);
     ATTRIBUTE(HOST_NUMA_ID, 0);
     default: return std::nullopt;
@@ -145,6 +147,7 @@ int feature(CUdevice_attribute attribute, const Device& device) {
     ATTRIBUTE(CAN_USE_STREAM_WAIT_VALUE_NOR_V1, true);
     ATTRIBUTE(CAN_USE_64_BIT_STREAM_MEM_OPS, true);
     ATTRIBUTE(CAN_USE_STREAM_WAIT_VALUE_NOR, true);
+    ATTRIBUTE(ATOMIC_REDUCTION_SUPPORTED, true);
     ATTRIBUTE(MEMORY_POOLS_SUPPORTED, true);
     ATTRIBUTE(HOST_MEMORY_POOLS_SUPPORTED, true);
     ATTRIBUTE(HOST_NUMA_MEMORY_POOLS_SUPPORTED, true);
@@ -155,6 +158,7 @@ int feature(CUdevice_attribute attribute, const Device& device) {
     ATTRIBUTE(HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, virtualMemory && hostMemory);
     ATTRIBUTE(HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, virtualMemory && hostMemory);
     ATTRIBUTE(MEMPOOL_SUPPORTED_HANDLE_TYPES, virtualMemory ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : 0);
+    ATTRIBUTE(DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED, virtualMemory);
     ATTRIBUTE(IPC_EVENT_SUPPORTED, true);
     default: return 0;
   }
@@ -187,6 +191,10 @@ void cuDeviceGetLuid(char& luid, unsigned& nodeMask, Device& device) {
 }
 
 void cuDeviceTotalMem_v2(size_t& bytes, Device& device) { bytes = device.info().memoryBytes; }
+
+void cuDeviceTotalMem(unsigned& bytes, Device& device) {
+  bytes = std::min<uint64_t>(device.info().memoryBytes, UINT32_MAX);
+}
 
 void cuDeviceComputeCapability(int& major, int& minor, Device&) {
   major = static_cast<int>(runtime::updateCapability(true) / 10);

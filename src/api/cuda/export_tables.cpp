@@ -87,7 +87,7 @@ const Table& toolThreadState() {
 /// Calls `use` with a context in any state. Null stands for the current one.
 template <class Use>
 Status withContext(CUcontext handle, const Use& use) {
-  const auto named = handle != nullptr ? findAs<Context>(numberOf(handle)) : nullptr;
+  const auto named = handle != nullptr ? findContext(handle) : nullptr;
   Context* context = handle != nullptr ? named.get() : runtime::currentContextOrNull();
   return context != nullptr ? use(*context) : Status::InvalidContext;
 }
@@ -123,11 +123,15 @@ const Table& contextStorage() {
   return table;
 }
 
-void isPartialContext(CUcontext, uint32_t& partial) { partial = 0; }
+void isGreenContext(CUcontext handle, uint32_t& isGreen, CUcontext* primary) {
+  const auto green = greenContextOf(handle);
+  isGreen = green != nullptr;
+  if (green) storeIfWanted(primary, handleOf(green->primary()));
+}
 
 const Table& contextQuery() {
   static const Table& table =
-      makeTable(4, {{2, slot<isPartialContext, CUcontext, uint32_t*>()}, {3, slot<doNothing>()}});
+      makeTable(4, {{2, slot<isGreenContext, CUcontext, uint32_t*, CUcontext*>()}, {3, slot<doNothing>()}});
   return table;
 }
 

@@ -34,6 +34,7 @@ int attributeOf(CUfunction_attribute attribute, Code& code, const ptx::KernelSig
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
       return static_cast<int>(
           runtime::dynamicSharedLimit(code.factsOf(kernel), setting(&FunctionSettings::maxDynamicSharedBytes)));
+    case CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE: return std::max(setting(&FunctionSettings::sharedMode), 0);
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT: return setting(&FunctionSettings::carveout);
     case CU_FUNC_ATTRIBUTE_CLUSTER_SIZE_MUST_BE_SET: return kernel.clusters.mustBeChosen;
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
@@ -67,6 +68,7 @@ void setAttribute(CUfunction_attribute attribute, int value, Code& code, const p
       require(value >= CU_SHAREDMEM_CARVEOUT_DEFAULT && value <= CU_SHAREDMEM_CARVEOUT_MAX_SHARED, "a percentage");
       settings.carveout = value;
       return;
+    case CU_FUNC_ATTRIBUTE_SHARED_MEMORY_MODE: settings.sharedMode = static_cast<int>(sharedModeOf(value)); return;
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH: return setClusterExtent(settings.clusterWidth);
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT: return setClusterExtent(settings.clusterHeight);
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH: return setClusterExtent(settings.clusterDepth);
@@ -74,6 +76,12 @@ void setAttribute(CUfunction_attribute attribute, int value, Code& code, const p
     case CU_FUNC_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE: settings.clusterPolicy = value; return;
     default: reject("an attribute that can be set");
   }
+}
+
+/// Those of the current green context, if there is one.
+uint32_t processorsFor(const Function& function) {
+  const GreenContext* green = runtime::currentGreenContext();
+  return green != nullptr ? green->processors() : function.module().context().device().info().processors;
 }
 
 void describeParameter(const ptx::KernelSignature& kernel, size_t index, size_t& offset, size_t* bytes) {
@@ -161,7 +169,7 @@ void cuOccupancyMaxPotentialBlockSizeWithFlags(int& grid, int& block, Function& 
     cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(blocks, function, threads, shared, flags);
     if (blocks * threads > bestBlocks * bestThreads) std::tie(bestBlocks, bestThreads) = std::pair(blocks, threads);
   }
-  grid = bestBlocks * static_cast<int>(function.module().context().device().info().processors);
+  grid = bestBlocks * static_cast<int>(processorsFor(function));
   block = bestThreads;
 }
 
@@ -188,8 +196,8 @@ void cuOccupancyMaxActiveClusters(int& clusters, Function& function, const CUlau
   for (const auto& [id, padding, value] : arrayOf(config.attrs, config.numAttrs)) applyAttribute(launch, id, value);
   validateClusters(launch);
   const runtime::LaunchShape shape = shapeOf(launch);
-  const uint64_t blocks = uint64_t{runtime::occupancy(function, shape.block.count(), config.sharedMemBytes)} *
-                          function.module().context().device().info().processors;
+  const uint64_t blocks =
+      uint64_t{runtime::occupancy(function, shape.block.count(), config.sharedMemBytes)} * processorsFor(function);
   clusters = blocks == 0 ? 0 : static_cast<int>(std::max<uint64_t>(blocks / shape.cluster.count(), 1));
 }
 

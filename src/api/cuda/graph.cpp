@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "api/cuda/node.h"
+#include "driver/runtime/capture.h"
 #include "driver/runtime/graph_memory.h"
 #include "driver/runtime/module.h"
 #include "support/file.h"
@@ -60,28 +61,38 @@ void report(std::span<const Edge> edges, CUgraphNode* nodes, CUgraphEdgeData* da
   count = std::min(count, edges.size());
 }
 
-template <bool rootsOnly>
-void getNodes(Graph& graph, CUgraphNode* nodes, size_t& count) {
-  std::vector<Edge> found;
-  for (const auto& node : graph.nodes()) {
-    if (!rootsOnly || node->dependencies.empty()) found.push_back({node.get()});
-  }
-  report(found, nodes, nullptr, count);
+template <class Pointers>
+void reportNodes(const Pointers& found, CUgraphNode* nodes, size_t& count) {
+  std::vector<Edge> edges;
+  edges.reserve(found.size());
+  for (const auto& node : found) edges.push_back({&*node});
+  report(edges, nodes, nullptr, count);
 }
 
-constexpr auto cuGraphGetNodes = getNodes<false>;
-constexpr auto cuGraphGetRootNodes = getNodes<true>;
+void cuGraphGetNodes(Graph& graph, CUgraphNode* nodes, size_t& count) { reportNodes(graph.nodes(), nodes, count); }
+
+void cuGraphGetRootNodes(Graph& graph, CUgraphNode* nodes, size_t& count) { reportNodes(graph.roots(), nodes, count); }
+
+void cuGraphNodeGetContainingGraph(Node& node, CUgraph& out) { out = handleOf(node.graph); }
+
+void cuGraphGetId(Graph& graph, unsigned& id) { id = graph.id(); }
+
+void cuGraphExecGetId(Executable& executable, unsigned& id) { id = executable.id(); }
+
+void cuGraphNodeGetLocalId(Node& node, unsigned& id) { id = node.id; }
+
+void cuGraphNodeGetToolsId(Node& node, unsigned long long& id) { id = uint64_t{node.graph.id()} << 32 | node.id; }
 
 void cuGraphGetEdges_v2(Graph& graph, CUgraphNode* from, CUgraphNode* to, CUgraphEdgeData* data, size_t& count) {
   require((from == nullptr) == (to == nullptr), "both arrays or neither");
   std::vector<Edge> starts, ends;
   for (const auto& node : graph.nodes()) {
-    starts.insert(starts.end(), node->dependencies.begin(), node->dependencies.end());
-    ends.resize(starts.size(), {node.get()});
+    ends.insert(ends.end(), node->dependents.begin(), node->dependents.end());
+    starts.resize(ends.size(), {node.get()});
   }
   size_t capacity = count;
-  report(starts, from, data, capacity);
-  report(ends, to, nullptr, count);
+  report(ends, to, data, capacity);
+  report(starts, from, nullptr, count);
 }
 
 void cuGraphGetEdges(Graph& graph, CUgraphNode* from, CUgraphNode* to, size_t& count) {
@@ -107,18 +118,18 @@ void cuGraphNodeGetDependentNodes(Node& node, CUgraphNode* nodes, size_t& count)
 void cuGraphAddDependencies_v2(Graph& graph, const CUgraphNode* from, const CUgraphNode* to,
                                const CUgraphEdgeData* data, size_t count) {
   const auto starts = edgesOf(from, data, count), ends = edgesOf(to, nullptr, count);
-  for (size_t i = 0; i < count; ++i) graph.connect(*starts[i].node, *ends[i].node, starts[i].data);
+  for (size_t i = 0; i < count; ++i) checkEdgeInto(typeOf(*ends[i].node), starts[i]);
+  graph.connect(starts, ends);
 }
 
 void cuGraphAddDependencies(Graph& graph, const CUgraphNode* from, const CUgraphNode* to, size_t count) {
   cuGraphAddDependencies_v2(graph, from, to, nullptr, count);
 }
 
-void cuGraphRemoveDependencies_v2(Graph& graph, const CUgraphNode* from, const CUgraphNode* to,
-                                  const CUgraphEdgeData* data, size_t count) {
+void cuGraphRemoveDependencies_v2(Graph& graph, const CUgraphNode* from, const CUgraphNode* to, const CUgraphEdgeData*,
+                                  size_t count) {
   requireRemovable(graph);
-  const auto starts = edgesOf(from, data, count), ends = edgesOf(to, nullptr, count);
-  for (size_t i = 0; i < count; ++i) graph.disconnect(*starts[i].node, *ends[i].node, starts[i].data);
+  graph.disconnect(edgesOf(from, nullptr, count), edgesOf(to, nullptr, count));
 }
 
 void cuGraphRemoveDependencies(Graph& graph, const CUgraphNode* from, const CUgraphNode* to, size_t count) {
@@ -126,24 +137,25 @@ void cuGraphRemoveDependencies(Graph& graph, const CUgraphNode* from, const CUgr
 }
 
 std::string labelOf(const Node& node) {
-  constexpr const char* kTypeNames[] = {"KERNEL",    "MEMCPY",     "MEMSET",       "HOST",       "GRAPH",
-                                        "EMPTY",     "EVENT_WAIT", "EVENT_RECORD", "",           "",
-                                        "MEM_ALLOC", "MEM_FREE",   "BATCH_MEM_OP", "CONDITIONAL"};
+  constexpr const char* kTypeNames[] = {
+      "KERNEL", "MEMCPY", "MEMSET",    "HOST",     "GRAPH",        "EMPTY",       "EVENT_WAIT",  "EVENT_RECORD",
+      "",       "",       "MEM_ALLOC", "MEM_FREE", "BATCH_MEM_OP", "CONDITIONAL", "MEMCPY_BATCH"};
   const auto* launch = std::get_if<runtime::LaunchOperation>(&node.operation);
   if (launch == nullptr) return kTypeNames[typeOf(node)];
-  const auto& [function, grid, block, sharedBytes, cooperative, parameters, cluster] = *launch;
-  return format("KERNEL\\n{}<<<({},{},{}), ({},{},{}), {}>>>", function->signature().name, grid.x, grid.y, grid.z,
-                block.x, block.y, block.z, sharedBytes);
+  const runtime::Dim3 &grid = launch->grid, &block = launch->block;
+  return format("KERNEL\\n{}<<<({},{},{}), ({},{},{}), {}>>>", launch->function->signature().name, grid.x, grid.y,
+                grid.z, block.x, block.y, block.z, launch->dynamicSharedBytes);
 }
 
 void cuGraphDebugDotPrint(Graph& root, const char& path, unsigned) {
   std::string text = "digraph dot {\n";
   root.forEachGraph([&](const Graph& graph) {
-    text += format("subgraph cluster_{} {{\n", graph.handle());
+    text += format("subgraph cluster_{} {{\n", graph.id());
     for (const auto& node : graph.nodes()) {
-      text += format("  node_{} [label=\"{}\"];\n", node->handle(), labelOf(*node));
+      text += format("  \"graph_{}_node_{}\" [label=\"{}\"];\n", graph.id(), node->id, labelOf(*node));
       for (const Edge& edge : node->dependencies) {
-        text += format("  node_{} -> node_{};\n", edge.node->handle(), node->handle());
+        text += format("  \"graph_{}_node_{}\" -> \"graph_{}_node_{}\";\n", graph.id(), edge.node->id, graph.id(),
+                       node->id);
       }
     }
     text += "}\n";
@@ -154,7 +166,10 @@ void cuGraphDebugDotPrint(Graph& root, const char& path, unsigned) {
 void cuGraphInstantiateWithFlags(CUgraphExec& out, Graph& graph, unsigned long long flags) {
   requireFlags(flags, CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH | CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH |
                           CUDA_GRAPH_INSTANTIATE_FLAG_USE_NODE_PRIORITY);
-  const auto executable = publish<Executable>(graph, flags, flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH);
+  const bool freesOnLaunch = (flags & CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
+  require(!freesOnLaunch || (flags & CUDA_GRAPH_INSTANTIATE_FLAG_DEVICE_LAUNCH) == 0,
+          "no freeing on launch in a graph that kernels may launch");
+  const auto executable = publish<Executable>(graph, flags, freesOnLaunch);
   graph.executable = executable;
   out = handleOf(*executable);
 }
@@ -183,7 +198,7 @@ void cuGraphExecDestroy(Executable& executable) { withdraw(executable.handle());
 void cuGraphLaunch(Executable& executable, Stream& stream) { executable.launch(stream); }
 
 // An executable graph is ready to launch from the start.
-void cuGraphUpload(Executable&, Stream&) {}
+void cuGraphUpload(Executable&, Stream& stream) { runtime::refuseWhileCapturing(stream, "uploading a graph"); }
 
 Status cuGraphExecUpdate_v2(Executable& executable, Graph& graph, CUgraphExecUpdateResultInfo& info) {
   const auto [kind, node, dependency] = executable.update(graph);

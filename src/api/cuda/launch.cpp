@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
 #include "api/cuda/work.h"
 #include "driver/runtime/event.h"
+#include "driver/runtime/limits.h"
 #include "driver/runtime/module.h"
 
 namespace rewarp::api {
@@ -31,18 +33,52 @@ std::vector<std::byte> packParameters(const Function& function, void** pointers,
   return packed;
 }
 
+runtime::SharedMode sharedModeOf(unsigned mode) {
+  require(mode <= CU_SHARED_MEMORY_MODE_PREFER_OVERSIZED_SHARED_MEMORY, "a known mode for shared memory");
+  return static_cast<runtime::SharedMode>(mode);
+}
+
 void applyAttribute(runtime::LaunchOperation& launch, CUlaunchAttributeID id, const CUlaunchAttributeValue& value) {
   if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) launch.cooperative = value.cooperative != 0;
   if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
     const runtime::Dim3 cluster{value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
     launch.cluster = cluster == runtime::Dim3{0, 0, 0} ? std::nullopt : std::optional(cluster);
   }
+  if (id == CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE) {
+    const CUlaunchAttributePortableClusterMode mode = value.portableClusterSizeMode;
+    require(numberOf(mode) <= CU_LAUNCH_PORTABLE_CLUSTER_MODE_ALLOW_NON_PORTABLE, "a known mode for clusters");
+    launch.allowsLargeClusters = mode == CU_LAUNCH_PORTABLE_CLUSTER_MODE_ALLOW_NON_PORTABLE;
+    if (mode == CU_LAUNCH_PORTABLE_CLUSTER_MODE_DEFAULT) launch.allowsLargeClusters.reset();
+  }
+  if (id == CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE) launch.sharedMode = sharedModeOf(value.sharedMemoryMode);
   if (id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE && value.deviceUpdatableKernelNode.deviceUpdatable != 0) {
     fail(Status::NotSupported, "kernels cannot update graph nodes");
   }
 }
 
-runtime::Hints::Value hintOf(const CUlaunchAttributeValue& value) {
+bool isLaunchAttribute(CUlaunchAttributeID id) {
+  constexpr unsigned kUnassigned = 15;
+  return id < CU_LAUNCH_ATTRIBUTE_MAX && id != kUnassigned;
+}
+
+runtime::Hints::Value hintOf(CUlaunchAttributeID id, CUlaunchAttributeValue value) {
+  constexpr unsigned kMostDomains = 4;  // Of any of NVIDIA's GPUs.
+  switch (id) {
+    case CU_LAUNCH_ATTRIBUTE_PRIORITY:
+      value.priority = std::clamp(value.priority, runtime::kGreatestPriority, runtime::kLeastPriority);
+      break;
+    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN:
+      require(numberOf(value.memSyncDomain) <= CU_LAUNCH_MEM_SYNC_DOMAIN_REMOTE, "a known domain");
+      break;
+    case CU_LAUNCH_ATTRIBUTE_MEM_SYNC_DOMAIN_MAP:
+      require(std::max(value.memSyncDomainMap.default_, value.memSyncDomainMap.remote) < kMostDomains,
+              "domains that exist");
+      break;
+    case CU_LAUNCH_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
+      require(value.sharedMemCarveout <= CU_SHAREDMEM_CARVEOUT_MAX_SHARED, "a percentage");
+      break;
+    default: break;
+  }
   return std::bit_cast<runtime::Hints::Value>(value);
 }
 
@@ -60,6 +96,7 @@ void submitLaunch(Stream& stream, CUfunction handle, LaunchOperation launch, voi
     fail(Status::InvalidHandle, "the function and the stream belong to different contexts");
   }
   launch.parameters = packParameters(*launch.function, pointers, extra);
+  if (const GreenContext* green = greenContextFor(stream)) launch.processors = green->processors();
   validate(launch);
   stream.submit(std::move(launch));
 }
@@ -93,22 +130,22 @@ void cuLaunchKernelEx(const CUlaunchConfig& config, CUfunction function, void** 
       case CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT:
         events.push_back(resolve<Event>(value.launchCompletionEvent.event));
         break;
-      default: require(id <= CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING, "known launch attributes");
+      default: require(isLaunchAttribute(id), "known launch attributes");
     }
   }
   submitLaunch(*stream, function, std::move(launch), pointers, extra);
   for (const auto& event : events) event->record(*stream);
 }
 
-void cuLaunchHostFunc(Stream& stream, CUhostFn function, void* data) {
-  require(function != nullptr, "a function, not null");
-  stream.submit(runtime::HostOperation{function, data});
-}
-
 // The mode only says how the thread that calls the function waits.
 void cuLaunchHostFunc_v2(Stream& stream, CUhostFn function, void* data, unsigned mode) {
   require(mode <= CU_HOST_TASK_SPINWAIT, "a known way to wait");
-  cuLaunchHostFunc(stream, function, data);
+  require(function != nullptr, "a function, not null");
+  stream.submit(runtime::HostOperation{function, data, mode});
+}
+
+void cuLaunchHostFunc(Stream& stream, CUhostFn function, void* data) {
+  cuLaunchHostFunc_v2(stream, function, data, CU_HOST_TASK_BLOCKING);
 }
 
 /// The launch interface of CUDA 3 and older sets a launch up piece by piece, in the function itself.

@@ -8,6 +8,7 @@
 #include "driver/runtime/children.h"
 #include "driver/runtime/limits.h"
 #include "driver/runtime/module.h"
+#include "support/platform.h"
 
 namespace rewarp::api {
 
@@ -15,18 +16,43 @@ int codeOf(Status status) { return static_cast<int>(status); }
 
 void admit() { runtime::requireInitialized(); }
 
+std::shared_ptr<GreenContext> greenContextOf(CUcontext handle) {
+  if (handle != nullptr) return findAs<GreenContext>(numberOf(handle));
+  GreenContext* current = runtime::currentGreenContext();
+  return current != nullptr ? share(*current) : nullptr;
+}
+
+std::shared_ptr<Context> findContext(CUcontext handle) {
+  if (handle == nullptr) {
+    Context* current = runtime::currentContextOrNull();
+    return current != nullptr ? share(*current) : nullptr;
+  }
+  if (auto context = findAs<Context>(numberOf(handle))) return context;
+  const auto green = greenContextOf(handle);
+  return green ? share(green->primary()) : nullptr;
+}
+
 std::shared_ptr<Context> Resolver<Context>::resolve(uint64_t handle) {
   if (handle == 0) return share(currentContext());
-  auto context = lookUp<Context>(handle, Status::InvalidContext);
+  auto context = findContext(Opaque{handle});
+  if (!context) fail(Status::InvalidContext, "{:#x} is not a valid context", handle);
   context->check();
   return context;
 }
 
 std::shared_ptr<Stream> Resolver<Stream>::resolve(uint64_t handle) {
   if (handle == 0) handle = numberOf(currentEntry().perThreadStream ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY);
-  if (handle == numberOf(CU_STREAM_LEGACY)) return currentContext().legacyStream();
-  if (handle == numberOf(CU_STREAM_PER_THREAD)) return runtime::perThreadStream(currentContext());
+  if (handle == numberOf(CU_STREAM_LEGACY) || handle == numberOf(CU_STREAM_PER_THREAD)) {
+    Context& context = currentContext();
+    const GreenContext* green = runtime::currentGreenContext();
+    if (handle == numberOf(CU_STREAM_LEGACY)) return green != nullptr ? green->defaultStream() : context.legacyStream();
+    if (green != nullptr) fail(Status::InvalidHandle, "a green context has no stream for each thread");
+    return runtime::perThreadStream(context);
+  }
   auto stream = lookUp<Stream>(handle);
+  if (stream->green && stream->green->ended()) {
+    fail(statusOf(CUDA_ERROR_STREAM_DETACHED), "the stream's green context has been destroyed");
+  }
   stream->context().check();
   return stream;
 }
@@ -44,8 +70,14 @@ std::shared_ptr<Function> functionIn(Context& context, uint64_t handle) {
   return function;
 }
 
-Device& deviceOf(const CUmemLocation& location) {
-  if (location.type == CU_MEM_LOCATION_TYPE_DEVICE) return runtime::deviceAt(location.id);
+Device& deviceOf(const CUmemLocation& location, Status ifMissing) {
+  if (isDevice(location)) {
+    const bool localized = location.type == CU_MEM_LOCATION_TYPE_DEVICE_LOCALITY_DOMAIN;
+    require(!localized || location.localized.localityDomainId == 0, "the device's only locality domain, 0");
+    const int ordinal = localized ? location.localized.deviceId : location.id;
+    if (ordinal < 0 || ordinal >= runtime::deviceCount()) fail(ifMissing, "there is no device {}", ordinal);
+    return runtime::deviceAt(ordinal);
+  }
   require(location.type == CU_MEM_LOCATION_TYPE_HOST || location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT ||
               (location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA && location.id >= 0),
           "a device or the host as the location");
@@ -58,7 +90,14 @@ Access accessOf(CUmemAccess_flags flags) {
   return flags == CU_MEM_ACCESS_FLAGS_PROT_READ ? Access::Read : Access::None;
 }
 
+CUmemAccess_flags flagsOf(Access access) {
+  if (access == Access::ReadWrite) return CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+  return access == Access::Read ? CU_MEM_ACCESS_FLAGS_PROT_READ : CU_MEM_ACCESS_FLAGS_PROT_NONE;
+}
+
 void requireDescriptorHandle(CUmemAllocationHandleType type) {
+  require(kOnWindows || (type & (CU_MEM_HANDLE_TYPE_WIN32 | CU_MEM_HANDLE_TYPE_WIN32_KMT)) == 0,
+          "a type of handle that this system has");
   if (type != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR) {
     fail(Status::NotSupported, "memory can be shared only through file descriptors");
   }

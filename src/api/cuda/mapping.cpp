@@ -21,18 +21,24 @@ using runtime::MemoryKind;
 using runtime::Ticket;
 
 Physical::Properties propertiesOf(const CUmemAllocationProp& given) {
+  require(given.location.type != CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT,
+          "a location that is the same for every thread");
+  Device& device = deviceOf(given.location, Status::InvalidDevice);
   require(given.type == CU_MEM_ALLOCATION_TYPE_PINNED, "pinned memory");
-  Device& device = deviceOf(given.location);
-  const bool onHost = given.location.type != CU_MEM_LOCATION_TYPE_DEVICE;
+  const bool onHost = !isDevice(given.location), shareable = given.requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE;
+  const bool forArrays = (given.allocFlags.usage & CU_MEM_CREATE_USAGE_TILE_POOL) != 0;
+  require(!shareable || (!forArrays && given.location.type != CU_MEM_LOCATION_TYPE_HOST),
+          "no sharing of a tile pool, or of host memory that names no NUMA node");
+  if (shareable) requireDescriptorHandle(given.requestedHandleTypes);
   if (onHost && !device.info().sharesHostMemory) fail(Status::NotSupported, "only the device's memory can be mapped");
-  return {&device, onHost ? MemoryKind::Pinned : MemoryKind::Device,
-          given.requestedHandleTypes != CU_MEM_HANDLE_TYPE_NONE};
+  return {.device = &device,
+          .kind = onHost ? MemoryKind::Pinned : MemoryKind::Device,
+          .shareable = shareable,
+          .forArrays = forArrays};
 }
 
-void cuMemGetAllocationGranularity(size_t& bytes, const CUmemAllocationProp& given,
-                                   CUmemAllocationGranularity_flags which) {
+void cuMemGetAllocationGranularity(size_t& bytes, const CUmemAllocationProp&, CUmemAllocationGranularity_flags which) {
   requireFlags(which, CU_MEM_ALLOC_GRANULARITY_RECOMMENDED);
-  deviceOf(given.location);
   bytes = device::VirtualMemory::kGranularity;
 }
 
@@ -46,9 +52,8 @@ void cuMemAddressFree(CUdeviceptr address, size_t bytes) { runtime::freeRange(ad
 void cuMemCreate(CUmemGenericAllocationHandle& out, size_t bytes, const CUmemAllocationProp& given,
                  unsigned long long flags) {
   requireFlags(flags, 0);
-  const Physical::Properties properties = propertiesOf(given);
-  if (properties.shareable) requireDescriptorHandle(given.requestedHandleTypes);
-  out = Physical::create(properties, bytes)->handle();
+  require(bytes != 0 && bytes % device::VirtualMemory::kGranularity == 0, "a multiple of the granularity");
+  out = Physical::create(propertiesOf(given), bytes)->handle();
 }
 
 void cuMemRelease(Physical& physical) { physical.release(); }
@@ -60,11 +65,11 @@ void cuMemRetainAllocationHandle(CUmemGenericAllocationHandle& out, void* addres
 }
 
 void cuMemGetAllocationPropertiesFromHandle(CUmemAllocationProp& out, Physical& physical) {
-  const auto& [device, kind, shareable] = physical.properties();
+  const auto& [device, kind, shareable, forArrays] = physical.properties();
   out = {.type = CU_MEM_ALLOCATION_TYPE_PINNED,
          .requestedHandleTypes = shareable ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE,
-         .location = {CU_MEM_LOCATION_TYPE_DEVICE, device->ordinal()}};
-  if (kind != MemoryKind::Device) out.location = {CU_MEM_LOCATION_TYPE_HOST_NUMA, 0};
+         .location = {CU_MEM_LOCATION_TYPE_DEVICE, {device->ordinal()}}};
+  if (kind != MemoryKind::Device) out.location = {CU_MEM_LOCATION_TYPE_HOST_NUMA};
 }
 
 void cuMemMap(CUdeviceptr address, size_t bytes, size_t offset, Physical& physical, unsigned long long flags) {
@@ -77,15 +82,12 @@ void cuMemUnmap(CUdeviceptr address, size_t bytes) { runtime::unmapRange(address
 void cuMemSetAccess(CUdeviceptr address, size_t bytes, const CUmemAccessDesc* descriptions, size_t count) {
   require(count != 0, "at least one location");
   for (const auto& [location, flags] : arrayOf(descriptions, count)) {
-    runtime::setRangeAccess(address, bytes, deviceOf(location), accessOf(flags));
+    runtime::setRangeAccess(address, bytes, deviceOf(location, Status::InvalidDevice), accessOf(flags));
   }
 }
 
 void cuMemGetAccess(unsigned long long& flags, const CUmemLocation& location, CUdeviceptr address) {
-  const Access access = runtime::accessAt(address, deviceOf(location));
-  flags = access == Access::ReadWrite ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE
-          : access == Access::Read    ? CU_MEM_ACCESS_FLAGS_PROT_READ
-                                      : CU_MEM_ACCESS_FLAGS_PROT_NONE;
+  flags = flagsOf(runtime::accessAt(address, deviceOf(location)));
 }
 
 void cuMemExportToShareableHandle(void* out, Physical& physical, CUmemAllocationHandleType type,
@@ -100,7 +102,7 @@ void cuMemImportFromShareableHandle(CUmemGenericAllocationHandle& out, void* han
   requireDescriptorHandle(type);
   Device& device = ambientDevice();
   auto backing = runtime::virtualMemoryOf(device).import(static_cast<int>(numberOf(handle)));
-  out = publish<Physical>(Physical::Properties{&device, MemoryKind::Device, true}, std::move(backing))->handle();
+  out = publish<Physical>(Physical::Properties{.device = &device}, std::move(backing))->handle();
 }
 
 void cuIpcGetMemHandle(CUipcMemHandle& out, CUdeviceptr address) {

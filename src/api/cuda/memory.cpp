@@ -5,6 +5,7 @@
 #include "api/cuda/library.h"
 #include "driver/runtime/capture.h"
 #include "driver/runtime/limits.h"
+#include "driver/runtime/mapping.h"
 #include "support/bits.h"
 
 // Allocation, registration, and what can be asked about a pointer.
@@ -81,6 +82,7 @@ void cuMemHostRegister_v2(void* pointer, size_t bytes, unsigned flags) {
   requireFlags(flags, CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP | CU_MEMHOSTREGISTER_IOMEMORY |
                           CU_MEMHOSTREGISTER_READ_ONLY);
   require(pointer != nullptr && bytes != 0, "some memory");
+  runtime::refuseUnsafeCall("registering memory");
   runtime::registerHostMemory(currentContext(), addressOf(pointer), bytes, flags);
 }
 
@@ -89,29 +91,50 @@ void cuMemHostUnregister(void* pointer) {
   runtime::unregisterHostMemory(addressOf(pointer));
 }
 
-std::shared_ptr<Allocation> hostAllocationAt(void* pointer) {
-  auto allocation = findAllocation(addressOf(pointer));
-  require(allocation && allocation->kind != MemoryKind::Device, "pinned memory");
-  return allocation;
+/// What kernels of the allocation's device may do with it.
+Access accessTo(const Allocation& allocation) {
+  if (allocation.origin == Origin::Mapping) return runtime::accessAt(allocation.address, *allocation.device);
+  const bool readOnly =
+      allocation.origin == Origin::Registered && (allocation.flags & CU_MEMHOSTREGISTER_READ_ONLY) != 0;
+  return readOnly ? Access::Read : Access::ReadWrite;
+}
+
+/// NVIDIA's driver answers for any mapping that can be used as it does for pinned memory.
+bool passesForPinned(const Allocation& allocation) {
+  if (allocation.origin == Origin::Mapping) return accessTo(allocation) != Access::None;
+  return allocation.kind == MemoryKind::Pinned;
 }
 
 void cuMemHostGetDevicePointer_v2(CUdeviceptr& out, void* pointer, unsigned flags) {
   requireFlags(flags, 0);
-  const auto allocation = hostAllocationAt(pointer);
+  const auto allocation = findAllocation(addressOf(pointer));
+  require(allocation && passesForPinned(*allocation), "pinned memory");
   out = allocation->deviceAddress + (addressOf(pointer) - allocation->address);
 }
 
 void cuMemHostGetFlags(unsigned& flags, void* pointer) {
-  const auto allocation = hostAllocationAt(pointer);
-  require(allocation->kind == MemoryKind::Pinned, "pinned memory");
-  flags = (allocation->flags & ~CU_MEMHOSTALLOC_PORTABLE) | CU_MEMHOSTALLOC_DEVICEMAP;
+  const auto allocation = findAllocation(addressOf(pointer));
+  require(allocation && (passesForPinned(*allocation) || allocation->kind == MemoryKind::Managed), "pinned memory");
+  flags = CU_MEMHOSTALLOC_DEVICEMAP;
+  if (allocation->origin == Origin::Mapping) flags |= CU_MEMHOSTALLOC_PORTABLE;
+  if (allocation->origin == Origin::Registered) flags |= allocation->flags & CU_MEMHOSTREGISTER_PORTABLE;
+  if (allocation->origin == Origin::Plain && allocation->kind == MemoryKind::Pinned) flags |= allocation->flags;
 }
 
 void cuMemGetAddressRange_v2(CUdeviceptr* base, size_t* bytes, CUdeviceptr address) {
+  if (base == nullptr && bytes == nullptr) return;
   const auto allocation = findAllocation(address);
-  if (!allocation) fail(Status::NotFound, "{:#x} is not inside an allocation", address);
+  if (!allocation || accessTo(*allocation) == Access::None) {
+    fail(Status::NotFound, "{:#x} is not inside an allocation that the device can use", address);
+  }
   storeIfWanted(base, allocation->address);
   storeIfWanted(bytes, allocation->bytes);
+}
+
+/// Inside a reservation, mapped or not, CUDA's "range" is the whole of it.
+std::pair<Address, size_t> rangeOf(const Allocation& allocation, Address address) {
+  if (allocation.origin == Origin::Mapping || allocation.bytes == 0) return runtime::reservationAt(address);
+  return {allocation.address, allocation.bytes};
 }
 
 template <class T>
@@ -136,11 +159,13 @@ bool readPointerAttribute(void* out, CUpointer_attribute attribute, Address addr
   switch (attribute) {
     case CU_POINTER_ATTRIBUTE_CONTEXT: return put(out, allocation.contextHandle) && known;
     case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: return put<unsigned>(out, known ? memoryTypeOf(allocation) : 0) && known;
-    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: return put(out, known ? allocation.deviceAddress + offset : 0) && known;
+    case CU_POINTER_ATTRIBUTE_DEVICE_POINTER: {
+      const bool usable = known && accessTo(allocation) != Access::None;
+      return put(out, usable ? allocation.deviceAddress + offset : 0) && usable;
+    }
     case CU_POINTER_ATTRIBUTE_HOST_POINTER:
       return put(out, onHost || !known ? allocation.hostAddress + offset : 0) && onHost;
-    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS:
-      return put<unsigned>(out, allocation.synchronousCopies || allocation.kind == MemoryKind::Managed) && known;
+    case CU_POINTER_ATTRIBUTE_SYNC_MEMOPS: return put<unsigned>(out, allocation.synchronousCopies) && known;
     case CU_POINTER_ATTRIBUTE_BUFFER_ID:
     case CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID: return put(out, known ? allocation.id : 0) && known;
     case CU_POINTER_ATTRIBUTE_IS_MANAGED: return put<unsigned>(out, allocation.kind == MemoryKind::Managed) && known;
@@ -148,18 +173,19 @@ bool readPointerAttribute(void* out, CUpointer_attribute attribute, Address addr
       return put<int>(out, known ? allocation.device->ordinal() : CU_DEVICE_INVALID) && known;
     case CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE:
       return put<unsigned>(out, canShare && !onHost && allocation.origin == Origin::Plain) && known;
-    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR:
+    case CU_POINTER_ATTRIBUTE_RANGE_START_ADDR: return put(out, rangeOf(allocation, address).first) && known;
+    case CU_POINTER_ATTRIBUTE_RANGE_SIZE: return put(out, rangeOf(allocation, address).second) && known;
     case CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR: return put(out, allocation.address) && known;
-    case CU_POINTER_ATTRIBUTE_RANGE_SIZE:
     case CU_POINTER_ATTRIBUTE_MAPPING_SIZE: return put(out, allocation.bytes) && known;
     case CU_POINTER_ATTRIBUTE_MAPPED: return put<unsigned>(out, known) && known;
     case CU_POINTER_ATTRIBUTE_ALLOWED_HANDLE_TYPES:
       return put<uint64_t>(out, allocation.origin == Origin::Mapping ? allocation.flags : 0) && known;
     case CU_POINTER_ATTRIBUTE_ACCESS_FLAGS:
-      return put<unsigned>(out, known ? CU_POINTER_ATTRIBUTE_ACCESS_FLAG_READWRITE : 0) && known;
+      return put<unsigned>(out, flagsOf(known ? accessTo(allocation) : Access::None)) && known;
     case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: return put(out, allocation.pool) && known;
     case CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE:
     case CU_POINTER_ATTRIBUTE_IS_HW_DECOMPRESS_CAPABLE: return put<unsigned>(out, false) && known;
+    case CU_POINTER_ATTRIBUTE_LOCALITY_DOMAIN_ORDINAL: return put<int>(out, -1) && known;
     default: reject("a known attribute");
   }
 }
@@ -177,7 +203,7 @@ void cuPointerGetAttributes(unsigned count, CUpointer_attribute& attributes, voi
 
 void cuPointerSetAttribute(const void* value, CUpointer_attribute attribute, CUdeviceptr address) {
   require(value != nullptr && attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS, "an attribute that can be set");
-  runtime::allocationCovering(address, 1)->synchronousCopies = *static_cast<const unsigned char*>(value) != 0;
+  runtime::allocationCovering(address, 1)->synchronousCopies = *static_cast<const unsigned*>(value) != 0;
 }
 
 }  // namespace

@@ -20,18 +20,15 @@ Kind& operationIn(Node& node) {
   return *operation;
 }
 
-/// Keeps an array for the application to read, until it next asks or the node goes.
+/// Keeps an array for the application to read until the node goes. A later one of the same type and length takes its
+/// place, so the memory stays bounded.
 template <class Element>
-Element* lend(Node& node, std::vector<Element> elements) {
-  const auto kept = std::static_pointer_cast<std::vector<Element>>(node.lent);
-  if (kept && kept->size() == elements.size()) {
-    // An earlier answer may still be in use.
-    std::ranges::copy(elements, kept->begin());
-    return kept->data();
-  }
-  const auto fresh = std::make_shared<std::vector<Element>>(std::move(elements));
-  node.lent = fresh;
-  return fresh->data();
+Element* lend(Node& node, const std::vector<Element>& elements) {
+  std::shared_ptr<void>& slot = node.lent[{typeid(Element), elements.size()}];
+  if (!slot) slot = std::make_shared<std::vector<Element>>(elements.size());
+  auto& kept = *static_cast<std::vector<Element>*>(slot.get());
+  std::ranges::copy(elements, kept.begin());
+  return kept.data();
 }
 
 template <class Description>
@@ -51,6 +48,7 @@ LaunchOperation operationOf(const Description& d) {
                          {d.blockDimX, d.blockDimY, d.blockDimZ},
                          d.sharedMemBytes};
   if (!launch.function) launch.function = functionIn(*resolve<Context>(context), handle);
+  if (const auto green = greenContextOf(context)) launch.processors = green->processors();
   launch.parameters = packParameters(*launch.function, d.kernelParams, d.extra);
   validate(launch);
   return launch;
@@ -58,20 +56,21 @@ LaunchOperation operationOf(const Description& d) {
 
 template <KernelDescription Description>
 void read(Node& node, Description& d) {
-  auto& [function, grid, block, sharedBytes, cooperative, parameters, cluster] = operationIn<LaunchOperation>(node);
+  LaunchOperation& launch = operationIn<LaunchOperation>(node);
+  const std::shared_ptr<Function>& function = launch.function;
   std::vector<void*> pointers;
   for (const ptx::Parameter& parameter : function->signature().parameters) {
-    pointers.push_back(parameters.data() + parameter.offset);
+    pointers.push_back(launch.parameters.data() + parameter.offset);
   }
-  d = {handleOf(*function),
-       grid.x,
-       grid.y,
-       grid.z,
-       block.x,
-       block.y,
-       block.z,
-       sharedBytes,
-       lend(node, std::move(pointers))};
+  d = {.func = handleOf(*function),
+       .gridDimX = launch.grid.x,
+       .gridDimY = launch.grid.y,
+       .gridDimZ = launch.grid.z,
+       .blockDimX = launch.block.x,
+       .blockDimY = launch.block.y,
+       .blockDimZ = launch.block.z,
+       .sharedMemBytes = launch.dynamicSharedBytes,
+       .kernelParams = lend(node, pointers)};
   if constexpr (requires { d.kern; }) {
     d.kern = handleOf(function->kernel());
     d.ctx = handleOf(function->module().context());
@@ -80,11 +79,37 @@ void read(Node& node, Description& d) {
 
 CopyOperation operationOf(const CUDA_MEMCPY3D& description) {
   const CopyOperation copy = copyOf(description);
+  require(!copy.extent.empty(), "a size above zero");
   validate(copy);
   return copy;
 }
 
-void read(Node& node, CUDA_MEMCPY3D& description) { description = describe(operationIn<CopyOperation>(node)); }
+void read(Node& node, CUDA_MEMCPY_BATCH_NODE_PARAMS& description) {
+  const auto& [copies, runs] = operationIn<BatchOperation>(node);
+  const size_t count = copies.size();
+  std::vector<CUdeviceptr> addresses(2 * count);  // The destinations, and then the sources.
+  std::vector<size_t> numbers(count);             // The sizes, and then where each run of attributes starts.
+  std::vector<CUmemcpyAttributes> attributes;
+  for (size_t i = 0; i < count; ++i) {
+    addresses[i] = copies[i].destination.base;
+    addresses[count + i] = copies[i].source.base;
+    numbers[i] = copies[i].extent.width;
+  }
+  for (const auto& [first, words] : runs) {
+    numbers.push_back(first);
+    attributes.push_back(std::bit_cast<CUmemcpyAttributes>(words));
+  }
+  description = {.count = count,
+                 .dsts = lend(node, addresses),
+                 .sizes = lend(node, numbers),
+                 .attrs = lend(node, attributes),
+                 .numAttrs = runs.size(),
+                 .ctx = Opaque{node.context}};
+  description.srcs = description.dsts + count;
+  description.attrsIdxs = description.sizes + count;
+}
+
+void read(Node& node, CUDA_MEMCPY3D& description) { description = api::describe(operationIn<CopyOperation>(node)); }
 
 template <class Description>
   requires requires(Description description) { description.elementSize; }
@@ -96,21 +121,34 @@ FillOperation operationOf(const Description& d) {
   return fill;
 }
 
-void read(Node& node, CUDA_MEMSET_NODE_PARAMS& description) {
+template <class Description>
+  requires requires(Description description) { description.elementSize; }
+void read(Node& node, Description& description) {
   const FillOperation& fill = operationIn<FillOperation>(node);
   description = {fill.destination, fill.pitch, fill.pattern, fill.elementBytes, fill.count, fill.rows};
+  if constexpr (requires { description.ctx; }) description.ctx = Opaque{node.context};
 }
 
 template <class Description>
   requires requires(Description description) { description.userData; }
 HostOperation operationOf(const Description& description) {
   require(description.fn != nullptr, "a function, not null");
-  return {description.fn, description.userData};
+  HostOperation call{description.fn, description.userData};
+  // Older toolkits lack the field, and have zeros in its place.
+  if constexpr (requires { description.syncMode; }) call.waitMode = description.syncMode;
+  require(call.waitMode <= CU_HOST_TASK_SPINWAIT, "a known way to wait");
+  return call;
 }
 
-void read(Node& node, CUDA_HOST_NODE_PARAMS& description) {
+template <class Description>
+  requires requires(Description description) { description.userData; }
+void read(Node& node, Description& description) {
   const HostOperation& call = operationIn<HostOperation>(node);
   description = {call.function, call.data};
+  if constexpr (requires { description.syncMode; }) {
+    description.syncMode = call.waitMode;
+    description.ctx = Opaque{node.context};
+  }
 }
 
 template <class Description>
@@ -120,10 +158,11 @@ WordOperation operationOf(const Description& description) {
   return wordsOf(description.paramArray, description.count);
 }
 
-void read(Node& node, CUDA_BATCH_MEM_OP_NODE_PARAMS& description) {
+template <class Description>
+  requires requires(Description description) { description.paramArray; }
+void read(Node& node, Description& description) {
   const WordOperation& words = operationIn<WordOperation>(node);
-  description = {handleOf(currentContextOrNull()), static_cast<unsigned>(words.accesses.size()),
-                 lend(node, describe(words))};
+  description = {Opaque{node.context}, static_cast<unsigned>(words.accesses.size()), lend(node, api::describe(words))};
 }
 
 std::shared_ptr<Event> eventOf(CUevent handle) { return lookUp<Event>(numberOf(handle), Status::InvalidValue); }
@@ -141,12 +180,53 @@ ChildOperation childOperationOf(Graph& graph, const Graph& parent, bool move) {
 template <class Description>
 AllocateOperation allocationOf(Description& description, std::span<const Edge> dependencies) {
   const CUmemPoolProps& pool = description.poolProps;
-  require(pool.allocType == CU_MEM_ALLOCATION_TYPE_PINNED && pool.location.type == CU_MEM_LOCATION_TYPE_DEVICE &&
-              pool.handleTypes == CU_MEM_HANDLE_TYPE_NONE && description.bytesize != 0,
-          "some device memory that is not shareable");
-  auto memory = GraphMemory::create(deviceOf(pool.location), description.bytesize, dependencies);
+  require(pool.allocType == CU_MEM_ALLOCATION_TYPE_PINNED && isDevice(pool.location), "device memory");
+  Device& device = deviceOf(pool.location);
+  if (pool.handleTypes != CU_MEM_HANDLE_TYPE_NONE) fail(Status::NotSupported, "a graph's memory cannot be shared");
+  std::vector<int> users;
+  for (const auto& [location, flags] : arrayOf(description.accessDescs, description.accessDescCount)) {
+    const Device& user = deviceOf(location);
+    if (!isDevice(location) || flags != CU_MEM_ACCESS_FLAGS_PROT_READWRITE || !user.reaches(device)) {
+      fail(Status::NotSupported, "a graph's memory can only be opened fully, and to its device's peers");
+    }
+    users.push_back(user.ordinal());
+  }
+  require(description.bytesize != 0, "a size above zero");
+  auto memory = GraphMemory::create(device, description.bytesize, dependencies);
   description.dptr = memory->address();
-  return {std::move(memory)};
+  return {std::move(memory), std::move(users)};
+}
+
+template <class Description>
+  requires requires(Description description) { description.poolProps; }
+void read(Node& node, Description& description) {
+  const auto& [memory, users] = operationIn<AllocateOperation>(node);
+  std::vector<CUmemAccessDesc> access;
+  access.reserve(users.size());
+  for (const int user : users)
+    access.push_back({{CU_MEM_LOCATION_TYPE_DEVICE, {user}}, CU_MEM_ACCESS_FLAGS_PROT_READWRITE});
+  description = {.poolProps = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                               .location = {CU_MEM_LOCATION_TYPE_DEVICE, {memory->device().ordinal()}}},
+                 .accessDescs = lend(node, access),
+                 .accessDescCount = access.size(),
+                 .bytesize = memory->bytes(),
+                 .dptr = memory->address()};
+}
+
+std::vector<CUgraph> handlesOf(const ConditionalOperation& conditional) {
+  std::vector<CUgraph> handles;
+  handles.reserve(conditional.bodies.size());
+  for (const auto& body : conditional.bodies) handles.push_back(handleOf(*body));
+  return handles;
+}
+
+void read(Node& node, CUDA_CONDITIONAL_NODE_PARAMS& description) {
+  const ConditionalOperation& conditional = operationIn<ConditionalOperation>(node);
+  description = {.handle = conditional.condition->handle(),
+                 .type = static_cast<CUgraphConditionalNodeType>(conditional.kind),
+                 .size = static_cast<unsigned>(conditional.bodies.size()),
+                 .phGraph_out = lend(node, handlesOf(conditional)),
+                 .ctx = Opaque{node.context}};
 }
 
 Node& addConditional(Graph& graph, std::span<const Edge> dependencies, CUDA_CONDITIONAL_NODE_PARAMS& description) {
@@ -156,14 +236,9 @@ Node& addConditional(Graph& graph, std::span<const Edge> dependencies, CUDA_COND
           "as many bodies as the type of condition has");
   ConditionalOperation conditional{static_cast<ConditionalOperation::Kind>(description.type),
                                    Condition::claim(description.handle)};
-  std::vector<CUgraph> handles;
-  for (unsigned i = 0; i < description.size; ++i) {
-    Graph& body = *conditional.bodies.emplace_back(publish<Graph>());
-    body.owned = true;
-    handles.push_back(handleOf(body));
-  }
+  for (unsigned i = 0; i < description.size; ++i) conditional.bodies.emplace_back(publish<Graph>())->owned = true;
   Node& node = graph.add(std::move(conditional), dependencies);
-  description.phGraph_out = lend(node, std::move(handles));
+  description.phGraph_out = lend(node, handlesOf(std::get<ConditionalOperation>(node.operation)));
   return node;
 }
 
@@ -172,6 +247,7 @@ Operation operationOf(const CUgraphNodeParams& description) {
   switch (description.type) {
     case CU_GRAPH_NODE_TYPE_KERNEL: return operationOf(description.kernel);
     case CU_GRAPH_NODE_TYPE_MEMCPY: return operationOf(description.memcpy.copyParams);
+    case CU_GRAPH_NODE_TYPE_MEMCPY_BATCH: return batchNodeOf(description.memcpyBatch);
     case CU_GRAPH_NODE_TYPE_MEMSET: return operationOf(description.memset);
     case CU_GRAPH_NODE_TYPE_HOST: return operationOf(description.host);
     case CU_GRAPH_NODE_TYPE_EMPTY: return NoOperation{};
@@ -180,12 +256,15 @@ Operation operationOf(const CUgraphNodeParams& description) {
     case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP: return operationOf(description.memOp);
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_SIGNAL:
     case CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT: fail(Status::NotSupported, "external semaphores are not supported");
+    case CU_GRAPH_NODE_TYPE_EXTERNAL_ENGINE:
+    case CU_GRAPH_NODE_TYPE_FABRIC_CPY_BATCH: fail(Status::NotSupported, "that type of node needs NVIDIA's hardware");
     default: reject("a type of node whose parameters can be set");
   }
 }
 
 Node& addAnyNode(Graph& graph, std::span<const Edge> after, CUgraphNodeParams& description) {
   graph.checkDependencies(after);
+  for (const Edge& edge : after) checkEdgeInto(description.type, edge);
   switch (description.type) {
     case CU_GRAPH_NODE_TYPE_GRAPH: {
       const bool move = description.graph.ownership == CU_GRAPH_CHILD_GRAPH_OWNERSHIP_MOVE;
@@ -202,12 +281,10 @@ Node& addAnyNode(Graph& graph, std::span<const Edge> after, CUgraphNodeParams& d
 void setOperation(Node& node, Operation operation) {
   require(operation.index() == node.operation.index(), "a node of the matching type");
   if (auto* launch = std::get_if<LaunchOperation>(&operation)) {
-    launch->cooperative = operationIn<LaunchOperation>(node).cooperative;
-    launch->cluster = operationIn<LaunchOperation>(node).cluster;
+    launch->copyAttributesFrom(operationIn<LaunchOperation>(node));
     validate(*launch);
   }
-  for (const auto& child : childrenOf(node.operation)) child->destroy();
-  node.operation = std::move(operation);
+  node.setOperation(std::move(operation));
 }
 
 /// `Ignored` is the context that CUDA takes for copies and fills, where the addresses tell us enough.
@@ -326,6 +403,8 @@ void cuGraphNodeSetParams(Node& node, CUgraphNodeParams& description) {
   setOperation(node, childOperationOf(*resolve<Graph>(description.graph.graph), node.graph, false));
 }
 
+void cuGraphNodeGetParams(Node& node, CUgraphNodeParams& description) { description = describe(node); }
+
 void cuGraphExecNodeSetParams(Executable& executable, Node& node, CUgraphNodeParams& description) {
   if (description.type != CU_GRAPH_NODE_TYPE_GRAPH) return updateParameters(executable, node, description);
   cuGraphExecChildGraphNodeSetParams(executable, node, *resolve<Graph>(description.graph.graph));
@@ -338,13 +417,7 @@ void cuGraphAddMemAllocNode(CUgraphNode& out, Graph& graph, const CUgraphNode* a
   out = handleOf(graph.add(allocationOf(description, dependencies), dependencies));
 }
 
-void cuGraphMemAllocNodeGetParams(Node& node, CUDA_MEM_ALLOC_NODE_PARAMS& description) {
-  const GraphMemory& memory = *operationIn<AllocateOperation>(node).memory;
-  description = {.poolProps = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                               .location = {CU_MEM_LOCATION_TYPE_DEVICE, memory.device().ordinal()}},
-                 .bytesize = memory.bytes(),
-                 .dptr = memory.address()};
-}
+constexpr auto cuGraphMemAllocNodeGetParams = getParameters<CUDA_MEM_ALLOC_NODE_PARAMS>;
 
 void cuGraphAddMemFreeNode(CUgraphNode& out, Graph& graph, const CUgraphNode* after, size_t count,
                            CUdeviceptr address) {
@@ -365,8 +438,12 @@ void cuGraphConditionalHandleCreate(CUgraphConditionalHandle& out, Graph& graph,
 }
 
 LaunchOperation& launchWithAttribute(Node& node, CUkernelNodeAttrID id) {
-  require(id != CU_LAUNCH_ATTRIBUTE_IGNORE && id != CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY &&
-              id <= CU_LAUNCH_ATTRIBUTE_NVLINK_UTIL_CENTRIC_SCHEDULING,
+  // In a graph, edges do the work of the attributes that order one launch after another.
+  const bool ordersLaunches = id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION ||
+                              id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT ||
+                              id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT;
+  require(isLaunchAttribute(id) && id != CU_LAUNCH_ATTRIBUTE_IGNORE &&
+              id != CU_LAUNCH_ATTRIBUTE_SYNCHRONIZATION_POLICY && !ordersLaunches,
           "an attribute of kernel nodes");
   return operationIn<LaunchOperation>(node);
 }
@@ -375,6 +452,12 @@ void cuGraphKernelNodeGetAttribute(Node& node, CUkernelNodeAttrID id, CUkernelNo
   const LaunchOperation& launch = launchWithAttribute(node, id);
   value = attributeOf(node.hints.get(id));
   if (id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) value.cooperative = launch.cooperative;
+  if (id == CU_LAUNCH_ATTRIBUTE_SHARED_MEMORY_MODE)
+    value.sharedMemoryMode = static_cast<CUsharedMemoryMode>(launch.sharedMode);
+  if (id == CU_LAUNCH_ATTRIBUTE_PORTABLE_CLUSTER_SIZE_MODE && launch.allowsLargeClusters) {
+    value.portableClusterSizeMode = *launch.allowsLargeClusters ? CU_LAUNCH_PORTABLE_CLUSTER_MODE_ALLOW_NON_PORTABLE
+                                                                : CU_LAUNCH_PORTABLE_CLUSTER_MODE_REQUIRE_PORTABLE;
+  }
   if (id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION && launch.cluster) {
     value.clusterDim = {launch.cluster->x, launch.cluster->y, launch.cluster->z};
   }
@@ -382,21 +465,20 @@ void cuGraphKernelNodeGetAttribute(Node& node, CUkernelNodeAttrID id, CUkernelNo
 
 void cuGraphKernelNodeSetAttribute(Node& node, CUkernelNodeAttrID id, const CUkernelNodeAttrValue& value) {
   LaunchOperation changed = launchWithAttribute(node, id);
+  const runtime::Hints::Value hint = hintOf(id, value);
   applyAttribute(changed, id, value);
   validate(changed);
   // The old arguments stay, since the application may hold pointers into them.
-  applyAttribute(operationIn<LaunchOperation>(node), id, value);
-  node.hints.set(id, hintOf(value));
+  operationIn<LaunchOperation>(node).copyAttributesFrom(changed);
+  node.hints.set(id, hint);
 }
 
 void cuGraphKernelNodeCopyAttributes(Node& destination, Node& source) {
   const LaunchOperation& model = operationIn<LaunchOperation>(source);
   LaunchOperation &launch = operationIn<LaunchOperation>(destination), changed = launch;
-  changed.cooperative = model.cooperative;
-  changed.cluster = model.cluster;
+  changed.copyAttributesFrom(model);
   validate(changed);
-  launch.cooperative = model.cooperative;
-  launch.cluster = model.cluster;
+  launch.copyAttributesFrom(model);
   destination.hints.copyFrom(source.hints);
 }
 
@@ -404,6 +486,7 @@ struct TypeOf {
   CUgraphNodeType operator()(const NoOperation&) const { return CU_GRAPH_NODE_TYPE_EMPTY; }
   CUgraphNodeType operator()(const LaunchOperation&) const { return CU_GRAPH_NODE_TYPE_KERNEL; }
   CUgraphNodeType operator()(const CopyOperation&) const { return CU_GRAPH_NODE_TYPE_MEMCPY; }
+  CUgraphNodeType operator()(const BatchOperation&) const { return CU_GRAPH_NODE_TYPE_MEMCPY_BATCH; }
   CUgraphNodeType operator()(const FillOperation&) const { return CU_GRAPH_NODE_TYPE_MEMSET; }
   CUgraphNodeType operator()(const HostOperation&) const { return CU_GRAPH_NODE_TYPE_HOST; }
   CUgraphNodeType operator()(const RecordOperation&) const { return CU_GRAPH_NODE_TYPE_EVENT_RECORD; }
@@ -420,6 +503,48 @@ void cuGraphNodeGetType(Node& node, CUgraphNodeType& type) { type = typeOf(node)
 }  // namespace
 
 CUgraphNodeType typeOf(const Node& node) { return std::visit(TypeOf{}, node.operation); }
+
+CUgraphNodeParams describe(Node& node) {
+  CUgraphNodeParams d{.type = typeOf(node)};
+  switch (d.type) {
+    case CU_GRAPH_NODE_TYPE_KERNEL: read(node, d.kernel); break;
+    case CU_GRAPH_NODE_TYPE_MEMCPY:
+      read(node, d.memcpy.copyParams);
+      d.memcpy.copyCtx = Opaque{node.context};
+      break;
+    case CU_GRAPH_NODE_TYPE_MEMCPY_BATCH: read(node, d.memcpyBatch); break;
+    case CU_GRAPH_NODE_TYPE_MEMSET: read(node, d.memset); break;
+    case CU_GRAPH_NODE_TYPE_HOST: read(node, d.host); break;
+    case CU_GRAPH_NODE_TYPE_GRAPH:
+      d.graph = {handleOf(*operationIn<ChildOperation>(node).graph), CU_GRAPH_CHILD_GRAPH_OWNERSHIP_INVALID};
+      break;
+    case CU_GRAPH_NODE_TYPE_WAIT_EVENT: getEvent<WaitOperation>(node, d.eventWait.event); break;
+    case CU_GRAPH_NODE_TYPE_EVENT_RECORD:
+      getEvent<RecordOperation>(node, d.eventRecord.event);
+      d.eventRecord.ctx = Opaque{node.context};
+      break;
+    case CU_GRAPH_NODE_TYPE_MEM_ALLOC: read(node, d.alloc); break;
+    case CU_GRAPH_NODE_TYPE_MEM_FREE: cuGraphMemFreeNodeGetParams(node, d.free.dptr); break;
+    case CU_GRAPH_NODE_TYPE_BATCH_MEM_OP: read(node, d.memOp); break;
+    case CU_GRAPH_NODE_TYPE_CONDITIONAL: read(node, d.conditional); break;
+    default: break;
+  }
+  return d;
+}
+
+void checkEdgeInto(CUgraphNodeType dependent, const Edge& edge) {
+  const auto data = std::bit_cast<CUgraphEdgeData>(edge.data);
+  const bool fromKernel = typeOf(*edge.node) == CU_GRAPH_NODE_TYPE_KERNEL;
+  const bool programmatic = data.type == CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+  require(data.type == CU_GRAPH_DEPENDENCY_TYPE_DEFAULT ||
+              (programmatic && fromKernel && dependent == CU_GRAPH_NODE_TYPE_KERNEL),
+          "a known type of edge, and a programmatic one only between kernels");
+  require(data.to_port == 0 && data.from_port <= (fromKernel ? CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER : 0),
+          "ports that the nodes have");
+  require(data.from_port == CU_GRAPH_KERNEL_NODE_PORT_LAUNCH_ORDER ||
+              programmatic == (data.from_port == CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC),
+          "a port that suits the type of edge");
+}
 
 std::vector<Edge> edgesOf(const CUgraphNode* nodes, const CUgraphEdgeData* data, size_t count) {
   std::vector<Edge> edges;

@@ -33,6 +33,12 @@ struct Resolver<runtime::UserObject> : GraphPartResolver<runtime::UserObject> {}
 /// `data` may be null.
 std::vector<Edge> edgesOf(const CUgraphNode* nodes, const CUgraphEdgeData* data, size_t count);
 
+/// Throws unless the edge's data suits its node and a dependent of that type.
+void checkEdgeInto(CUgraphNodeType dependent, const Edge& edge);
+
 CUgraphNodeType typeOf(const Node& node);
+
+/// The arrays that it points to last as long as the node.
+CUgraphNodeParams describe(Node& node);
 
 }  // namespace rewarp::api

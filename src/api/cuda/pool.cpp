@@ -23,16 +23,20 @@ namespace {
 using runtime::GraphMemory;
 using runtime::MemoryKind;
 
-MemoryKind kindOf(const CUmemLocation& location, CUmemAllocationType type) {
-  if (type == CU_MEM_ALLOCATION_TYPE_MANAGED) return MemoryKind::Managed;
-  require(type == CU_MEM_ALLOCATION_TYPE_PINNED, "pinned or managed memory");
-  return location.type == CU_MEM_LOCATION_TYPE_DEVICE ? MemoryKind::Device : MemoryKind::Pinned;
+Pool::Place placeOf(Device& device, MemoryKind kind = MemoryKind::Device) {
+  return {&device, kind, CU_MEM_LOCATION_TYPE_DEVICE, device.ordinal()};
 }
 
-/// Managed memory need not say where it prefers to be.
-Device& homeOf(const CUmemLocation& location, CUmemAllocationType type) {
-  const bool anywhere = type == CU_MEM_ALLOCATION_TYPE_MANAGED && location.type == CU_MEM_LOCATION_TYPE_NONE;
-  return anywhere ? ambientDevice() : deviceOf(location);
+Pool::Place placeOf(const CUmemLocation& location, CUmemAllocationType type) {
+  const bool managed = type == CU_MEM_ALLOCATION_TYPE_MANAGED;
+  require(managed || type == CU_MEM_ALLOCATION_TYPE_PINNED, "pinned or managed memory");
+  require(managed || location.type != CU_MEM_LOCATION_TYPE_HOST_NUMA_CURRENT,
+          "a location that is the same for every thread");
+  if (isDevice(location)) return placeOf(deviceOf(location), managed ? MemoryKind::Managed : MemoryKind::Device);
+  // Managed memory need not say where it prefers to be.
+  Device& device = managed && location.type == CU_MEM_LOCATION_TYPE_NONE ? ambientDevice() : deviceOf(location);
+  return {&device, managed ? MemoryKind::Managed : MemoryKind::Pinned, location.type,
+          location.type == CU_MEM_LOCATION_TYPE_HOST_NUMA ? location.id : 0};
 }
 
 void cuMemAllocFromPoolAsync(CUdeviceptr& out, size_t bytes, Pool& pool, Stream& stream) {
@@ -43,28 +47,38 @@ void cuMemAllocFromPoolAsync(CUdeviceptr& out, size_t bytes, Pool& pool, Stream&
     return;
   }
   if (pool.properties().kind != MemoryKind::Device) fail(Status::NotSupported, "graphs allocate only device memory");
-  runtime::captureAfter(stream, [&](std::span<const runtime::Edge> dependencies) {
-    auto memory = GraphMemory::create(*pool.properties().device, bytes, dependencies);
+  runtime::captureAfter(stream, [&](std::span<const runtime::Edge> dependencies, const runtime::Operation* replaced) {
+    const auto* earlier = std::get_if<runtime::AllocateOperation>(replaced);
+    Device& device = *pool.properties().device;
+    const bool same = earlier != nullptr && earlier->memory->bytes() == bytes && &earlier->memory->device() == &device;
+    auto memory = same ? earlier->memory : GraphMemory::create(device, bytes, dependencies);
     out = memory->address();
     return runtime::AllocateOperation{std::move(memory)};
   });
 }
 
 void cuMemAllocAsync(CUdeviceptr& out, size_t bytes, Stream& stream) {
-  cuMemAllocFromPoolAsync(out, bytes, *runtime::currentPool(stream.device(), MemoryKind::Device), stream);
+  cuMemAllocFromPoolAsync(out, bytes, *runtime::currentPool(placeOf(stream.device())), stream);
 }
 
 void cuMemFreeAsync(CUdeviceptr address, Stream& stream) {
   if (address == 0) return;
   if (!stream.capturing()) return runtime::freeDeviceMemory(address, &stream);
-  runtime::captureAfter(stream, [&](auto) { return runtime::ReleaseOperation{GraphMemory::claim(address)}; });
+  runtime::captureAfter(stream, [&](auto, const runtime::Operation* replaced) {
+    const auto* earlier = std::get_if<runtime::ReleaseOperation>(replaced);
+    const bool same = earlier != nullptr && earlier->memory->address() == address;
+    return same ? *earlier : runtime::ReleaseOperation{GraphMemory::claim(address)};
+  });
 }
 
 void cuMemPoolCreate(CUmemoryPool& out, const CUmemPoolProps& given) {
-  const Pool::Properties properties{&homeOf(given.location, given.allocType), kindOf(given.location, given.allocType),
+  const Pool::Properties properties{placeOf(given.location, given.allocType),
                                     given.handleTypes != CU_MEM_HANDLE_TYPE_NONE, given.maxSize};
+  require(properties.kind != MemoryKind::Managed || (!properties.shareable && given.maxSize == 0 && given.usage == 0),
+          "no sharing, limit or usage for a pool of managed memory");
   if (properties.shareable) {
     requireDescriptorHandle(given.handleTypes);
+    require(given.location.type != CU_MEM_LOCATION_TYPE_HOST, "a NUMA node as the location of shared host memory");
     if (properties.kind != MemoryKind::Device) fail(Status::NotSupported, "only pools of device memory can be shared");
     runtime::virtualMemoryOf(*properties.device);
   }
@@ -82,11 +96,31 @@ bool& switchFor(Pool::State& state, CUmemPool_attribute attribute) {
   return state.internalDependencies;
 }
 
+/// For the attributes that are fixed when a pool is made, and have the size of an int.
+std::optional<int> fixedAttribute(const Pool::Properties& pool, CUmemPool_attribute attribute) {
+  switch (attribute) {
+    case CU_MEMPOOL_ATTR_ALLOCATION_TYPE:
+      return pool.kind == MemoryKind::Managed ? CU_MEM_ALLOCATION_TYPE_MANAGED : CU_MEM_ALLOCATION_TYPE_PINNED;
+    case CU_MEMPOOL_ATTR_EXPORT_HANDLE_TYPES:
+      return pool.shareable ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : CU_MEM_HANDLE_TYPE_NONE;
+    case CU_MEMPOOL_ATTR_LOCATION_TYPE: return pool.locationType;
+    case CU_MEMPOOL_ATTR_LOCATION_ID: return pool.locationId;
+    case CU_MEMPOOL_ATTR_HW_DECOMPRESS_ENABLED: return 0;
+    case CU_MEMPOOL_ATTR_LOCALITY_DOMAIN_ID: return -1;
+    default: return std::nullopt;
+  }
+}
+
 void cuMemPoolGetAttribute(Pool& pool, CUmemPool_attribute attribute, void* value) {
   require(value != nullptr, "somewhere to put the attribute");
+  if (const std::optional<int> fixed = fixedAttribute(pool.properties(), attribute)) {
+    *static_cast<int*>(value) = *fixed;
+    return;
+  }
   auto* number = static_cast<uint64_t*>(value);
   pool.withState([&](Pool::State& state) {
     switch (attribute) {
+      case CU_MEMPOOL_ATTR_MAX_POOL_SIZE: *number = pool.properties().maxBytes; break;
       case CU_MEMPOOL_ATTR_RELEASE_THRESHOLD: *number = state.releaseThreshold; break;
       case CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT: *number = state.reserved.current; break;
       case CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH: *number = state.reserved.high; break;
@@ -114,63 +148,65 @@ void cuMemPoolSetAttribute(Pool& pool, CUmemPool_attribute attribute, void* valu
   });
 }
 
-/// The place that holds a pool's memory can always use it.
+/// The place that holds a pool's memory can always use it. Managed memory has no such place.
 bool isHome(const Pool& pool, const CUmemLocation& location) {
   const MemoryKind kind = pool.properties().kind;
-  if (location.type != CU_MEM_LOCATION_TYPE_DEVICE) return kind != MemoryKind::Device;
-  return kind == MemoryKind::Managed || (kind == MemoryKind::Device && &deviceOf(location) == pool.properties().device);
+  if (!isDevice(location)) return kind == MemoryKind::Pinned;
+  return kind == MemoryKind::Device && &deviceOf(location) == pool.properties().device;
 }
 
 void cuMemPoolSetAccess(Pool& pool, const CUmemAccessDesc* descriptions, size_t count) {
-  for (const CUmemAccessDesc& description : arrayOf(descriptions, count)) {
-    const Device& device = deviceOf(description.location);
-    const bool full = accessOf(description.flags) == Access::ReadWrite;
-    if (isHome(pool, description.location)) {
-      if (full) continue;
-      fail(Status::InvalidDevice, "a pool's own device cannot lose access to it");
+  for (const auto& [location, flags] : arrayOf(descriptions, count)) {
+    const Access access = accessOf(flags);
+    if (access == Access::Read) fail(Status::NotSupported, "a pool cannot be opened for reading only");
+    const Device& device = deviceOf(location, Status::InvalidDevice);
+    if (isHome(pool, location)) {
+      if (access == Access::ReadWrite) continue;
+      fail(isDevice(location) ? Status::InvalidDevice : Status::NotSupported, "a pool's own place cannot lose access");
     }
-    require(description.location.type == CU_MEM_LOCATION_TYPE_DEVICE, "a device as the location");
+    if (pool.properties().kind == MemoryKind::Device && !isDevice(location)) {
+      fail(Status::NotSupported, "a pool of device memory cannot be opened to the host");
+    }
     if (pool.properties().kind == MemoryKind::Device && !device.reaches(*pool.properties().device)) {
       fail(Status::InvalidDevice, "device {} is not a peer", device.ordinal());
     }
-    pool.withState([&](Pool::State& state) { state.access[device.ordinal()] = description.flags; });
+    pool.withState(
+        [&](Pool::State& state) { state.access[isDevice(location) ? device.ordinal() : CU_DEVICE_CPU] = flags; });
   }
 }
 
 void cuMemPoolGetAccess(CUmemAccess_flags& flags, Pool& pool, CUmemLocation& location) {
-  const int ordinal = deviceOf(location).ordinal();
-  flags = static_cast<CUmemAccess_flags>(pool.withState([&](Pool::State& state) { return state.access[ordinal]; }));
-  if (isHome(pool, location)) flags = CU_MEM_ACCESS_FLAGS_PROT_READWRITE;
+  const Device& device = deviceOf(location);
+  const int user = isDevice(location) ? device.ordinal() : CU_DEVICE_CPU;
+  const unsigned given = pool.withState([&](Pool::State& state) { return state.access[user]; });
+  flags = isHome(pool, location) ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : static_cast<CUmemAccess_flags>(given);
 }
 
 void cuMemGetDefaultMemPool(CUmemoryPool& out, CUmemLocation& location, CUmemAllocationType type) {
-  out = handleOf(*runtime::defaultPool(homeOf(location, type), kindOf(location, type)));
+  out = handleOf(*runtime::defaultPool(placeOf(location, type)));
 }
 
 void cuMemGetMemPool(CUmemoryPool& out, CUmemLocation& location, CUmemAllocationType type) {
-  out = handleOf(*runtime::currentPool(homeOf(location, type), kindOf(location, type)));
+  out = handleOf(*runtime::currentPool(placeOf(location, type)));
 }
 
-void cuMemSetMemPool(CUmemLocation& location, CUmemAllocationType type, Pool& pool) {
-  const Pool::Properties& properties = pool.properties();
-  require(properties.device == &homeOf(location, type) && properties.kind == kindOf(location, type),
-          "a pool of that place and type");
-  if (properties.imported) fail(Status::NotPermitted, "an imported pool cannot allocate");
+void makeCurrent(Pool& pool, const Pool::Place& place) {
+  require(place == pool.properties(), "a pool of that place and type");
+  if (pool.properties().imported) fail(Status::NotPermitted, "an imported pool cannot allocate");
   runtime::setCurrentPool(pool);
 }
 
+void cuMemSetMemPool(CUmemLocation& location, CUmemAllocationType type, Pool& pool) {
+  makeCurrent(pool, placeOf(location, type));
+}
+
 void cuDeviceGetDefaultMemPool(CUmemoryPool& out, Device& device) {
-  out = handleOf(*runtime::defaultPool(device, MemoryKind::Device));
+  out = handleOf(*runtime::defaultPool(placeOf(device)));
 }
 
-void cuDeviceGetMemPool(CUmemoryPool& out, Device& device) {
-  out = handleOf(*runtime::currentPool(device, MemoryKind::Device));
-}
+void cuDeviceGetMemPool(CUmemoryPool& out, Device& device) { out = handleOf(*runtime::currentPool(placeOf(device))); }
 
-void cuDeviceSetMemPool(Device& device, Pool& pool) {
-  CUmemLocation location{CU_MEM_LOCATION_TYPE_DEVICE, device.ordinal()};
-  cuMemSetMemPool(location, CU_MEM_ALLOCATION_TYPE_PINNED, pool);
-}
+void cuDeviceSetMemPool(Device& device, Pool& pool) { makeCurrent(pool, placeOf(device, pool.properties().kind)); }
 
 // Each pointer's ticket is complete in itself, so the pool's handle is an empty file that only marks it as shared.
 void cuMemPoolExportToShareableHandle(void* out, Pool& pool, CUmemAllocationHandleType type, unsigned long long flags) {
@@ -185,7 +221,9 @@ void cuMemPoolImportFromShareableHandle(CUmemoryPool& out, void* handle, CUmemAl
   requireFlags(flags, 0);
   requireDescriptorHandle(type);
   require(SharedFile::fromDescriptor(static_cast<int>(numberOf(handle))).bytes() == 0, "the handle of a pool");
-  out = handleOf(*Pool::create({.device = &ambientDevice(), .imported = true}));
+  Pool::Properties properties{placeOf(ambientDevice())};
+  properties.imported = true;
+  out = handleOf(*Pool::create(properties));
 }
 
 void cuMemPoolExportPointer(CUmemPoolPtrExportData& out, CUdeviceptr address) {

@@ -13,9 +13,20 @@ using runtime::WordAccess;
 
 int clampPriority(int priority) { return std::clamp(priority, runtime::kGreatestPriority, runtime::kLeastPriority); }
 
+void cuGreenCtxStreamCreate(CUstream& out, GreenContext& green, unsigned flags, int priority) {
+  require(flags == CU_STREAM_NON_BLOCKING, "a non-blocking stream");
+  green.check();
+  const auto stream = green.createStream(clampPriority(priority));
+  green.primary().adopt(stream);
+  out = handleOf(*stream);
+}
+
 void cuStreamCreateWithPriority(CUstream& out, unsigned flags, int priority) {
   requireFlags(flags, CU_STREAM_NON_BLOCKING);
   Context& context = currentContext();
+  if (GreenContext* green = runtime::currentGreenContext()) {
+    return cuGreenCtxStreamCreate(out, *green, CU_STREAM_NON_BLOCKING, priority);
+  }
   const auto kind = flags == CU_STREAM_NON_BLOCKING ? Stream::Kind::NonBlocking : Stream::Kind::Blocking;
   const auto stream = std::make_shared<Stream>(share(context), kind, clampPriority(priority));
   context.addStream(stream);
@@ -43,14 +54,17 @@ void cuStreamGetId(Stream& stream, unsigned long long& id) { id = stream.handle(
 
 void cuStreamGetDevice(Stream& stream, CUdevice& device) { device = stream.device().ordinal(); }
 
-void cuStreamGetCtx(Stream& stream, CUcontext& context) { context = handleOf(stream.context()); }
+void cuStreamGetGreenCtx(Stream& stream, CUgreenCtx& green) { green = handleOf(greenContextFor(stream)); }
+
+void cuStreamGetCtx(Stream& stream, CUcontext& context) {
+  const GreenContext* green = greenContextFor(stream);
+  context = green != nullptr ? handleOf(*green) : handleOf(stream.context());
+}
 
 void cuStreamGetCtx_v2(Stream& stream, CUcontext* context, CUgreenCtx* green) {
   storeIfWanted(context, handleOf(stream.context()));
-  storeIfWanted(green, nullptr);
+  storeIfWanted(green, handleOf(greenContextFor(stream)));
 }
-
-void cuStreamGetGreenCtx(Stream&, CUgreenCtx& green) { green = nullptr; }
 
 /// A capture forbids looking at any stream or event, but the object's own errors come first.
 Status progress(bool finished) {
@@ -94,7 +108,7 @@ void cuStreamGetAttribute(Stream& stream, CUstreamAttrID id, CUstreamAttrValue& 
 
 void cuStreamSetAttribute(Stream& stream, CUstreamAttrID id, const CUstreamAttrValue& value) {
   requireStreamAttribute(id);
-  stream.hints.set(id, hintOf(value));
+  stream.hints.set(id, hintOf(id, value));
   if (id == CU_LAUNCH_ATTRIBUTE_PRIORITY) stream.priority = clampPriority(value.priority);
 }
 
@@ -143,7 +157,23 @@ WordAccess awaitWord(Address address, uint64_t value, uint32_t bytes, unsigned f
 
 WordAccess writeWord(Address address, uint64_t value, uint32_t bytes, unsigned flags) {
   requireFlags(flags, CU_STREAM_WRITE_VALUE_NO_MEMORY_BARRIER);
-  return {WordAccess::Action::Write, bytes, address, value};
+  return {WordAccess::Action::Write, bytes, address, value, flags};
+}
+
+constexpr std::pair<WordAccess::Action, CUstreamAtomicReductionOpType> kReductions[] = {
+    {WordAccess::Action::Add, CU_STREAM_ATOMIC_REDUCTION_OP_ADD},
+    {WordAccess::Action::And, CU_STREAM_ATOMIC_REDUCTION_OP_AND},
+    {WordAccess::Action::Or, CU_STREAM_ATOMIC_REDUCTION_OP_OR}};
+
+WordAccess reduceWord(const CUstreamBatchMemOpParams& description) {
+  const auto& d = description.atomicReduction;
+  requireFlags(d.flags, 0);
+  const bool wide = d.dataType == CU_STREAM_ATOMIC_REDUCTION_UNSIGNED_64;
+  require(wide || d.dataType == CU_STREAM_ATOMIC_REDUCTION_UNSIGNED_32, "a known type of word");
+  for (const auto& [action, reduction] : kReductions) {
+    if (reduction == d.reductionOp) return {action, wide ? 8U : 4U, d.address, d.value};
+  }
+  reject("a known reduction");
 }
 
 WordAccess accessOf(const CUstreamBatchMemOpParams& description) {
@@ -154,8 +184,10 @@ WordAccess accessOf(const CUstreamBatchMemOpParams& description) {
     case CU_STREAM_MEM_OP_WAIT_VALUE_64: return awaitWord(wait.address, wait.value64, 8, wait.flags);
     case CU_STREAM_MEM_OP_WRITE_VALUE_32: return writeWord(write.address, write.value, 4, write.flags);
     case CU_STREAM_MEM_OP_WRITE_VALUE_64: return writeWord(write.address, write.value64, 8, write.flags);
-    case CU_STREAM_MEM_OP_BARRIER: return {};
-    case CU_STREAM_MEM_OP_ATOMIC_REDUCTION: fail(Status::NotSupported, "atomic reductions are not supported");
+    case CU_STREAM_MEM_OP_BARRIER:
+      requireFlags(description.memoryBarrier.flags, CU_STREAM_MEMORY_BARRIER_TYPE_GPU);
+      return {.fenceFlags = description.memoryBarrier.flags};
+    case CU_STREAM_MEM_OP_ATOMIC_REDUCTION: return reduceWord(description);
     case CU_STREAM_MEM_OP_FLUSH_REMOTE_WRITES: fail(Status::NotSupported, "remote writes cannot be flushed");
   }
   reject("known memory operations");
@@ -191,14 +223,23 @@ runtime::WordOperation wordsOf(const CUstreamBatchMemOpParams* descriptions, uns
 
 std::vector<CUstreamBatchMemOpParams> describe(const runtime::WordOperation& words) {
   std::vector<CUstreamBatchMemOpParams> descriptions;
-  for (const auto& [action, bytes, address, value] : words.accesses) {
+  for (const auto& [action, bytes, address, value, fenceFlags] : words.accesses) {
     CUstreamBatchMemOpParams& description = descriptions.emplace_back();
-    if (action == WordAccess::Action::Barrier) {
-      description.memoryBarrier = {CU_STREAM_MEM_OP_BARRIER};
+    const auto* reduction = std::ranges::find(kReductions, action, [](const auto& row) { return row.first; });
+    if (reduction != std::end(kReductions)) {
+      description.atomicReduction = {
+          .operation = CU_STREAM_MEM_OP_ATOMIC_REDUCTION,
+          .reductionOp = reduction->second,
+          .dataType = bytes == 8 ? CU_STREAM_ATOMIC_REDUCTION_UNSIGNED_64 : CU_STREAM_ATOMIC_REDUCTION_UNSIGNED_32,
+          .address = address,
+          .value = value};
+    } else if (action == WordAccess::Action::Barrier) {
+      description.memoryBarrier = {CU_STREAM_MEM_OP_BARRIER, fenceFlags};
     } else if (action == WordAccess::Action::Write) {
       description.writeValue = {bytes == 4 ? CU_STREAM_MEM_OP_WRITE_VALUE_32 : CU_STREAM_MEM_OP_WRITE_VALUE_64,
                                 address};
       description.writeValue.value64 = value;
+      description.writeValue.flags = fenceFlags;
     } else {
       description.waitValue = {bytes == 4 ? CU_STREAM_MEM_OP_WAIT_VALUE_32 : CU_STREAM_MEM_OP_WAIT_VALUE_64, address};
       description.waitValue.value64 = value;

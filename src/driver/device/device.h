@@ -66,6 +66,7 @@ struct Launch {
   bool cooperative = false;  ///< All blocks must be able to wait for each other.
   std::span<const std::byte> parameters;
   std::span<const Address> variables;  ///< One for each of ir::Kernel::variables.
+  uint32_t processors = 0;             ///< The most that it should use, or zero for all. Only the CPU keeps to it.
 };
 
 /// Compiled when first launched. Launches in flight keep what they need of it alive.

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "support/bits.h"
+#include "support/log.h"
 
 namespace rewarp::runtime {
 namespace {
@@ -13,7 +14,7 @@ constexpr size_t kRowAlignment = 16;
 constexpr size_t kMaxSide = 32768, kMaxLayers = 2048;
 
 /// Block-compressed, planar and packed formats.
-bool isSpecialFormat(unsigned code) { return code == 0x50 || (code >= 0x91 && code <= 0xb5); }
+bool isSpecialFormat(unsigned code) { return (code >= 0x50 && code <= 0x5e) || (code >= 0x91 && code <= 0xb5); }
 
 bool withinLimits(const ArrayShape& shape) {
   const auto within = [&](size_t width, size_t height, size_t depth) {
@@ -75,15 +76,43 @@ Array::Array(Context& context, const ArrayShape& shape, bool isLevel)
   elementBytes = shape.format.bytes();
   extent = {shape.width * elementBytes, std::max<size_t>(shape.height, 1), std::max<size_t>(shape.depth, 1)};
   pitch = alignUp(extent.width, kRowAlignment);
-  const auto memory = allocate({.bytes = pitch * extent.height * extent.depth,
-                                .origin = Origin::Internal,
-                                .device = &context.device(),
-                                .context = &context});
+  const size_t bytes = pitch * extent.height * extent.depth;
+  if ((shape.flags & ArrayShape::kDeferred) != 0) {
+    reservedBytes_ = alignUp(bytes, device::VirtualMemory::kGranularity);
+    address = reserveRange(context.device(), reservedBytes_, 0, 0);
+    return;
+  }
+  const auto memory =
+      allocate({.bytes = bytes, .origin = Origin::Internal, .device = &context.device(), .context = &context});
   memory_ = memory;
   address = memory->address;
 }
 
+Array::~Array() {
+  if (reservedBytes_ == 0) return;
+  try {
+    unmap();
+    freeRange(address, reservedBytes_);
+  } catch (const Error& error) {
+    debug(error.what());
+  }
+}
+
+void Array::map(Physical& physical, size_t offset) {
+  const size_t available = physical.backing().bytes();
+  if (offset > available || reservedBytes_ > available - offset) {
+    fail(Status::InvalidValue, "the array needs {} bytes, which the tile pool lacks at offset {}", reservedBytes_,
+         offset);
+  }
+  unmap();
+  mapRange(address, reservedBytes_, physical, offset);
+  setRangeAccess(address, reservedBytes_, context_->device(), Access::ReadWrite);
+}
+
+void Array::unmap() { unmapRange(address, reservedBytes_); }
+
 void Array::destroy() {
+  if (reservedBytes_ != 0) unmap();
   if (const auto memory = memory_.lock()) memory->free(nullptr);
   context_->disown(*this);
 }

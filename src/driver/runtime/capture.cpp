@@ -18,6 +18,8 @@ struct Capture {
   /// Nodes that the graph had before, or that the application added itself, need not be joined to the origin.
   std::unordered_set<Handle> captured;
   bool invalidated = false;
+  Replacer replace;       ///< Only in a recapture,
+  size_t recaptured = 0;  ///< which has met this many of the graph's nodes.
 };
 
 namespace {
@@ -95,6 +97,25 @@ bool joined(const Member& origin) {
   });
 }
 
+using Maker = std::function<Operation(std::span<const Edge>, const Operation*)>;
+
+bool sameEdges(std::span<const Edge> a, std::span<const Edge> b) {
+  return std::ranges::is_permutation(a, b,
+                                     [](const Edge& x, const Edge& y) { return x.node == y.node && x.data == y.data; });
+}
+
+Node& recapture(Capture& capture, std::span<const Edge> dependencies, const Maker& make) {
+  capture.invalidated = true;  // Unless all goes well.
+  const auto& nodes = capture.graph->nodes();
+  if (capture.recaptured >= nodes.size()) fail(kRecaptureFailure, "the recapture has more nodes than the graph");
+  Node& node = *nodes[capture.recaptured++];
+  Operation fresh = make(dependencies, &node.operation);
+  const bool fits = fresh.index() == node.operation.index() && sameEdges(dependencies, node.dependencies);
+  capture.replace(node, std::move(fresh), fits);
+  capture.invalidated = false;
+  return node;
+}
+
 template <class Predicate>
 void refuseIfAny(Status status, const char* action, const Predicate& affected) {
   if (activeCaptures == 0) return;
@@ -121,6 +142,13 @@ void beginCapture(Stream& stream, CaptureMode mode, Graph* graph, std::span<cons
   ++activeCaptures;
 }
 
+void beginRecapture(Stream& stream, CaptureMode mode, Graph& graph, Replacer replace) {
+  const std::lock_guard lock(mutex);
+  beginCapture(stream, mode, &graph, {});
+  memberOf(stream).capture->replace = std::move(replace);
+  graph.userReferences = std::make_shared<UserReferences>();
+}
+
 std::shared_ptr<Graph> endCapture(Stream& stream) {
   const std::lock_guard lock(mutex);
   const Member& member = memberOf(stream);
@@ -129,10 +157,12 @@ std::shared_ptr<Graph> endCapture(Stream& stream) {
   const bool wrongThread = capture->mode != CaptureMode::Relaxed && capture->thread != threadId();
   const bool complete = joined(member);
   dissolve(*capture);
-  if (!wrongThread && !capture->invalidated && complete) return capture->graph;
+  const bool fallsShort = capture->replace && capture->recaptured != capture->graph->nodes().size();
+  if (!wrongThread && !capture->invalidated && complete && !fallsShort) return capture->graph;
   if (capture->ownsGraph) capture->graph->destroy();
   if (wrongThread) fail(Status::CaptureWrongThread, "the capture was begun on another thread");
   requireValid(*capture);
+  if (fallsShort) fail(kRecaptureFailure, "the recapture has fewer nodes than the graph");
   fail(Status::CaptureUnjoined, "the capture has work that its first stream does not wait for");
 }
 
@@ -181,17 +211,19 @@ void updateCaptureDependencies(Stream& stream, std::span<const Edge> dependencie
 CaptureMode exchangeCaptureMode(CaptureMode mode) { return std::exchange(threadMode, mode); }
 
 void capture(Stream& stream, Operation operation) {
-  captureAfter(stream, [&](std::span<const Edge>) { return std::move(operation); });
+  captureAfter(stream, [&](std::span<const Edge>, const Operation*) { return std::move(operation); });
 }
 
-void captureAfter(Stream& stream, const std::function<Operation(std::span<const Edge>)>& make) {
+void captureAfter(Stream& stream, const Maker& make) {
   const std::lock_guard lock(mutex);
   Member& member = validMemberOf(stream);
   const std::vector<Edge> dependencies = member.dependencies();
-  const Handle node = member.capture->graph->add(make(dependencies), dependencies).handle();
-  member.capture->captured.insert(node);
+  Capture& capture = *member.capture;
+  const Node& node = capture.replace ? recapture(capture, dependencies, make)
+                                     : capture.graph->add(make(dependencies, nullptr), dependencies);
+  capture.captured.insert(node.handle());
   member.forgetDependencies();
-  member.depend(node, 0);
+  member.depend(node.handle(), 0);
 }
 
 CapturedPoint capturePoint(Stream& stream) {
@@ -246,6 +278,12 @@ void refuseImplicitCapture(const Context& context) {
   refuseIfAny(Status::CaptureImplicit, "using the legacy stream", [&](const Member& member) {
     return &member.stream->context() == &context && member.stream->kind() == Stream::Kind::Blocking;
   });
+}
+
+void refuseIfInvalidated(Stream& stream) {
+  if (activeCaptures == 0) return;
+  const std::lock_guard lock(mutex);
+  if (members.contains(&stream)) validMemberOf(stream);
 }
 
 void refuseUnsafeCall(const char* action) {

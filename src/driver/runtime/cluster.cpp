@@ -61,9 +61,9 @@ std::optional<Dim3> requiredCluster(const Function& function) {
   return shape == Dim3{0, 0, 0} ? std::nullopt : std::optional(shape);
 }
 
-uint32_t largestCluster(const Function& function) {
+uint32_t largestCluster(const Function& function, std::optional<bool> allowsLarge) {
   if (std::max(function.signature().architecture, capability()) < kFirstArchitectureWithClusters) return 1;
-  const bool large = function.setting(&FunctionSettings::allowsLargeClusters) > 0;
+  const bool large = allowsLarge.value_or(function.setting(&FunctionSettings::allowsLargeClusters) > 0);
   return std::min(large ? kMaxClusterBlocks : kPortableClusterBlocks, function.signature().clusters.maxBlocks);
 }
 
@@ -88,7 +88,7 @@ void validateClusters(const LaunchOperation& launch) {
     fail(Status::InvalidClusterSize, "cannot launch {} in clusters of {}x{}x{}: {}", function.signature().name,
          cluster.x, cluster.y, cluster.z, cause);
   };
-  const uint32_t largest = largestCluster(function);
+  const uint32_t largest = largestCluster(function, launch.allowsLargeClusters);
   if (std::max({cluster.x, cluster.y, cluster.z}) > largest || cluster.count() > largest || cluster.count() == 0) {
     refuse(largest == 1 ? "it was built for GPUs without clusters" : format("they may have 1 to {} blocks", largest));
   }

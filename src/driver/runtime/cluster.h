@@ -19,7 +19,7 @@ LaunchShape shapeOf(const LaunchOperation& launch);
 /// The clusters that the kernel's directives or else the function's attributes ask for.
 std::optional<Dim3> requiredCluster(const Function& function);
 /// The most blocks that a cluster of this function may have.
-uint32_t largestCluster(const Function& function);
+uint32_t largestCluster(const Function& function, std::optional<bool> allowsLarge = std::nullopt);
 /// Throws InvalidClusterSize.
 void validateClusters(const LaunchOperation& launch);
 

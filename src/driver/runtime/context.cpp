@@ -28,15 +28,17 @@ struct Presence final : Context::Extension {
 
 }  // namespace
 
+uint64_t newContextId() { return nextId++; }
+
 std::vector<std::shared_ptr<Context>> activeContexts() {
   const std::lock_guard lock(activeMutex);
   return activeList;
 }
 
-Context::Context(Device& device, Kind kind) : device_(device), kind_(kind), id_(nextId++) {}
+Context::Context(Device& device, Kind kind) : device_(device), kind_(kind), id_(newContextId()) {}
 
 Context::Context(Device& device, Handle handle)
-    : Object(handle), device_(device), kind_(Kind::Primary), id_(nextId++) {}
+    : Object(handle), device_(device), kind_(Kind::Primary), id_(newContextId()) {}
 
 void Context::activate() {
   addStream(std::make_shared<Stream>(share(*this), Stream::Kind::Legacy));

@@ -134,5 +134,6 @@ class Context final : public Object {
 };
 
 std::vector<std::shared_ptr<Context>> activeContexts();
+uint64_t newContextId();
 
 }  // namespace rewarp::runtime

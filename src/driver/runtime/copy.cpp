@@ -76,6 +76,15 @@ size_t spanOf(size_t width, size_t height, size_t pitch, size_t depth = 1, size_
 
 bool fits(size_t start, size_t length, size_t limit) { return start <= limit && length <= limit - start; }
 
+/// A pitch or height that was left out is the least that holds the copy at its position.
+CopyOperation withDefaultLayout(CopyOperation copy) {
+  for (Region* end : {&copy.destination, &copy.source}) {
+    if (end->pitch == 0) end->pitch = end->x + copy.extent.width;
+    if (end->height == 0) end->height = end->y + copy.extent.height;
+  }
+  return copy;
+}
+
 void checkLayout(const Region& region, const Extent& extent) {
   if (region.kind == Region::Kind::Array) {
     const Extent whole = lookUp<Pitched>(region.array)->extent;
@@ -85,8 +94,8 @@ void checkLayout(const Region& region, const Extent& extent) {
     }
   }
   const bool rows = extent.height > 1 || extent.depth > 1;
-  if ((rows && (region.pitch > kMaxPitch || !fits(region.x, extent.width, region.pitch))) ||
-      (extent.depth > 1 && !fits(region.y, extent.height, region.height))) {
+  if ((rows && region.pitch > kMaxPitch) || !fits(region.x, extent.width, region.pitch) ||
+      !fits(region.y, extent.height, region.height)) {
     fail(Status::InvalidValue, "the copy's extent does not fit the pitch {} and height {}", region.pitch,
          region.height);
   }
@@ -107,7 +116,7 @@ std::shared_ptr<Allocation> checkEnd(const Region& region, const Extent& extent,
   if (allocation && allocation->contains(region.start(), span)) return allocation;
   // The application may have registered only the beginning of its buffer.
   const bool hostMemory = !allocation || allocation->origin == Origin::Registered;
-  if (hostMemory && region.kind != Region::Kind::Device) return nullptr;
+  if (hostMemory && (region.kind == Region::Kind::Host || region.kind == Region::Kind::Unified)) return nullptr;
   return allocationCovering(region.start(), span);
 }
 
@@ -116,6 +125,18 @@ Ends checkEnds(const CopyOperation& copy) {
 }
 
 bool onDevice(const std::shared_ptr<Allocation>& end) { return end && end->kind == MemoryKind::Device; }
+
+bool onHost(const std::shared_ptr<Allocation>& end) { return !end || end->kind == MemoryKind::Pinned; }
+
+/// Whether the application may use both ends as soon as the call returns.
+bool finishesInCall(const Ends& ends, Completion completion) {
+  const auto& [to, from] = ends;
+  if (completion == Completion::SourceRead) return true;
+  if (completion == Completion::Batched) return !from && !onHost(to);
+  if (!to || !from || (onHost(to) && onHost(from))) return true;
+  const bool insisted = to->synchronousCopies || from->synchronousCopies;
+  return completion == Completion::Synchronous && (insisted || !onDevice(to) || !onDevice(from));
+}
 
 /// Calls `visit` with as few two-dimensional copies as make up the whole.
 template <class Visit>
@@ -184,27 +205,32 @@ bool tryStaging(Stream& stream, const CopyOperation& copy, const Ends& ends) {
 }  // namespace
 
 void validate(const CopyOperation& copy) {
-  if (!copy.extent.empty()) checkEnds(copy);
+  if (!copy.extent.empty()) checkEnds(withDefaultLayout(copy));
 }
 
-void run(Stream& stream, const CopyOperation& copy) {
+void run(Stream& stream, const CopyOperation& given) {
+  const CopyOperation copy = withDefaultLayout(given);
   if (!copy.extent.empty()) runBetween(stream, copy, checkEnds(copy));
 }
 
-void submitCopy(Stream& stream, const CopyOperation& copy, Completion completion) {
-  if (copy.extent.empty()) return;
+void run(Stream& stream, const BatchOperation& batch) {
+  for (const CopyOperation& copy : batch.copies) run(stream, copy);
+}
+
+void submitCopy(Stream& stream, const CopyOperation& given, Completion completion) {
+  const CopyOperation copy = withDefaultLayout(given);
+  if (copy.extent.empty()) return refuseIfInvalidated(stream);
   const Ends ends = checkEnds(copy);
   const bool synchronous = completion == Completion::Synchronous;
   if (synchronous) refuseWhileCapturing(stream, "a synchronous copy");
-  if (stream.capturing()) return capture(stream, copy);
+  if (stream.capturing()) return capture(stream, given);
 
-  const bool insisted =
-      (ends.source && ends.source->synchronousCopies) || (ends.destination && ends.destination->synchronousCopies);
-  const bool betweenDevices = onDevice(ends.source) && onDevice(ends.destination);
-  // The application may reuse a pageable source, and read a pageable destination, as soon as the call returns.
-  const bool wait = !ends.source || !ends.destination || (synchronous && (insisted || !betweenDevices));
+  const bool wait = finishesInCall(ends, completion);
   if (!tryInline(stream, copy, ends)) {
-    if (!synchronous && !ends.source && onDevice(ends.destination) && tryStaging(stream, copy, ends)) return;
+    // Such a call promises only to have read its source. The exception is a batch, which reads it in stream order.
+    const bool mayStage =
+        !synchronous && completion != Completion::Batched && !ends.source && !onHost(ends.destination);
+    if (mayStage && tryStaging(stream, copy, ends)) return;
     runBetween(stream, copy, ends);
     if (wait) stream.wait();
   }
@@ -226,7 +252,7 @@ void run(Stream& stream, const FillOperation& fill) {
 }
 
 void submitFill(Stream& stream, const FillOperation& fill, Completion completion) {
-  if (fill.count == 0 || fill.rows == 0) return;
+  if (fill.count == 0 || fill.rows == 0) return refuseIfInvalidated(stream);
   validate(fill);
   if (completion == Completion::Asynchronous) return stream.submit(fill);
   refuseWhileCapturing(stream, "a synchronous fill");

@@ -18,8 +18,14 @@ class Pitched : public Object {
   }
 };
 
-/// What the application called: cuMemcpy or cuMemcpyAsync. CUDA's rules on when each returns depend on the memory too.
-enum class Completion : uint8_t { Synchronous, Asynchronous };
+/// What the application called: cuMemcpy, cuMemcpyAsync or a batch. CUDA's rules on when each returns depend on the
+/// memory too.
+enum class Completion : uint8_t {
+  Synchronous,
+  Asynchronous,
+  Batched,     ///< Only a pageable source on its way to a device is read before the call returns.
+  SourceRead,  ///< In a batch whose sources must be free for reuse when the call returns.
+};
 
 /// Each checks the work and submits it.
 void submitCopy(Stream& stream, const CopyOperation& copy, Completion completion);

@@ -6,8 +6,13 @@
 namespace rewarp::runtime {
 namespace {
 
+struct Current {
+  std::shared_ptr<Context> context;
+  std::shared_ptr<GreenContext> green;
+};
+
 struct ThreadState {
-  std::vector<std::shared_ptr<Context>> contexts;
+  std::vector<Current> contexts;
   std::vector<std::shared_ptr<Stream>> streams;
 };
 
@@ -34,7 +39,7 @@ ThreadState& ownState() {
 Context* currentContextOrNull() {
   ThreadState* state = threadState;
   if (state == nullptr || state->contexts.empty()) return nullptr;
-  std::shared_ptr<Context>& top = state->contexts.back();
+  std::shared_ptr<Context>& top = state->contexts.back().context;
   if (top->ended() && top->kind() == Context::Kind::Primary) top = top->device().primary();
   return top.get();
 }
@@ -43,6 +48,7 @@ Context& currentContext() {
   Context* context = currentContextOrNull();
   if (context == nullptr) fail(Status::InvalidContext, "the thread has no current context");
   context->check();
+  if (const auto& green = threadState->contexts.back().green) green->check();
   return *context;
 }
 
@@ -51,14 +57,24 @@ Device& ambientDevice() {
   return context != nullptr ? context->device() : deviceAt(0);
 }
 
-void pushContext(Context& context) { ownState().contexts.push_back(share(context)); }
+GreenContext* currentGreenContext() {
+  const ThreadState* state = threadState;
+  return state == nullptr || state->contexts.empty() ? nullptr : state->contexts.back().green.get();
+}
 
-std::shared_ptr<Context> popContext() {
+Handle currentHandle() {
+  if (const GreenContext* green = currentGreenContext()) return green->handle();
+  const Context* context = currentContextOrNull();
+  return context != nullptr ? context->handle() : 0;
+}
+
+void pushContext(Context& context, std::shared_ptr<GreenContext> green) {
+  ownState().contexts.push_back({share(context), std::move(green)});
+}
+
+void popContext() {
   auto& contexts = ownState().contexts;
-  if (contexts.empty()) return nullptr;
-  auto top = std::move(contexts.back());
-  contexts.pop_back();
-  return top;
+  if (!contexts.empty()) contexts.pop_back();
 }
 
 std::shared_ptr<Stream> perThreadStream(Context& context) {

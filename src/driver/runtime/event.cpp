@@ -41,6 +41,7 @@ void Event::makeWait(Stream& stream, bool external) {
   if (captured) return joinCapture(stream, *captured);
   const Marker latest = marker();
   if (!capturing) return stream.waitFor(latest);
+  refuseIfInvalidated(stream);
   if (latest.event) breakCapture(stream, Status::CaptureIsolation, "waiting for work from outside the capture");
 }
 

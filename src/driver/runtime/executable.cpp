@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "driver/runtime/capture.h"
 #include "driver/runtime/condition.h"
@@ -14,14 +15,17 @@ namespace {
 using Mismatch = Executable::Mismatch;
 using Kind = Mismatch::Kind;
 
-Mismatch compare(const Graph& old, const Graph& fresh);
+/// For each node of a fresh graph, at any depth, the node of the old one that it updates.
+using Partners = std::unordered_map<const Node*, Node*>;
+
+Mismatch compare(const Graph& old, const Graph& fresh, Partners& partners);
 
 /// For operations of the same type.
-Mismatch compare(const Operation& old, const Operation& fresh) {
+Mismatch compare(const Operation& old, const Operation& fresh, Partners& partners) {
   const auto oldChildren = childrenOf(old), freshChildren = childrenOf(fresh);
   if (oldChildren.size() != freshChildren.size()) return {Kind::Parameters};
   for (size_t i = 0; i < oldChildren.size(); ++i) {
-    const Mismatch mismatch = compare(*oldChildren[i], *freshChildren[i]);
+    const Mismatch mismatch = compare(*oldChildren[i], *freshChildren[i], partners);
     if (mismatch.kind != Kind::None) return mismatch;
   }
   if (const auto* launch = std::get_if<LaunchOperation>(&old)) {
@@ -32,31 +36,47 @@ Mismatch compare(const Operation& old, const Operation& fresh) {
   return {};
 }
 
-/// Nodes are paired in the order of their creation, and dependencies in the order that they were added.
-Mismatch compare(const Graph& old, const Graph& fresh) {
+/// Pairs nodes as CUDA does: first the exits, which are the nodes that nothing depends on, in their order, and then
+/// breadth first the dependencies of each pair, in the order of their edges. So A -> B -> C updates X -> Y -> Z with
+/// the pairs (C, Z), (B, Y) and (A, X), whichever of them were created first.
+Mismatch compare(const Graph& old, const Graph& fresh, Partners& partners) {
   if (old.nodes().size() != fresh.nodes().size()) return {Kind::Topology};
-  std::unordered_map<const Node*, const Node*> partners;
-  for (size_t i = 0; i < old.nodes().size(); ++i) partners[fresh.nodes()[i].get()] = old.nodes()[i].get();
-  for (const auto& node : fresh.nodes()) {
-    const Node& partner = *partners[node.get()];
-    if (node->dependencies.size() != partner.dependencies.size()) return {Kind::Topology, node.get()};
+  const std::vector<Node*> oldExits = old.exits();
+  std::vector<Node*> paired = fresh.exits();
+  if (paired.size() != oldExits.size()) {
+    return {Kind::Topology, paired.size() > oldExits.size() ? paired[oldExits.size()] : nullptr};
+  }
+  std::unordered_set<const Node*> taken;
+  for (size_t i = 0; i < paired.size(); ++i) partners[paired[i]] = oldExits[i];
+  for (size_t next = 0; next < paired.size(); ++next) {
+    const Node *node = paired[next], *partner = partners[node];
+    if (node->dependencies.size() != partner->dependencies.size()) return {Kind::Topology, node};
     for (size_t i = 0; i < node->dependencies.size(); ++i) {
-      const Node* dependency = node->dependencies[i].node;
-      if (partners[dependency] != partner.dependencies[i].node) return {Kind::Topology, node.get(), dependency};
+      Node *dependency = node->dependencies[i].node, *counterpart = partner->dependencies[i].node;
+      const auto [entry, isNew] = partners.emplace(dependency, counterpart);
+      const bool agrees = isNew ? taken.insert(counterpart).second : entry->second == counterpart;
+      if (!agrees) return {Kind::Topology, node, dependency};
+      if (isNew) paired.push_back(dependency);
     }
-    if (node->operation.index() != partner.operation.index()) return {Kind::NodeType, node.get()};
-    const Mismatch mismatch = compare(partner.operation, node->operation);
-    if (mismatch.kind != Kind::None) return mismatch.node != nullptr ? mismatch : Mismatch{mismatch.kind, node.get()};
+  }
+  // No exit leads to the nodes of a cycle that stands apart.
+  if (paired.size() != fresh.nodes().size()) return {Kind::Topology};
+  for (const Node* node : paired) {
+    const Operation& before = partners[node]->operation;
+    if (node->operation.index() != before.index()) return {Kind::NodeType, node};
+    const Mismatch mismatch = compare(before, node->operation, partners);
+    const bool isInsideChild = mismatch.node != nullptr || mismatch.kind == Kind::Topology;
+    if (mismatch.kind != Kind::None) return isInsideChild ? mismatch : Mismatch{mismatch.kind, node};
   }
   return {};
 }
 
-void assign(Graph& target, const Graph& source);
+void assign(Graph& target, const Graph& source, const Partners& partners);
 
-void assign(Node& target, const Operation& source) {
+void assign(Node& target, const Operation& source, const Partners& partners) {
   const auto children = childrenOf(source);
   if (children.empty()) target.operation = source;
-  for (size_t i = 0; i < children.size(); ++i) assign(*childrenOf(target.operation)[i], *children[i]);
+  for (size_t i = 0; i < children.size(); ++i) assign(*childrenOf(target.operation)[i], *children[i], partners);
   if (const auto* fresh = std::get_if<ConditionalOperation>(&source)) {
     auto& conditional = std::get<ConditionalOperation>(target.operation);
     conditional.kind = fresh->kind;
@@ -64,13 +84,18 @@ void assign(Node& target, const Operation& source) {
   }
 }
 
-void assign(Graph& target, const Graph& source) {
-  for (size_t i = 0; i < source.nodes().size(); ++i) assign(*target.nodes()[i], source.nodes()[i]->operation);
+void assign(Graph& target, const Graph& source, const Partners& partners) {
+  for (const auto& node : source.nodes()) assign(*partners.at(node.get()), node->operation, partners);
   target.conditions = source.conditions;
   target.userReferences = std::make_shared<UserReferences>(*source.userReferences);
 }
 
 }  // namespace
+
+bool canUpdate(const Operation& old, const Operation& fresh) {
+  Partners partners;
+  return compare(old, fresh, partners).kind == Kind::None;
+}
 
 Executable::Executable(Graph& graph, uint64_t flags, bool freeOnLaunch)
     : flags_(flags), freeOnLaunch_(freeOnLaunch), graph_(graph.clone(Graph::Visibility::Hidden)) {
@@ -111,9 +136,10 @@ void Executable::launch(Stream& stream) {
 
 Mismatch Executable::update(const Graph& graph) {
   const std::lock_guard lock(mutex_);
-  const Mismatch mismatch = compare(*graph_, graph);
+  Partners partners;
+  const Mismatch mismatch = compare(*graph_, graph, partners);
   if (mismatch.kind != Kind::None) return mismatch;
-  assign(*graph_, graph);
+  assign(*graph_, graph, partners);
   survey();
   return {};
 }
@@ -129,22 +155,22 @@ void Executable::setOperation(const Node& original, Operation operation) {
   Node& node = cloneOf(original);
   if (node.operation.index() != operation.index()) fail(Status::InvalidValue, "the node is of another type");
   if (auto* launch = std::get_if<LaunchOperation>(&operation)) {
-    launch->cooperative = std::get<LaunchOperation>(node.operation).cooperative;
-    launch->cluster = std::get<LaunchOperation>(node.operation).cluster;
+    launch->copyAttributesFrom(std::get<LaunchOperation>(node.operation));
     validate(*launch);
   }
-  if (compare(node.operation, operation).kind != Kind::None) {
+  Partners partners;
+  if (compare(node.operation, operation, partners).kind != Kind::None) {
     fail(std::holds_alternative<ChildOperation>(operation) ? Status::GraphUpdateFailure : Status::InvalidValue,
          "the new parameters change the node's context or shape");
   }
-  assign(node, operation);
+  assign(node, operation, partners);
 }
 
 Node& Executable::switchableCloneOf(const Node& original) {
   Node& node = cloneOf(original);
   const Operation& work = node.operation;
   if (!std::holds_alternative<LaunchOperation>(work) && !std::holds_alternative<CopyOperation>(work) &&
-      !std::holds_alternative<FillOperation>(work)) {
+      !std::holds_alternative<BatchOperation>(work) && !std::holds_alternative<FillOperation>(work)) {
     fail(Status::InvalidValue, "only launches, copies and fills can be disabled");
   }
   return node;

@@ -24,6 +24,7 @@ class Executable final : public Object {
   Executable(Graph& graph, uint64_t flags, bool freeOnLaunch);
 
   uint64_t flags() const { return flags_; }
+  uint32_t id() const { return graph_->id(); }
 
   /// Launches of one executable graph run in order, whichever streams they go to.
   void launch(Stream& stream);
@@ -48,5 +49,8 @@ class Executable final : public Object {
   std::vector<std::shared_ptr<GraphMemory>> allocations_;
   Marker lastLaunch_;
 };
+
+/// Whether a node of an executable graph can be changed from the one operation to the other, of the same type.
+bool canUpdate(const Operation& old, const Operation& fresh);
 
 }  // namespace rewarp::runtime

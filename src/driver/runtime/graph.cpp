@@ -22,8 +22,25 @@ Operation cloneOf(const Operation& operation, Graph::Visibility visibility) {
   return copy;
 }
 
+std::atomic<uint32_t> nextGraphId = 1;
+
+/// The last edge takes its place, as in CUDA. The order matters, since it decides how an update pairs nodes.
 void eraseEdgeTo(std::vector<Edge>& edges, const Node& node) {
-  std::erase_if(edges, [&](const Edge& edge) { return edge.node == &node; });
+  *std::ranges::find(edges, &node, &Edge::node) = edges.back();
+  edges.pop_back();
+}
+
+bool dependsOn(const Node& node, const Node& other) {
+  return std::ranges::count(node.dependencies, &other, &Edge::node) != 0;
+}
+
+std::vector<Node*> nodesWithout(const Graph& graph, std::vector<Edge> Node::* edges, uint64_t Node::* since) {
+  std::vector<Node*> found;
+  for (const auto& node : graph.nodes()) {
+    if (((*node).*edges).empty()) found.push_back(node.get());
+  }
+  std::ranges::sort(found, std::greater(), since);
+  return found;
 }
 
 void invalidate(Node& node) {
@@ -37,6 +54,22 @@ std::span<const std::shared_ptr<Graph>> childrenOf(const Operation& operation) {
   if (const auto* child = std::get_if<ChildOperation>(&operation)) return {&child->graph, 1};
   if (const auto* conditional = std::get_if<ConditionalOperation>(&operation)) return conditional->bodies;
   return {};
+}
+
+Node::Node(Graph& graph, Operation operation)
+    : graph(graph), operation(std::move(operation)), context(currentHandle()) {}
+
+void Node::setOperation(Operation fresh) {
+  auto* before = std::get_if<LaunchOperation>(&operation);
+  auto* after = std::get_if<LaunchOperation>(&fresh);
+  if (before != nullptr && after != nullptr) {
+    earlierArguments_[before->parameters.size()].swap(before->parameters);
+    std::vector<std::byte>& place = earlierArguments_[after->parameters.size()];
+    place.assign(after->parameters.begin(), after->parameters.end());
+    after->parameters = std::move(place);
+  }
+  for (const auto& child : childrenOf(operation)) child->destroy();
+  operation = std::move(fresh);
 }
 
 void UserObject::release(unsigned count) {
@@ -69,12 +102,17 @@ UserReferences::~UserReferences() {
 
 void UserReferences::release(UserObject& object, unsigned count) {
   const auto found = counts_.find(share(object));
-  if (found == counts_.end() || found->second < count) {
-    fail(Status::InvalidValue, "the graph holds fewer than {} references to the user object", count);
-  }
+  if (found == counts_.end()) return;
+  count = std::min(count, found->second);
   if ((found->second -= count) == 0) counts_.erase(found);
   object.release(count);
 }
+
+Graph::Graph(Visibility visibility) : visibility_(visibility), id_(nextGraphId++) {}
+
+std::vector<Node*> Graph::roots() const { return nodesWithout(*this, &Node::dependencies, &Node::rootSince); }
+
+std::vector<Node*> Graph::exits() const { return nodesWithout(*this, &Node::dependents, &Node::exitSince); }
 
 void Graph::checkDependencies(std::span<const Edge> dependencies) const {
   std::vector<const Node*> nodes;
@@ -90,39 +128,52 @@ Node& Graph::add(Operation operation, std::span<const Edge> dependencies) {
   checkDependencies(dependencies);
   Node& node = *nodes_.emplace_back(std::make_shared<Node>(*this, std::move(operation)));
   if (visibility_ == Visibility::Visible) publish(nodes_.back());
-  node.dependencies.assign(dependencies.begin(), dependencies.end());
-  for (const Edge& edge : dependencies) edge.node->dependents.push_back({&node, edge.data});
+  node.id = nextNodeId_++;
+  node.rootSince = node.exitSince = ++clock_;
+  for (const Edge& edge : dependencies) link(*edge.node, node, edge.data);
   order_.reset();
   return node;
 }
 
-void Graph::remove(Node& node) {
-  for (const Edge& edge : node.dependencies) eraseEdgeTo(edge.node->dependents, node);
-  for (const Edge& edge : node.dependents) eraseEdgeTo(edge.node->dependencies, node);
-  order_.reset();
-  invalidate(node);
-  std::erase(nodes_, share(node));
-}
-
-void Graph::connect(Node& from, Node& to, uint64_t data) {
-  const Edge ends[] = {{&from}, {&to}};
-  checkDependencies(ends);
-  if (std::ranges::count(to.dependencies, &from, &Edge::node) != 0) {
-    fail(Status::InvalidValue, "the dependency exists already");
-  }
+void Graph::link(Node& from, Node& to, uint64_t data) {
   to.dependencies.push_back({&from, data});
   from.dependents.push_back({&to, data});
   order_.reset();
 }
 
-void Graph::disconnect(Node& from, Node& to, uint64_t data) {
-  const auto edge = std::ranges::find(to.dependencies, &from, &Edge::node);
-  if (&to.graph != this || edge == to.dependencies.end() || edge->data != data) {
-    fail(Status::InvalidValue, "the graph has no such dependency");
-  }
-  to.dependencies.erase(edge);
+void Graph::unlink(Node& from, Node& to) {
+  eraseEdgeTo(to.dependencies, from);
   eraseEdgeTo(from.dependents, to);
+  to.rootSince = from.exitSince = ++clock_;
   order_.reset();
+}
+
+void Graph::remove(Node& node) {
+  while (!node.dependencies.empty()) unlink(*node.dependencies.front().node, node);
+  while (!node.dependents.empty()) unlink(node, *node.dependents.front().node);
+  order_.reset();
+  invalidate(node);
+  std::erase(nodes_, share(node));
+}
+
+void Graph::checkPairs(std::span<const Edge> starts, std::span<const Edge> ends) const {
+  for (size_t i = 0; i < starts.size(); ++i) checkDependencies(std::array{starts[i], ends[i]});
+}
+
+void Graph::connect(std::span<const Edge> starts, std::span<const Edge> ends) {
+  checkPairs(starts, ends);
+  for (size_t i = 0; i < starts.size(); ++i) {
+    if (dependsOn(*ends[i].node, *starts[i].node)) fail(Status::InvalidValue, "the dependency exists already");
+    link(*starts[i].node, *ends[i].node, starts[i].data);
+  }
+}
+
+void Graph::disconnect(std::span<const Edge> starts, std::span<const Edge> ends) {
+  checkPairs(starts, ends);
+  for (size_t i = 0; i < starts.size(); ++i) {
+    if (!dependsOn(*ends[i].node, *starts[i].node)) fail(Status::InvalidValue, "the graph has no such dependency");
+    unlink(*starts[i].node, *ends[i].node);
+  }
 }
 
 const std::vector<Node*>& Graph::order() {
@@ -155,11 +206,14 @@ std::shared_ptr<Graph> Graph::clone(Visibility visibility) const {
     Node& twin = copy->add(cloneOf(node->operation, visibility), {});
     twin.hints.copyFrom(node->hints);
     twin.original = node->handle();
+    twin.context = node->context;
+    twin.rootSince = node->rootSince;
+    twin.exitSince = node->exitSince;
     clones[node.get()] = &twin;
   }
-  for (const auto& [node, twin] : clones) {
-    for (const Edge& edge : node->dependencies) twin->dependencies.push_back({clones[edge.node], edge.data});
-    for (const Edge& edge : node->dependents) twin->dependents.push_back({clones[edge.node], edge.data});
+  copy->clock_ = clock_;
+  for (const auto& node : nodes_) {
+    for (const Edge& edge : node->dependencies) copy->link(*clones[edge.node], *clones[node.get()], edge.data);
   }
   return copy;
 }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <optional>
 #include <span>
+#include <typeindex>
 #include <vector>
 
 #include "driver/runtime/operation.h"
@@ -26,16 +27,26 @@ class Node final : public Object {
  public:
   static constexpr const char* kNoun = "graph node";
 
-  Node(Graph& graph, Operation operation) : graph(graph), operation(std::move(operation)) {}
+  Node(Graph& graph, Operation operation);
+
+  /// Replaces the operation. A launch's arguments stay at their address, since programs go on using it.
+  void setOperation(Operation fresh);
 
   Graph& graph;
   Operation operation;
   std::vector<Edge> dependencies, dependents;
   Hints hints;
+  Handle context;       ///< The one that was current when it was made, if any.
   Handle original = 0;  ///< The node that this is a clone of.
+  uint32_t id = 0;      ///< Within its graph.
+  /// When it last came to have no dependencies, and no dependents, by its graph's clock. CUDA orders nodes by these.
+  uint64_t rootSince = 0, exitSince = 0;
   bool enabled = true;
-  /// Whatever the API last lent to the application as this node's parameters.
-  std::shared_ptr<void> lent;
+  /// The arrays that the API has lent to the application as this node's parameters, by their type and length.
+  std::map<std::pair<std::type_index, size_t>, std::shared_ptr<void>> lent;
+
+ private:
+  std::map<size_t, std::vector<std::byte>> earlierArguments_;  ///< By their size.
 };
 
 /// A resource of the application's, whose destructor runs on a thread of ours after the last reference is released.
@@ -63,6 +74,7 @@ class UserReferences {
 
   /// Takes over references that the caller holds.
   void take(UserObject& object, unsigned count) { counts_[share(object)] += count; }
+  /// Releases no more than it holds.
   void release(UserObject& object, unsigned count);
   bool empty() const { return counts_.empty(); }
 
@@ -76,15 +88,22 @@ class Graph final : public Object {
   /// The nodes of a visible graph have valid handles. An executable graph keeps a hidden one.
   enum class Visibility : uint8_t { Visible, Hidden };
 
-  explicit Graph(Visibility visibility = Visibility::Visible) : visibility_(visibility) {}
+  explicit Graph(Visibility visibility = Visibility::Visible);
+
+  uint32_t id() const { return id_; }
 
   /// In the order of their creation.
   const std::vector<std::shared_ptr<Node>>& nodes() const { return nodes_; }
+  /// The nodes without dependencies, and those without dependents. The latest to become one comes first.
+  std::vector<Node*> roots() const;
+  std::vector<Node*> exits() const;
 
   Node& add(Operation operation, std::span<const Edge> dependencies);
   void remove(Node& node);
-  void connect(Node& from, Node& to, uint64_t data);
-  void disconnect(Node& from, Node& to, uint64_t data);
+  /// Each joins or parts every node of `starts` and the node of `ends` beside it, up to the first pair that is so
+  /// already.
+  void connect(std::span<const Edge> starts, std::span<const Edge> ends);
+  void disconnect(std::span<const Edge> starts, std::span<const Edge> ends);
   /// Throws InvalidValue unless each is a different node of this graph.
   void checkDependencies(std::span<const Edge> dependencies) const;
 
@@ -118,7 +137,14 @@ class Graph final : public Object {
   bool owned = false;
 
  private:
+  void link(Node& from, Node& to, uint64_t data);
+  void unlink(Node& from, Node& to);
+  void checkPairs(std::span<const Edge> starts, std::span<const Edge> ends) const;
+
   const Visibility visibility_;
+  const uint32_t id_;
+  uint32_t nextNodeId_ = 0;
+  uint64_t clock_ = 0;
   std::vector<std::shared_ptr<Node>> nodes_;
   std::optional<std::vector<Node*>> order_;
 };

@@ -20,8 +20,14 @@ bool within(const Dim3& size, const Dim3& limit) {
   return size.x - 1 < limit.x && size.y - 1 < limit.y && size.z - 1 < limit.z;
 }
 
-uint32_t dynamicSharedLimit(const Function& function, const KernelFacts& facts) {
-  return runtime::dynamicSharedLimit(facts, function.setting(&FunctionSettings::maxDynamicSharedBytes));
+uint32_t dynamicSharedLimit(const Function& function, const KernelFacts& facts, SharedMode mode) {
+  if (mode == SharedMode::AsFunctionSays) {
+    mode = static_cast<SharedMode>(std::max(function.setting(&FunctionSettings::sharedMode), 0));
+  }
+  if (mode >= SharedMode::OptIn)
+    return kOptInSharedBytesPerBlock - std::min(facts.sharedBytes, kOptInSharedBytesPerBlock);
+  const int setting = mode == SharedMode::Portable ? -1 : function.setting(&FunctionSettings::maxDynamicSharedBytes);
+  return runtime::dynamicSharedLimit(facts, setting);
 }
 
 /// Empty if none of the kernel's variables depends on the launch.
@@ -47,7 +53,8 @@ device::Launch deviceLaunch(const LaunchOperation& launch, const LaunchShape& sh
           .dynamicSharedBytes = launch.dynamicSharedBytes,
           .cooperative = launch.cooperative,
           .parameters = launch.parameters,
-          .variables = variables.empty() ? loaded.variables : variables};
+          .variables = variables.empty() ? loaded.variables : variables,
+          .processors = launch.processors};
 }
 
 }  // namespace
@@ -56,9 +63,9 @@ uint32_t dynamicSharedLimit(const KernelFacts& facts, int setting) {
   return setting >= 0 ? setting : kSharedBytesPerBlock - std::min(facts.sharedBytes, kSharedBytesPerBlock);
 }
 
-uint32_t occupancy(Function& function, uint64_t threads, uint64_t dynamicSharedBytes) {
+uint32_t occupancy(Function& function, uint64_t threads, uint64_t dynamicSharedBytes, SharedMode mode) {
   const KernelFacts facts = function.module().code().factsOf(function.signature());
-  if (threads == 0 || threads > kMaxThreadsPerBlock || dynamicSharedBytes > dynamicSharedLimit(function, facts)) {
+  if (threads == 0 || threads > kMaxThreadsPerBlock || dynamicSharedBytes > dynamicSharedLimit(function, facts, mode)) {
     return 0;
   }
   const uint64_t shared = facts.sharedBytes + dynamicSharedBytes + kReservedSharedBytesPerBlock;
@@ -84,14 +91,17 @@ void validate(const LaunchOperation& launch) {
     fail(Status::InvalidValue, "blocks of {}x{}x{} break the launch bounds of {}", block.x, block.y, block.z,
          signature.name);
   }
-  if (const uint32_t limit = dynamicSharedLimit(function, facts); launch.dynamicSharedBytes > limit) {
+  if (const uint32_t limit = dynamicSharedLimit(function, facts, launch.sharedMode);
+      launch.dynamicSharedBytes > limit) {
     fail(Status::InvalidValue, "{} may have {} bytes of dynamic shared memory, not {}", signature.name, limit,
          launch.dynamicSharedBytes);
   }
   validateClusters(launch);
   if (!launch.cooperative) return;
-  const uint64_t resident = uint64_t{occupancy(function, block.count(), launch.dynamicSharedBytes)} *
-                            function.module().context().device().info().processors;
+  const uint64_t processors =
+      launch.processors != 0 ? launch.processors : function.module().context().device().info().processors;
+  const uint64_t resident =
+      occupancy(function, block.count(), launch.dynamicSharedBytes, launch.sharedMode) * processors;
   if (grid.count() > resident) {
     fail(Status::CooperativeLaunchTooLarge, "the device holds {} blocks of {} at once, not {}", resident,
          signature.name, grid.count());

@@ -4,6 +4,8 @@
 #include <bit>
 #include <map>
 
+#include "support/pages.h"
+
 namespace rewarp::runtime {
 namespace {
 
@@ -93,6 +95,7 @@ Address reserveRange(Device& device, size_t bytes, size_t alignment, Address hin
   requireSize(bytes);
   if (alignment != 0 && !std::has_single_bit(alignment))
     fail(Status::InvalidValue, "the alignment is not a power of 2");
+  if (hint % kPageBytes != 0) fail(Status::InvalidValue, "the address {:#x} is not that of a page", hint);
   alignment = std::max(alignment, kGranularity);
   const Address address = virtualMemoryOf(device).reserve(bytes, alignment, hint % alignment == 0 ? hint : 0);
   const std::lock_guard lock(mutex);
@@ -120,15 +123,33 @@ void mapRange(Address address, size_t bytes, Physical& physical, size_t offset) 
   if (!reserved(address, bytes) || findAllocation(address, bytes)) {
     fail(Status::InvalidValue, "the {} bytes at {:#x} are not reserved and unmapped", bytes, address);
   }
-  const auto& [device, kind, shareable] = physical.properties();
-  virtualMemoryOf(*device).map(address, bytes, physical.backing(), offset);
-  addAllocation(std::make_shared<Mapping>(Placement{address, bytes, kind, Origin::Mapping, device, nullptr, shareable},
-                                          share(physical)));
+  const Physical::Properties& properties = physical.properties();
+  virtualMemoryOf(*properties.device).map(address, bytes, physical.backing(), offset);
+  const Placement placement{.address = address,
+                            .bytes = bytes,
+                            .kind = properties.kind,
+                            .origin = Origin::Mapping,
+                            .device = properties.device,
+                            .flags = properties.shareable};
+  addAllocation(std::make_shared<Mapping>(placement, share(physical)));
 }
 
 void unmapRange(Address address, size_t bytes) {
-  const auto mappings = mappingsOf(address, bytes);
-  waitForUsers(*mappings.front());
+  requireSize(bytes);
+  requireGranular(address);
+  if (const std::lock_guard lock(mutex); !reserved(address, bytes)) {
+    fail(Status::InvalidValue, "the {} bytes at {:#x} are not reserved", bytes, address);
+  }
+  std::vector<std::shared_ptr<Allocation>> mappings;
+  for (size_t rest = bytes; rest != 0;) {
+    const auto last = findAllocation(address, rest);
+    if (!last) break;
+    if (last->address < address || last->bytes > address + bytes - last->address) {
+      fail(Status::InvalidValue, "the range holds only a part of the mapping at {:#x}", last->address);
+    }
+    rest = mappings.emplace_back(last)->address - address;
+  }
+  if (!mappings.empty()) waitForUsers(*mappings.front());
   const std::lock_guard lock(mutex);
   for (const auto& mapping : mappings) {
     removeAllocation(*mapping);
@@ -150,6 +171,13 @@ void setRangeAccess(Address address, size_t bytes, const Device& device, Access 
 Access accessAt(Address address, const Device& device) {
   const std::lock_guard lock(mutex);
   return mappingAt(address)->access[&device];
+}
+
+std::pair<Address, size_t> reservationAt(Address address) {
+  const std::lock_guard lock(mutex);
+  if (!reserved(address, 1)) return {};
+  const auto& [start, reservation] = *std::prev(reservations.upper_bound(address));
+  return {start, reservation.bytes};
 }
 
 std::shared_ptr<Physical> physicalAt(Address address) { return mappingAt(address)->physical(); }

@@ -21,6 +21,7 @@ class Physical final : public Object {
     Device* device = nullptr;
     MemoryKind kind = MemoryKind::Device;
     bool shareable = false;
+    bool forArrays = false;  ///< What CUDA calls a tile pool.
   };
 
   static std::shared_ptr<Physical> create(const Properties& properties, size_t bytes);
@@ -44,11 +45,14 @@ Address reserveRange(Device& device, size_t bytes, size_t alignment, Address hin
 void freeRange(Address address, size_t bytes);
 
 void mapRange(Address address, size_t bytes, Physical& physical, size_t offset);
-/// These two take one or more whole mappings.
+/// The range may have gaps, but may not cut a mapping.
 void unmapRange(Address address, size_t bytes);
+/// The range consists of whole mappings.
 void setRangeAccess(Address address, size_t bytes, const Device& device, Access access);
 
 Access accessAt(Address address, const Device& device);
+/// The start and size of the reservation that holds an address, or zeros.
+std::pair<Address, size_t> reservationAt(Address address);
 std::shared_ptr<Physical> physicalAt(Address address);
 
 }  // namespace rewarp::runtime

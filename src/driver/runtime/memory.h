@@ -68,7 +68,7 @@ struct Allocation : Placement {
   Address hostAddress = address, deviceAddress = address;
   Handle pool = 0;
   std::shared_ptr<std::map<Address, Advice>> advice;
-  std::atomic<bool> synchronousCopies = false;
+  std::atomic<bool> synchronousCopies = kind == MemoryKind::Managed;
 };
 
 void addAllocation(std::shared_ptr<Allocation> allocation);

@@ -88,12 +88,20 @@ std::shared_ptr<Reference> Module::reference(const ptx::Variable& variable) {
 void Module::placeVariables() {
   const std::vector<ptx::Variable>& variables = code_->program().variables();
   const Layout layout = layOut(variables);
-  const auto block = allocate({.bytes = layout.bytes + layout.alignment,
-                               .origin = Origin::Internal,
-                               .device = &context_->device(),
-                               .context = context_.get()});
-  variables_ = block;
-  const Address base = alignUp(block->address, layout.alignment);
+  Device& device = context_->device();
+  const auto block = std::make_shared<Storage>(device, layout.bytes + layout.alignment, MemoryKind::Device);
+  const Address base = alignUp(block->address(), layout.alignment);
+  // To the application, each variable is an allocation of its own.
+  for (const auto& [variable, offset] : layout.offsets) {
+    const Placement placement{.address = base + offset,
+                              .bytes = std::max<size_t>(variable->bytes, 1),
+                              .origin = Origin::Internal,
+                              .device = &device,
+                              .context = context_.get()};
+    const auto allocation = std::make_shared<Allocation>(placement, block);
+    variables_.push_back(allocation);
+    addAllocation(allocation);
+  }
   std::map<const ptx::Variable*, Address> addresses;
   for (const ptx::Variable& variable : variables) {
     addresses[&variable] = variable.managed ? code_->managedAddress(variable) : base + layout.offsets.at(&variable);
@@ -123,14 +131,16 @@ void Module::unload() {
   std::unique_lock lock(mutex_);
   unloaded_ = true;
   const auto functions = std::exchange(functions_, {});
-  const auto variables = std::exchange(variables_, {}).lock();
+  const auto variables = std::exchange(variables_, {});
   const auto references = std::exchange(references_, {});
   lock.unlock();
   for (const auto& [variable, reference] : references) reference->destroy();
   for (const auto& [signature, weak] : functions) {
     if (const auto function = weak.lock()) context_->disown(*function);
   }
-  if (variables && !context_->ended()) removeAllocation(*variables);
+  for (const auto& weak : variables) {
+    if (const auto variable = weak.lock(); variable && !context_->ended()) removeAllocation(*variable);
+  }
   context_->disown(*this);
 }
 

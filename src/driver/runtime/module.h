@@ -15,6 +15,7 @@ class Kernel;
 class Library;
 class Reference;
 struct LaunchOperation;
+enum class SharedMode : uint8_t;
 
 /// A program's kernels and variables in one context.
 class Module final : public Object {
@@ -49,12 +50,12 @@ class Module final : public Object {
   std::map<const ptx::KernelSignature*, std::weak_ptr<Function>> functions_;
   std::map<const ptx::Variable*, Address> addresses_;
   std::map<const ptx::Variable*, std::shared_ptr<Reference>> references_;
-  std::weak_ptr<Allocation> variables_;
+  std::vector<std::weak_ptr<Allocation>> variables_;
 };
 
 /// What the application may set on a kernel. A negative value is unset.
 struct FunctionSettings {
-  std::atomic<int> maxDynamicSharedBytes = -1, carveout = -1;
+  std::atomic<int> maxDynamicSharedBytes = -1, carveout = -1, sharedMode = -1;
   std::atomic<int> clusterWidth = -1, clusterHeight = -1, clusterDepth = -1, allowsLargeClusters = -1,
                    clusterPolicy = -1;
 };
@@ -149,6 +150,6 @@ void launchAside(device::Queue& queue, Stream& stream, const LaunchOperation& la
 uint32_t dynamicSharedLimit(const KernelFacts& facts, int setting);
 
 /// How many blocks of that shape one processor is reported to hold.
-uint32_t occupancy(Function& function, uint64_t threads, uint64_t dynamicSharedBytes);
+uint32_t occupancy(Function& function, uint64_t threads, uint64_t dynamicSharedBytes, SharedMode mode = {});
 
 }  // namespace rewarp::runtime

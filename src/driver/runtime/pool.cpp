@@ -12,11 +12,9 @@ namespace {
 constexpr unsigned kMaxCandidates = 64;
 
 struct Registry {
-  using Key = std::pair<const Device*, MemoryKind>;
-
   std::mutex mutex;
-  std::map<Key, std::shared_ptr<Pool>> defaults;
-  std::map<Key, Handle> chosen;
+  std::map<Pool::Place, std::shared_ptr<Pool>> defaults;
+  std::map<Pool::Place, Handle> chosen;
   std::vector<std::shared_ptr<Pool>> pools;  // Destroyed ones too, while they hold memory.
 };
 
@@ -62,7 +60,7 @@ std::shared_ptr<Pool> Pool::create(const Properties& properties) {
 }
 
 Address Pool::allocate(Stream& stream, size_t bytes) {
-  if (properties_.imported) fail(Status::NotPermitted, "an imported pool cannot allocate");
+  if (properties_.imported) fail(Status::InvalidValue, "an imported pool cannot allocate");
   if (bytes > SIZE_MAX / 4) fail(Status::OutOfMemory, "{} bytes are more than the address space holds", bytes);
   const size_t rounded = alignUp(bytes, kAllocationAlignment);
   std::shared_ptr<Storage> storage = reuse(stream, rounded);
@@ -123,7 +121,7 @@ bool Pool::trim(uint64_t keep, bool wait) {
 }
 
 void Pool::destroy() {
-  if (defaultPool(*properties_.device, properties_.kind).get() == this) {
+  if (defaultPool(properties_).get() == this) {
     fail(Status::InvalidValue, "a default pool cannot be destroyed");
   }
   withdraw(handle());
@@ -131,24 +129,24 @@ void Pool::destroy() {
   trim(0);
 }
 
-std::shared_ptr<Pool> defaultPool(Device& device, MemoryKind kind) {
+std::shared_ptr<Pool> defaultPool(const Pool::Place& place) {
   const std::lock_guard lock(registry().mutex);
-  std::shared_ptr<Pool>& pool = registry().defaults[{&device, kind}];
-  if (!pool) pool = registry().pools.emplace_back(publish<Pool>(Pool::Properties{&device, kind}));
+  std::shared_ptr<Pool>& pool = registry().defaults[place];
+  if (!pool) pool = registry().pools.emplace_back(publish<Pool>(Pool::Properties{place}));
   return pool;
 }
 
-std::shared_ptr<Pool> currentPool(Device& device, MemoryKind kind) {
+std::shared_ptr<Pool> currentPool(const Pool::Place& place) {
   std::unique_lock lock(registry().mutex);
-  const Handle chosen = registry().chosen[{&device, kind}];
+  const Handle chosen = registry().chosen[place];
   lock.unlock();
   auto pool = findAs<Pool>(chosen);
-  return pool ? pool : defaultPool(device, kind);
+  return pool ? pool : defaultPool(place);
 }
 
 void setCurrentPool(Pool& pool) {
   const std::lock_guard lock(registry().mutex);
-  registry().chosen[{pool.properties().device, pool.properties().kind}] = pool.handle();
+  registry().chosen[pool.properties()] = pool.handle();
 }
 
 void trimPools(Device& device) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -22,9 +23,16 @@ class Pool final : public Object {
  public:
   static constexpr const char* kNoun = "memory pool";
 
-  struct Properties {
+  /// Where a pool's memory lies. Each place has a default pool and a current one.
+  struct Place {
     Device* device = nullptr;
     MemoryKind kind = MemoryKind::Device;
+    int locationType = 1, locationId = 0;  ///< As CUDA numbers them. Several may name the same memory.
+
+    auto operator<=>(const Place&) const = default;
+  };
+
+  struct Properties : Place {
     bool shareable = false;
     uint64_t maxBytes = 0;  ///< Zero for no limit.
     bool imported = false;
@@ -73,8 +81,8 @@ class Pool final : public Object {
   std::multimap<size_t, Block> unused_;
 };
 
-std::shared_ptr<Pool> defaultPool(Device& device, MemoryKind kind);
-std::shared_ptr<Pool> currentPool(Device& device, MemoryKind kind);
+std::shared_ptr<Pool> defaultPool(const Pool::Place& place);
+std::shared_ptr<Pool> currentPool(const Pool::Place& place);
 void setCurrentPool(Pool& pool);
 
 /// Brings the device's pools down to their release thresholds.

@@ -11,6 +11,8 @@
 
 namespace rewarp::runtime {
 
+class GreenContext;
+
 /// A point in a stream's work. The default one is always reached.
 struct Marker {
   std::shared_ptr<device::Event> event;
@@ -90,6 +92,7 @@ class Stream final : public Object {
 
   std::atomic<int> priority;
   Hints hints;
+  std::shared_ptr<GreenContext> green;  ///< Set before anybody else sees the stream, if it belongs to one.
 
  private:
   struct Kept {

@@ -33,9 +33,42 @@ STORE:
   @%wide st.volatile.global.u64 [%destination], %value;
   @!%wide st.volatile.global.u32 [%destination], %value;
   ret;
+}
+// `action` is 6 to add, 7 for "and" and 8 for "or".
+.entry reduce_word(.param .u64 destination, .param .u64 value, .param .u32 action, .param .u32 bytes) {
+  .reg .b64 %destination, %value;
+  .reg .b32 %narrow, %action, %bytes;
+  .reg .pred %wide, %long, %short;
+  ld.param.u64 %destination, [destination];
+  ld.param.u64 %value, [value];
+  ld.param.u32 %narrow, [value];
+  ld.param.u32 %action, [action];
+  ld.param.u32 %bytes, [bytes];
+  setp.eq.u32 %wide, %bytes, 8;
+  fence.acq_rel.sys;
+  setp.eq.and.u32 %long, %action, 6, %wide;
+  setp.eq.and.u32 %short, %action, 6, !%wide;
+  @%long red.sys.global.add.u64 [%destination], %value;
+  @%short red.sys.global.add.u32 [%destination], %narrow;
+  setp.eq.and.u32 %long, %action, 7, %wide;
+  setp.eq.and.u32 %short, %action, 7, !%wide;
+  @%long red.sys.global.and.b64 [%destination], %value;
+  @%short red.sys.global.and.b32 [%destination], %narrow;
+  setp.eq.and.u32 %long, %action, 8, %wide;
+  setp.eq.and.u32 %short, %action, 8, !%wide;
+  @%long red.sys.global.or.b64 [%destination], %value;
+  @%short red.sys.global.or.b32 [%destination], %narrow;
+  ret;
 })";
+static_assert(Action::Add == Action{6} && Action::And == Action{7} && Action::Or == Action{8});
 
-/// The kernel's parameters.
+/// The kernels' parameters.
+struct Reduction {
+  Address destination = 0;
+  uint64_t value = 0;
+  uint32_t action = 0, bytes = 0;
+};
+
 struct Move {
   Address destination = 0, source = 0;
   uint64_t value = 0, bytes = 0;
@@ -47,6 +80,16 @@ class DeviceWords final : public Context::Extension {
   explicit DeviceWords(Context& context) : device_(context.device()) {
     const auto module = loadModule(context, {{"stream memory operations", kPtx}});
     function_ = module->function(module->code().kernel("move_word"));
+    reducer_ = module->function(module->code().kernel("reduce_word"));
+  }
+
+  void reduce(Stream& stream, const WordAccess& access) {
+    const Reduction reduction{.destination = access.address,
+                              .value = access.value,
+                              .action = static_cast<uint32_t>(access.action),
+                              .bytes = access.bytes};
+    const auto bytes = std::as_bytes(std::span(&reduction, 1));
+    run(stream, LaunchOperation{.function = reducer_, .parameters = {bytes.begin(), bytes.end()}});
   }
 
   void write(Stream& stream, const WordAccess& access) {
@@ -78,7 +121,7 @@ class DeviceWords final : public Context::Extension {
 
  private:
   Device& device_;
-  std::shared_ptr<Function> function_;
+  std::shared_ptr<Function> function_, reducer_;
   std::mutex mutex_;  ///< For all that follows.
   std::shared_ptr<const Function::Loaded> loaded_;
   std::unique_ptr<Storage> copy_;
@@ -148,7 +191,11 @@ void run(Stream& stream, const WordOperation& words) {
   for (const WordAccess& access : words.accesses) {
     // A queue's work is already ordered as strongly as a barrier would make it.
     if (access.action == Action::Barrier) continue;
-    access.action == Action::Write ? write(stream, access) : await(stream, access);
+    if (access.reduces()) {
+      stream.context().extension<DeviceWords>()->reduce(stream, access);
+    } else {
+      access.action == Action::Write ? write(stream, access) : await(stream, access);
+    }
   }
 }
 

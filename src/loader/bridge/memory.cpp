@@ -58,7 +58,12 @@ void forEachRow(const Copy& copy, const Copy::Side& side, Visit visit) {
 
 Word copy3D(const Copy* given, Word stream) {
   if (given == nullptr) return kInvalidValue;
-  const Copy& copy = *given;
+  Copy copy = *given;
+  // A pitch or height that was left out is the least that holds the copy at its position.
+  for (Copy::Side* side : {&copy.source, &copy.target}) {
+    if (side->pitch == 0) side->pitch = side->x + copy.width;
+    if (side->height == 0) side->height = side->y + copy.height;
+  }
   const uint64_t slice = uint64_t{copy.width} * copy.height;
   if (slice > INT32_MAX || slice * copy.depth > INT32_MAX) return kInvalidValue;
   for (const Copy::Side& side : {copy.source, copy.target}) {

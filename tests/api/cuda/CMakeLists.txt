@@ -30,6 +30,9 @@ add_dependencies(driver_test driver_images)
 set_property(TEST driver_test APPEND PROPERTY ENVIRONMENT REWARP_DEVICE=cpu TSAN_OPTIONS=suppressions=races.supp)
 set_property(TEST driver_test APPEND PROPERTY LABELS driver_api)
 
+add_test(NAME driver_reasons COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/reasons.py
+         ${PROJECT_BINARY_DIR}/src/api/cuda/generated/exports.json)
+
 # ROCm ends a process whose kernel touches unmapped memory, and may hold up any stream while a host function runs.
 include(Hip)
 foreach(gpu gfx1100 gfx942)

@@ -294,7 +294,8 @@ TEST_F(Driver, SaysOnceWhatItDoesNotSupport) {
   testing::internal::CaptureStderr();
   for (int i = 0; i < 2; ++i) EXPECT_EQ(cuGraphicsUnregisterResource(nullptr), CUDA_ERROR_NOT_SUPPORTED);
   EXPECT_EQ(testing::internal::GetCapturedStderr(),
-            "rewarp: cuGraphicsUnregisterResource: not supported (graphics interoperation)\n");
+            "rewarp: cuGraphicsUnregisterResource: not supported (graphics: sharing with OpenGL, EGL, VDPAU, Direct3D "
+            "or Vulkan)\n");
 }
 
 }  // namespace

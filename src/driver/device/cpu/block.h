@@ -17,6 +17,7 @@ struct Grid {
   bool cooperative = false;
   std::vector<std::byte> parameters;
   std::vector<Address> variables;
+  uint32_t cores = 0;  ///< The most that it may use, or zero for all.
 };
 
 struct Warp : WarpState {

@@ -116,7 +116,8 @@ class CpuQueue : public Queue {
                 launch.dynamicSharedBytes,
                 launch.cooperative,
                 {launch.parameters.begin(), launch.parameters.end()},
-                {launch.variables.begin(), launch.variables.end()}});
+                {launch.variables.begin(), launch.variables.end()},
+                launch.processors});
   }
 
   std::shared_ptr<Event> record(bool timed) override {

@@ -172,7 +172,10 @@ void Workers::help(unsigned processor) {
     std::unique_lock lock(mutex_);
     if (open_.empty()) continue;
     Run& run = *open_.front();
-    ++run.helpers;
+    if (++run.helpers + 1 == run.grid.cores) {
+      open_.erase(open_.begin());
+      openCount_ = open_.size();
+    }
     lock.unlock();
     takePart(run, processor);
     --run.helpers;
@@ -196,7 +199,7 @@ void Workers::run(const Grid& grid) {
   const uint64_t expected = std::min<uint64_t>(blocks, UINT32_MAX) * (grid.variant->nanosecondsPerBlock() + 1);
   claimFaults();
   // A kernel that was short once may be long with other arguments, unless it has no loop.
-  if (blocks > 1 && (expected > kSharedNanoseconds || grid.variant->script().hasLoops())) {
+  if (blocks > 1 && grid.cores != 1 && (expected > kSharedNanoseconds || grid.variant->script().hasLoops())) {
     if (!grid.variant->script().polls()) run.parts = std::min(cores_, kMostParts);
     std::unique_lock lock(mutex_);
     if (!std::exchange(helpersStarted_, true)) startHelpers();
