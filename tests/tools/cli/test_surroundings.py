@@ -32,7 +32,8 @@ def test_device_files_are_seen_however_the_program_was_built(folder, flags):
     source = """
     #include <sys/stat.h>
     int __xstat(int, const char*, struct stat*);
-    int main(void) { struct stat facts; return stat("/dev/nvidia0", &facts) || __xstat(1, "/dev/nvidiactl", &facts); }"""
+    struct stat facts;
+    int main(void) { return stat("/dev/nvidia0", &facts) || __xstat(1, "/dev/nvidiactl", &facts); }"""
     program = compile_c(folder / "app", source, *flags)
     assert output_of("env", "ASAN_OPTIONS=detect_leaks=0", program) == ""
 
