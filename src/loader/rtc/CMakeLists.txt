@@ -9,3 +9,5 @@ rewarp_source_target(rewarp_rtc)
 rewarp_injected(rewarp_rtc)
 set_target_properties(rewarp_rtc PROPERTIES OUTPUT_NAME rewarp-jit)
 target_link_libraries(rewarp_rtc PRIVATE rewarp_runtime)
+
+configure_file(ptxas-blackwell ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/bin/ptxas-blackwell COPYONLY)

@@ -180,6 +180,12 @@ def test_ptxas_and_nvlink(tmp_path):
     assert runs_on_both((tmp_path / "all").read_bytes())
 
 
+def test_triton_finds_an_assembler_for_blackwell():
+    environment = os.environ | {"PATH": f"{os.environ['PATH']}:{TOOLKIT}/bin"}
+    command = ["ptxas-blackwell", "--gpu-name=sm_120a", "-", "-o", "/dev/stdout"]
+    assert runs_on_both(subprocess.check_output(command, input=WHOLE_PTX, env=environment))
+
+
 def test_ptxas_writes_to_its_standard_output():
     assert runs_on_both(tool("ptxas", "-arch=sm_86", "-", "-o", "/dev/stdout", input=WHOLE_PTX).stdout)
 
