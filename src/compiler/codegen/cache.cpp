@@ -142,6 +142,12 @@ void trimCache(uint64_t bytes) {
     total += file.bytes;
     if (total > bytes || bytes == 0) removeFile(folder + "/" + file.name);
   }
+  if (bytes != 0) return;
+  // These record that one of ROCm's libraries has passed its test.
+  for (const FileFacts& file : listFolder(folder)) {
+    const bool isOurs = file.name.find_first_not_of("0123456789abcdef") == kHashLength;
+    if (isOurs && file.name.substr(kHashLength) == ".proof") removeFile(folder + "/" + file.name);
+  }
 }
 
 }  // namespace rewarp::codegen

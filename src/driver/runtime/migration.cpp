@@ -38,6 +38,11 @@ class Fetched final : public Context::Extension {
   std::set<uint64_t> ids_;
 };
 
+/// Reading what the application has prefetched would take it back from the GPU.
+bool isSurelyOnHost(const Allocation& allocation) {
+  return commonAdvice(allocation.address, 1).lastPrefetch == Advice::Location{};
+}
+
 void appendWords(std::vector<Address>& words, std::span<const std::byte> bytes) {
   const size_t first = words.size(), count = bytes.size() / sizeof(Address);
   words.resize(first + count);
@@ -51,8 +56,6 @@ void noteManagedAllocation(size_t bytes) {
 }
 
 void prefetch(Stream& stream, Address address, size_t bytes, Device* device) {
-  // A graph has no node for it, and it is only a hint.
-  if (stream.capturing()) return;
   // Work that is still running gains from an early fetch as well, but would lose by an early return.
   if (device != nullptr) return device->backend().fetch(address, bytes);
   if (!stream.device().info().migratesManagedMemory) return;
@@ -70,12 +73,12 @@ void fetchForLaunch(Context& context, std::span<const std::byte> parameters, std
     const auto allocation = findAllocation(words[i]);
     if (!allocation || allocation->kind != MemoryKind::Managed || !fetched->add(*allocation)) continue;
     if (isPreferredOnHost(*allocation)) continue;
-    if (allocation->bytes < kLeastFetchedBytes) {
-      const size_t bytes = std::min(allocation->bytes, searchable);
+    const size_t bytes = allocation->bytes;
+    if (bytes >= kLeastFetchedBytes && bytes <= info.memoryBytes / 2) {
+      context.device().backend().fetch(allocation->address, bytes);
+    } else if (bytes <= searchable && isSurelyOnHost(*allocation)) {
       searchable -= bytes;
       appendWords(words, {static_cast<const std::byte*>(pointerTo(allocation->address)), bytes});
-    } else if (allocation->bytes <= info.memoryBytes / 2) {
-      context.device().backend().fetch(allocation->address, allocation->bytes);
     }
   }
 }

@@ -6,6 +6,9 @@
 #include "compiler/codegen/cache.h"
 #include "support/environment.h"
 #include "support/error.h"
+#include "support/file.h"
+#include "support/folder.h"
+#include "support/library.h"
 #include "support/platform.h"
 #include "support/self.h"
 #include "tools/cli/framework_caches.h"
@@ -97,6 +100,28 @@ void showGpu(Variables& variables) {
   prepend(variables, "ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
+/// conda-forge's HIP needs the newer C++ runtime beside it, and cannot be loaded once a program has the system's.
+void preloadRuntimeOfHip(Variables& settings) {
+  constexpr const char* kRuntime = "libstdc++.so.6";
+  const std::string device = settings.contains("REWARP_DEVICE") ? settings["REWARP_DEVICE"] : "auto";
+  if (!settings.contains("HIP_PATH") || (device != "auto" && !device.starts_with("amd"))) return;
+  const std::string folder = settings["HIP_PATH"] + "/lib/";
+  if (!factsOf(folder + kRuntime)) return;
+  // The real file's name ends in its version.
+  const auto versionOf = [](const std::string& path) {
+    const std::string real = realPath(path);
+    return std::atoi(real.c_str() + real.rfind('.') + 1);
+  };
+  try {
+    if (versionOf(folder + kRuntime) <= versionOf(binaryHolding(Library(kRuntime).find("__cxa_throw")))) return;
+  } catch (const Error&) {
+    return;  // The system has none that could be in the way.
+  }
+  for (const char* name : {kRuntime, "libgcc_s.so.1"}) {
+    if (factsOf(folder + name)) prepend(settings, "LD_PRELOAD", folder + name);
+  }
+}
+
 Variables windowsLaunchVariables(Variables settings) {
   const std::string device = settings.contains("REWARP_DEVICE") ? settings["REWARP_DEVICE"] : "";
   if (device.starts_with("sim") || device.starts_with("nvidia") || device == "native") {
@@ -160,6 +185,7 @@ Variables launchVariables(Variables settings) {
       for (auto& [name, value] : sim::launchEnvironment(gpus, libraryFolder())) settings[name] = value;
     }
   }
+  if (!native) preloadRuntimeOfHip(settings);
   if (!native) showGpu(settings);
   return settings;
 }

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -46,6 +47,22 @@ class Machines(unittest.TestCase):
         with tempfile.TemporaryDirectory() as cache:
             result = run("gfx1200", PROGRAM, "stack_of_any_size", REWARP_CLANG="clang-19", REWARP_CACHE_DIR=cache)
         self.assertIn("not a clang of version 20 or later, which this GPU needs", result.stderr)
+
+    def test_rocms_compiler_is_preferred_to_an_older_one_on_the_path(self):
+        with tempfile.TemporaryDirectory() as folder:
+            newer = Path(folder, "rocm/lib/llvm/bin/clang")
+            newer.parent.mkdir(parents=True)
+            newer.symlink_to(shutil.which("clang-22"))
+            Path(folder, "clang-19").symlink_to(shutil.which("clang-19"))
+            variables = {"ROCM_PATH": f"{folder}/rocm", "REWARP_CACHE_DIR": f"{folder}/cache", "REWARP_LOG": "debug"}
+            result = run("gfx1100", f"PATH={folder}", PROGRAM, "generic_address_with_an_offset", **variables)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertIn(f" with {newer}\n", result.stderr)
+
+    def test_a_program_in_cxx_can_load_a_hip_that_needs_a_newer_runtime(self):
+        command = [REWARP, "run", "--device", "amd", "--", PROGRAM, "--devices"]
+        simulator = {"LD_PRELOAD": str(BUILD / "lib/rewarp/librewarp_sim.so"), "HSA_ENABLE_SDMA": "0"}
+        self.assertIn("Virtual Radeon", execute(command, **simulator).stdout)
 
     def test_atomics_need_no_help_from_the_bus(self):
         for gpu, lacks in (("gfx1100", "pcie-atomics"), ("gfx1030", "pcie-atomics,hmm"), ("gfx1200", "pcie-atomics")):
