@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "api/cuda/library.h"
 #include "compiler/ptx/devicelib/tensor_layout.h"
@@ -111,11 +112,12 @@ TensorMap encode(const Tensor& tensor, TensorMode mode, uint32_t rowElements) {
 
   TensorMap map{.address = numberOf(tensor.address),
                 .rowBytes = sizes[0] * unitBits / 8,
+.unitBits = unitBits,
                 .kind = tensorKind(mode, tensor.rank),
                 .sharedPitch = std::max(chunks * kChunkBytes, interleaved ? 0 : swizzle.spanBytes),
-                .fill = fillsNan ? ptx::kOutsideNan * 0x10001U : 0,
+                .fill = fillsNan ? ptx::kOutsideNan : uint16_t{0},
                 .chunks = static_cast<uint16_t>(chunks),
-                .unitBits = static_cast<uint16_t>(unitBits),
+                
                 .chunkBytes = static_cast<uint8_t>(chunkBytes),
                 .elementBytes = static_cast<uint8_t>(divideRoundingUp(bits, 8U)),
                 .type = type,
@@ -138,10 +140,29 @@ void store(CUtensorMap& out, const TensorMap& map) {
   std::memcpy(&out, &map, sizeof map);
 }
 
+/// An interleaved tensor's dimensions are (W, H, groups of channels, images), and a pixel is one unit of one group. This
+/// makes them (groups, W, H, images), as they are without interleaving.
+void putGroupsFirst(TensorMap& map, uint32_t rank, uint64_t width) {
+  const uint32_t groupAxis = rank - 3;
+  const auto unitBytes = static_cast<uint32_t>(map.unitBits / 8);
+  map.rowBytes = (map.sizes[groupAxis] - 1) * map.strides[groupAxis] + unitBytes;
+  map.unitBits = 8 * map.strides[groupAxis];
+  const auto insertFirst = [&]<class T>(T* entries, uint64_t value) {
+    std::shift_right(entries, entries + groupAxis + 1, 1);
+    entries[0] = static_cast<T>(value);
+  };
+  insertFirst(map.strides, unitBytes);
+  insertFirst(map.sizes, std::min(width, uint64_t{1} << 31));
+  insertFirst(map.steps, std::exchange(map.unitStep, 1));
+  map.chunks = static_cast<uint16_t>(unitBytes / kChunkBytes);
+  map.sharedPitch = unitBytes;
+  map.hasGroupsFirst = true;
+}
+
 /// The corners have an entry for W, and perhaps for H and D. Together those have 16 bits.
 void setPixels(TensorMap& map, std::span<const int> lower, std::span<const int> upper, uint32_t pixels) {
   require(pixels != 0 && pixels <= kMaxPixels, "1 to 1024 pixels");
-  map.rows = pixels;
+  map.rows = static_cast<uint16_t>(pixels);
   for (size_t axis = 0; axis < lower.size(); ++axis) {
     const int limit = 1 << (16 / lower.size() - 1);
     require(std::min(lower[axis], upper[axis]) >= -limit && std::max(lower[axis], upper[axis]) < limit,
@@ -168,7 +189,7 @@ void cuTensorMapEncodeTiled(CUtensorMap& out, CUtensorMapDataType type, cuuint32
     rows *= divideRoundingUp(uint32_t{map.box[axis]}, steps[axis + 1]);
   }
   require(rows * map.chunks * kChunkBytes <= kMaxBoxBytes, "a box that fits in shared memory");
-  map.rows = static_cast<uint32_t>(rows);
+  map.rows = static_cast<uint16_t>(rows);
   store(out, map);
 }
 
@@ -177,10 +198,9 @@ void cuTensorMapEncodeIm2col(CUtensorMap& out, CUtensorMapDataType type, cuuint3
                              cuuint32_t channels, cuuint32_t pixels, const cuuint32_t* steps,
                              CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                              CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
-  if (interleave != CU_TENSOR_MAP_INTERLEAVE_NONE)
-    fail(Status::NotSupported, "im2col with interleaving is not supported");
   TensorMap map = encode({type, rank, address, sizes, strides, steps, interleave, swizzle, promotion, fill},
                          TensorMode::Columns, channels);
+  if (interleave != CU_TENSOR_MAP_INTERLEAVE_NONE) putGroupsFirst(map, rank, sizes[0]);
   setPixels(map, arrayOf(lower, rank - 2), arrayOf(upper, rank - 2), pixels);
   store(out, map);
 }

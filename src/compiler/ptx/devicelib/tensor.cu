@@ -48,6 +48,18 @@ struct Piece {
   uint32_t sharedByte(uint32_t byte) const { return shared + (swapsHalves ? byte ^ 8 : byte); }
 };
 
+INLINE Request inOrderOfMap(const Request& given) {
+  Request request = given;
+  const bool rotates = given.mode == TensorMode::Columns && given.map.hasGroupsFirst;
+#pragma unroll
+  for (uint32_t axis = 0; axis < kOuter - 1; ++axis) {
+    const int32_t before = axis == 0 ? given.first : given.start[axis - 1];
+    if (rotates && axis + 3 <= given.rank) request.start[axis] = before;
+    if (rotates && axis + 3 == given.rank) request.first = given.start[axis];
+  }
+  return request;
+}
+
 /// The rows' coordinates count like an odometer: each goes up to its limit, and then starts again.
 struct Wheel {
   int32_t at, restart, limit, step;
@@ -65,12 +77,13 @@ INLINE Wheel wheelOf(const Request& request, uint32_t axis) {
 
 /// Gives the number of chunks.
 template <class Visit>
-INLINE uint32_t forEachPiece(const Request& request, Visit visit) {
-  const TensorMap& map = request.map;
+INLINE uint32_t forEachPiece(const Request& given, Visit visit) {
+  const TensorMap& map = given.map;
+  const Request request = inOrderOfMap(given);
   Wheel wheels[kOuter];
 #pragma unroll
   for (uint32_t axis = 0; axis < kOuter; ++axis) wheels[axis] = wheelOf(request, axis);
-  const int64_t firstByte = int64_t{request.first} * map.unitBits >> 3;
+  const int64_t firstByte = request.first * static_cast<int64_t>(map.unitBits) >> 3;
   const uint32_t rows = map.rows + request.extraRows;
 #pragma nounroll
   for (uint32_t row = 0; row < rows; ++row) {
@@ -89,7 +102,7 @@ INLINE uint32_t forEachPiece(const Request& request, Visit visit) {
     }
 #pragma nounroll
     for (uint32_t chunk = 0; chunk < map.chunks; ++chunk) {
-      const uint32_t dense = chunk * map.chunkBytes, unitBytes = map.unitBits / 8;
+      const uint32_t dense = chunk * map.chunkBytes, unitBytes = static_cast<uint32_t>(map.unitBits / 8);
       const uint64_t byte = firstByte + dense + (dense & -unitBytes) * (map.unitStep - 1);
       const uint64_t rest = inside && byte < map.rowBytes ? map.rowBytes - byte : 0;
       const uint32_t shared = request.shared + row * map.sharedPitch + chunk * kChunkBytes, line = shared / kLineBytes;
@@ -112,7 +125,7 @@ INLINE void loadPiece(const TensorMap& map, const Piece& piece) {
   if (piece.isPlain()) {
     sharedAt<Chunk>(piece.shared) = globalAt<Chunk>(piece.global);
   } else {
-    sharedAt<Chunk>(piece.shared) = map.fill;
+    sharedAt<Chunk>(piece.shared) = map.fill * 0x10001U;
 #pragma nounroll
     for (uint32_t byte = 0; byte < piece.inside; ++byte) {
       sharedAt<uint8_t>(piece.sharedByte(byte)) = globalAt<uint8_t>(piece.global + byte);

@@ -49,16 +49,17 @@ struct TensorMap {
   uint64_t address;
   uint64_t spare;     ///< CUTLASS and Triton clear a bit here, to mend NVIDIA's own encoding.
   uint64_t rowBytes;  ///< Of the tensor.
+  uint64_t unitBits;  ///< How far one step of the first coordinate goes in global memory.
   uint64_t strides[kMaxTensorRank - 1];
   uint32_t sizes[kMaxTensorRank - 1];
   uint32_t kind;
-  uint32_t rows, sharedPitch;
-  uint32_t fill;  ///< Each word that lies outside the tensor reads as this.
+  uint32_t sharedPitch;
+  uint16_t rows;
+  uint16_t fill;  ///< Each 16 bits that lie outside the tensor read as this.
   uint16_t box[kMaxTensorRank - 1];
   /// For the im2col modes: how far the pixels' range starts after the tensor does, and ends after it.
   int16_t lower[kMaxTensorRank - 2], upper[kMaxTensorRank - 2];
   uint16_t chunks;    ///< Of a row.
-  uint16_t unitBits;  ///< How far one step of the first coordinate goes in global memory.
   uint8_t steps[kMaxTensorRank - 1];
   uint8_t chunkBytes;  ///< In global memory. The padded types have fewer than 16.
   uint8_t elementBytes;
@@ -67,6 +68,8 @@ struct TensorMap {
   uint8_t swizzleMask, swizzleShift;
   bool swapsHalves;  ///< Of the chunks on odd lines.
   uint8_t unitStep;  ///< Interleaved layouts may skip units along dimension 0.
+  /// For im2col with interleaving. The instruction names the group of channels last but one, and the map has it first.
+  bool hasGroupsFirst;
 };
 
 static_assert(sizeof(TensorMap) <= kTensorMapBytes);
