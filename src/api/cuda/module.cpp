@@ -258,7 +258,12 @@ void cuLinkAddFile_v2(Link& link, CUjitInputType type, const char& path, unsigne
 void cuLinkComplete(Link& link, void** image, size_t* bytes) {
   link.options.run([&] {
     const ptx::Program program(link.sources);
-    if (isCheckedAtOnce(link.sources, link.hasText, link.options.hasErrorLog())) program.check(true);
+    try {
+      if (isCheckedAtOnce(link.sources, link.hasText, link.options.hasErrorLog())) program.check(true);
+    } catch (const Error& error) {
+      // NVIDIA's linker has only this status, CUDA_ERROR_UNKNOWN, for a name that nothing defines.
+      throw Error(Status::Internal, error.what());
+    }
     link.result = image::wrapPtx(link.sources);
   });
   storeIfWanted(image, link.result.data());

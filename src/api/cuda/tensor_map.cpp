@@ -112,12 +112,12 @@ TensorMap encode(const Tensor& tensor, TensorMode mode, uint32_t rowElements) {
 
   TensorMap map{.address = numberOf(tensor.address),
                 .rowBytes = sizes[0] * unitBits / 8,
-.unitBits = unitBits,
+                .unitBits = unitBits,
                 .kind = tensorKind(mode, tensor.rank),
                 .sharedPitch = std::max(chunks * kChunkBytes, interleaved ? 0 : swizzle.spanBytes),
                 .fill = fillsNan ? ptx::kOutsideNan : uint16_t{0},
                 .chunks = static_cast<uint16_t>(chunks),
-                
+
                 .chunkBytes = static_cast<uint8_t>(chunkBytes),
                 .elementBytes = static_cast<uint8_t>(divideRoundingUp(bits, 8U)),
                 .type = type,
@@ -140,8 +140,8 @@ void store(CUtensorMap& out, const TensorMap& map) {
   std::memcpy(&out, &map, sizeof map);
 }
 
-/// An interleaved tensor's dimensions are (W, H, groups of channels, images), and a pixel is one unit of one group. This
-/// makes them (groups, W, H, images), as they are without interleaving.
+/// An interleaved tensor's dimensions are (W, H, groups of channels, images), and a pixel is one unit of one group.
+/// This makes them (groups, W, H, images), as they are without interleaving.
 void putGroupsFirst(TensorMap& map, uint32_t rank, uint64_t width) {
   const uint32_t groupAxis = rank - 3;
   const auto unitBytes = static_cast<uint32_t>(map.unitBits / 8);

@@ -17,7 +17,11 @@ test_image(plain.fatbin ${images}/basic.ptx -fatbin -arch=compute_80 --compress-
 test_image(lz4.fatbin ${images}/basic.ptx -fatbin -arch=compute_80 --compress-mode=speed)
 test_image(zstd.fatbin ${images}/basic.ptx -fatbin -arch=compute_80 --compress-mode=size)
 test_image(machine.fatbin ${images}/grid.ptx -fatbin -gencode arch=compute_80,code=sm_80)
-add_custom_target(driver_images DEPENDS ${all_images})
+test_image(newer.fatbin kernels/newer.cu -fatbin -gencode arch=compute_120,code=compute_120)
+add_custom_command(OUTPUT ${images}/newer.so DEPENDS kernels/newer_library.cpp ${images}/newer.fatbin VERBATIM
+                   COMMAND ${CMAKE_CXX_COMPILER} -shared -Wa,-I${images}
+                           ${CMAKE_CURRENT_SOURCE_DIR}/kernels/newer_library.cpp -o ${images}/newer.so)
+add_custom_target(driver_images DEPENDS ${all_images} ${images}/newer.so)
 
 # One translation unit for all the tests, because most of the time goes into GoogleTest's header.
 rewarp_unit_test(driver LINK libcuda_so_1 Threads::Threads ${CMAKE_DL_LIBS})

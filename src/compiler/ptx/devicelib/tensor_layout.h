@@ -59,7 +59,7 @@ struct TensorMap {
   uint16_t box[kMaxTensorRank - 1];
   /// For the im2col modes: how far the pixels' range starts after the tensor does, and ends after it.
   int16_t lower[kMaxTensorRank - 2], upper[kMaxTensorRank - 2];
-  uint16_t chunks;    ///< Of a row.
+  uint16_t chunks;  ///< Of a row.
   uint8_t steps[kMaxTensorRank - 1];
   uint8_t chunkBytes;  ///< In global memory. The padded types have fewer than 16.
   uint8_t elementBytes;
