@@ -1,5 +1,13 @@
 #include <algorithm>
+
+// dtl 1.20 assigns to a member in `void enableTrivial() const`, which clang 19 and later reject though nobody calls it.
+// This makes the `const` a part of a return type.
+#pragma GCC diagnostic ignored "-Wignored-qualifiers"
+#define enableTrivial() \
+  enableTrivial();      \
+  auto unusedEnableTrivial() -> void
 #include <dtl/dtl.hpp>
+#undef enableTrivial
 
 #include "support/format.h"
 #include "tools/port/project/report.h"
