@@ -79,6 +79,7 @@ size_t sequenceLength(std::string_view text) {
 bool tracing() { return !folder().empty(); }
 
 void traceEvent(std::string_view kind, std::string_view fields, uint64_t time) {
+  if (!tracing()) return;
   const std::string line = format("{}{}\",\"ns\":{},\"pid\":{},\"tid\":{}{}}}\n", kLineStart, kind,
                                   time != 0 ? time : nanosecondsNow(), processId(), systemThreadId(), fields);
   // Opened each time: the host may close a descriptor that we kept, and then reuse its number for a file of its own.
