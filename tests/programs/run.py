@@ -14,7 +14,7 @@ from pathlib import Path
 
 SUITES = ["language", "language_debug", "algorithms", "lock_step", "guest", "radeon", "host", "host_shared_per_thread"]
 SUITES += ["language_newest", "host_newest", "green_newest"]
-SUITES += ["clusters", "newest_ptx"]
+SUITES += ["clusters", "newest_ptx", "faults"]
 
 # What a case's own checks cannot see. Every other case must leave both streams empty.
 PRINTS = {"printf": [f"{who} z  2.50 -1099511627776 0xff %" for who in ("1: early", "33: late")]}
@@ -25,12 +25,16 @@ COMPLAINS = {
     "cold_limit_on_open_files": [],
     "cold_limit_on_processes": [],
     "fault_after_a_handler_has_jumped": [],
+    "fault_after_a_barrier": ["kernel followShared", "in thread (61, 0, 0)"],
+    "fault_at_the_second_trap": ["block (1, 0, 0)", "helper.h:10, inlined at ", "kernels.cu:53, in thread (40, 0, 0)"],
     "fault_beside_a_host_handler": [],
+    "fault_in_a_store": ["block (3, 0, 0)", "in thread (5, 6, 0)"],
     "fault_null_pointer": [],
+    "fault_of_alignment": ["in thread (33, 0, 0)"],
     "fault_unmapped_address": [],
     "fork_before_and_after_starting": [],
     "sixteen_blocks_need_permission": [],
-    "trap": [],
+    "trap": ["kernel trapOne", "of the PTX of"],
     "trap_ends_threads_that_wait": [],
     "wrong_shapes_are_refused": [],
 }

@@ -67,10 +67,25 @@ class BodyParser {
       return parseInstruction(lexer_.take(), std::move(guard));
     }
     if (lexer_.at('{')) return parseScope();
+    if (lexer_.acceptSuffix("loc")) return parsePlace();
     if (skipAnnotation(lexer_) || lexer_.accept(';')) return;
     if (lexer_.atSuffix("global") || lexer_.atSuffix("const") || atFunctionDeclaration(lexer_)) return declareIndexed();
     if (!stateSpaceAt(lexer_)) lexer_.rejectExpecting("an instruction or a declaration");
     parseDeclarations();
+  }
+
+  /// An inlined function's .loc names the point of the call, which has had a .loc of its own before.
+  void parsePlace() {
+    const SourceMark mark = parseSourceMark(lexer_);
+    const auto add = [&](const SourcePoint& point, uint32_t inlinedAt) {
+      body_.places.push_back({.file = point[0], .line = point[1], .inlinedAt = inlinedAt});
+      return placeAt_[point] = static_cast<uint32_t>(body_.places.size() - 1);
+    };
+    uint32_t call = ir::kNone;
+    if (mark.inlinedAt)
+      call = placeAt_.contains(*mark.inlinedAt) ? placeAt_[*mark.inlinedAt] : add(*mark.inlinedAt, ir::kNone);
+    // Line 0 stands for code that belongs to no line, so the one before is the best guess.
+    if (mark.point[1] != 0) place_ = add(mark.point, call);
   }
 
   /// The module's index has already read this statement.
@@ -173,6 +188,7 @@ class BodyParser {
     position.offset = opcode.offset;
     const Form& form = parseForm(opcode, position);
     Instruction instruction{&form, opcode.offset, scope_, std::move(guard)};
+    instruction.place = place_;
     instruction.operands.reserve(form.operandTypes.size());
     if (!lexer_.at(';')) {
       do
@@ -269,7 +285,8 @@ class BodyParser {
   Body body_;
   std::vector<Names> names_;
   std::vector<std::string_view> suffixes_;
-  uint32_t scope_ = 0;
+  std::map<SourcePoint, uint32_t> placeAt_;
+  uint32_t scope_ = 0, place_ = ir::kNone;
 };
 
 }  // namespace

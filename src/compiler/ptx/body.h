@@ -37,12 +37,20 @@ struct Operand {
   bool is(Kind other) const { return kind == other; }
 };
 
+/// A line of the program's source, from a .loc.
+struct Place {
+  uint32_t file = 0;  ///< A key of Module::files.
+  uint32_t line = 0;
+  uint32_t inlinedAt = ir::kNone;  ///< An earlier place.
+};
+
 struct Instruction {
   const Form* form = nullptr;
   size_t offset = 0;  ///< In the source.
   uint32_t scope = 0;
   std::optional<Operand> guard;
   std::vector<Operand> operands;
+  uint32_t place = ir::kNone;  ///< In Body::places.
 };
 
 /// A variable or parameter that is not a register.
@@ -69,6 +77,7 @@ struct Body {
   std::vector<Operand> results, parameters;
   std::vector<Instruction> instructions;
   std::vector<Scope> scopes;
+  std::vector<Place> places;
 
   const Label* findLabel(uint32_t scope, std::string_view name) const;
 };

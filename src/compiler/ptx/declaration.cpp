@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
 #include <cstring>
 #include <utility>
 
@@ -139,15 +140,13 @@ class InitializerParser {
   unsigned pendingBytes_ = 0;
 };
 
-void skipLocation(Lexer& lexer) {
-  while (lexer.at(TokenKind::Number)) lexer.take();
-  while (lexer.accept(',')) {
-    if (lexer.expect(TokenKind::Word, "function_name or inlined_at") == "function_name") {
-      lexer.take();
-      lexer.accept('+');
-    }
-    while (lexer.at(TokenKind::Number)) lexer.take();
+SourcePoint parseSourcePoint(Lexer& lexer) {
+  SourcePoint point{};
+  for (size_t i = 0; lexer.at(TokenKind::Number); ++i) {
+    const std::string_view digits = lexer.take().text;
+    if (i < point.size()) std::from_chars(digits.data(), digits.data() + digits.size(), point[i]);
   }
+  return point;
 }
 
 /// Between .source_begin and .source_end stands text of another language.
@@ -247,9 +246,22 @@ Initializer parseInitializer(Lexer& lexer, Declaration& declaration) {
   return InitializerParser(lexer, declaration).parse();
 }
 
+SourceMark parseSourceMark(Lexer& lexer) {
+  SourceMark mark{parseSourcePoint(lexer)};
+  while (lexer.accept(',')) {
+    if (lexer.expect(TokenKind::Word, "function_name or inlined_at") == "function_name") {
+      lexer.take();
+      if (lexer.accept('+')) lexer.take();
+    } else {
+      mark.inlinedAt = parseSourcePoint(lexer);
+    }
+  }
+  return mark;
+}
+
 bool skipAnnotation(Lexer& lexer) {
   if (lexer.acceptSuffix("loc") || lexer.acceptSuffix("loc_intermediate")) {
-    skipLocation(lexer);
+    parseSourceMark(lexer);
   } else if (lexer.acceptSuffix("file")) {
     while (lexer.at(TokenKind::Number) || lexer.at(TokenKind::String) || lexer.at(',')) lexer.take();
   } else if (lexer.acceptSuffix("nv_intermediate_source_section")) {

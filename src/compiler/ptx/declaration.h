@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -52,6 +53,17 @@ Declaration parseDeclarator(Lexer& lexer, Declaration head);
 std::vector<Declaration> parseParameters(Lexer& lexer);
 /// What follows '='. Fills in an open dimension.
 Initializer parseInitializer(Lexer& lexer, Declaration& declaration);
+
+/// What a .loc names: a file's number, a line and a column.
+using SourcePoint = std::array<uint32_t, 3>;
+
+struct SourceMark {
+  SourcePoint point{};
+  std::optional<SourcePoint> inlinedAt;
+};
+
+/// What follows .loc.
+SourceMark parseSourceMark(Lexer& lexer);
 
 /// Skips debug information, metadata or a .pragma, none of which changes what a program computes.
 bool skipAnnotation(Lexer& lexer);

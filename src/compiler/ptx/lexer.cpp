@@ -28,10 +28,19 @@ size_t punctuationLength(const char* text) {
 
 }  // namespace
 
+LineCounter::LineCounter(const Source& source, size_t offset, uint32_t line)
+    : text_(source.text), lineEnd_(text_.find('\n') == std::string::npos ? '\r' : '\n'), offset_(offset), line_(line) {}
+
+uint32_t LineCounter::lineAt(size_t offset) {
+  const std::string_view text = std::string_view(text_).substr(0, offset);
+  for (size_t end = text.find(lineEnd_, offset_); end != std::string_view::npos; end = text.find(lineEnd_, end + 1))
+    ++line_;
+  offset_ = offset;
+  return line_;
+}
+
 void Position::reject(const std::string& cause, Status status) const {
-  const std::string_view before = std::string_view(source->text).substr(0, offset);
-  const char lineEnd = source->text.find('\n') == std::string::npos ? '\r' : '\n';
-  const auto line = 1 + std::count(before.begin(), before.end(), lineEnd);
+  const uint32_t line = LineCounter(*source, 0, 1).lineAt(offset);
   if (kernel.empty()) fail(status, "{}:{}: {}", source->name, line, cause);
   fail(status, "{}:{}: in kernel {}: {}", source->name, line, kernel, cause);
 }

@@ -18,6 +18,19 @@ struct Position {
   [[noreturn]] void reject(const std::string& cause, Status status = Status::InvalidPtx) const;
 };
 
+/// Gives the lines of offsets that never decrease.
+class LineCounter {
+ public:
+  LineCounter(const Source& source, size_t offset, uint32_t line);
+  uint32_t lineAt(size_t offset);
+
+ private:
+  const std::string& text_;
+  const char lineEnd_;
+  size_t offset_;
+  uint32_t line_;
+};
+
 /// A Word is an identifier. A Suffix is a directive, type or modifier, and its text leaves out the dot.
 enum class TokenKind : uint8_t { End, Word, Suffix, Number, String, Punctuation };
 

@@ -37,6 +37,8 @@ class Linker {
   const Symbol* findExported(std::string_view name) const;
   /// The definitions that won, in the order of the text.
   const std::vector<const Symbol*>& definitions() const { return definitions_; }
+  /// As opposed to the device library.
+  bool owns(const Module& module) const { return namesOf_.contains(&module); }
   bool isNvidiaRuntime(const Module& module) const { return &module == nvidiaRuntime_; }
   /// The functions and kernels that a pointer may name. The first call reads every body.
   const std::vector<const Symbol*>& addressTaken() const;

@@ -30,7 +30,7 @@ bool mayDeclareSymbols(std::string_view body) {
 
 class Indexer {
  public:
-  explicit Indexer(const Source& source) : lexer_({&source}), module_{.source = &source} {}
+  explicit Indexer(const Source& source) : lexer_({&source}), lines_(source, 0, 1), module_{.source = &source} {}
 
   Module run() {
     parseVersion();
@@ -50,6 +50,7 @@ class Indexer {
   }
 
   void parseStatement() {
+    if (lexer_.atSuffix("file")) noteFile(lexer_);
     if (skipAnnotation(lexer_) || lexer_.accept(';')) return;
     if (lexer_.acceptSuffix("target")) return parseTarget();
     if (lexer_.acceptSuffix("alias")) return parseAlias();
@@ -65,6 +66,14 @@ class Indexer {
     if (!stateSpaceAt(lexer_) || lexer_.atSuffix("param"))
       lexer_.rejectExpecting("a function, a variable or a directive");
     parseVariables(linkage);
+  }
+
+  void noteFile(Lexer ahead) {
+    ahead.take();
+    if (!ahead.at(TokenKind::Number)) return;
+    const unsigned number = leadingNumber(ahead.take().text);
+    const std::string_view quoted = ahead.peek().text;
+    if (ahead.at(TokenKind::String)) module_.files[number] = quoted.substr(1, quoted.size() - 2);
   }
 
   void parseTarget() {
@@ -182,6 +191,7 @@ class Indexer {
     if (lexer_.at('{')) {
       if (!scopes_.empty()) lexer_.reject("a function cannot be defined inside another");
       function.body = lexer_.peek().offset;
+      function.bodyLine = lines_.lineAt(*function.body);
       indexBody();
     } else if (!lexer_.at(TokenKind::Suffix)) {
       lexer_.expect(';');
@@ -228,6 +238,7 @@ class Indexer {
   using Scope = std::unordered_map<std::string_view, std::string_view>;
 
   Lexer lexer_;
+  LineCounter lines_;
   Module module_;
   std::vector<Scope> scopes_;  ///< Of the function that is being searched, the outermost first.
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -21,6 +22,7 @@ struct FunctionHeader {
   bool isKernel = false;
   std::vector<Declaration> results, parameters;
   std::optional<size_t> body;  ///< Where its '{' is.
+  uint32_t bodyLine = 0;
   std::optional<ir::Dim3> maxBlock, requiredBlock;
   ClusterDirectives clusters;
 };
@@ -48,6 +50,7 @@ struct Module {
   std::vector<Declaration> registers;     ///< Old PTX has some outside functions.
   std::deque<std::string> numberedNames;  ///< Those that a range such as n<3> stands for.
   std::vector<Alias> aliases;
+  std::map<uint32_t, std::string_view> files;  ///< By the numbers that .loc uses.
 
   Position at(size_t offset, std::string_view kernel = {}) const { return {source, offset, kernel}; }
 };

@@ -15,6 +15,7 @@ Emitter::Emitter(KernelLowering& kernel, const Symbol& symbol, const Body& body,
       kernel_(kernel),
       symbol_(symbol),
       body_(body),
+      lines_(*symbol.module->source, *symbol.function->body, symbol.function->bodyLine),
       blockAt_(body.instructions.size() + 1, ir::kNone),
       placeOf_(body.locals.size(), ir::kNone) {
   function.vars = body.registers;
@@ -93,7 +94,25 @@ void Emitter::finish(Op terminator, Values args, std::vector<ir::BlockId> target
   moveTo(function().addBlock());
 }
 
+std::string Emitter::describePlace() {
+  const Module& module = *symbol_.module;
+  if (!kernel_.linker().owns(module)) return {};
+  const Place* inner = instruction_->place == ir::kNone ? nullptr : &body_.places[instruction_->place];
+  if (inner == nullptr || !module.files.contains(inner->file)) {
+    return format(" at line {} of the PTX of {} (nvcc -lineinfo gives source lines)",
+                  lines_.lineAt(instruction_->offset), module.source->name);
+  }
+  std::string text = format(" at {}:{}", module.files.at(inner->file), inner->line);
+  // The outermost call is in the user's own code, where those between are mostly a library's.
+  const Place* outer = inner;
+  while (outer->inlinedAt != ir::kNone) outer = &body_.places[outer->inlinedAt];
+  if (outer == inner || !module.files.contains(outer->file)) return text;
+  return text + format(", inlined at {}:{}", module.files.at(outer->file), outer->line);
+}
+
 void Emitter::trap(Status status, std::string message) {
+  // What we lack is the same wherever it stands, and `rewarp scan` lists each such message.
+  if (status != Status::NotSupported) message += describePlace();
   finish(Op::Trap, {}, {}, kernel_.trapIndex(status, std::move(message)));
 }
 

@@ -57,10 +57,9 @@ uint32_t KernelLowering::variableIndex(std::string_view name) {
 }
 
 uint32_t KernelLowering::trapIndex(Status status, std::string message) {
-  std::vector<ir::Trap>& traps = program_.traps;
-  const auto index = static_cast<uint32_t>(std::ranges::find(traps, message, &ir::Trap::message) - traps.begin());
-  if (index == traps.size()) traps.push_back({status, std::move(message)});
-  return index;
+  const auto [entry, fresh] = trapIndices_.emplace(message, program_.traps.size());
+  if (fresh) program_.traps.push_back({status, std::move(message)});
+  return entry->second;
 }
 
 uint32_t KernelLowering::allocateShared(const Declaration& variable, const Position& use) {

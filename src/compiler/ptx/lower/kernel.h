@@ -59,6 +59,7 @@ class KernelLowering {
   const bool distributed_;
   bool reachesOtherBlocks_ = false, hasClusterBarrier_ = false, onlyChecks_ = false, needsDefinitions_ = true;
   ir::Program program_;
+  std::unordered_map<std::string, uint32_t> trapIndices_;
   std::vector<const Symbol*> functions_;
   std::unordered_map<const Symbol*, uint32_t> places_;  ///< A function's index or a variable's offset.
   std::vector<std::pair<size_t, ir::Value>> dynamicSharedUses_;

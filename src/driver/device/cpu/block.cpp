@@ -41,6 +41,7 @@ Block::Block(unsigned processors) { special(Special::ProcessorCount) = processor
 void Block::configure(const Grid& grid, unsigned processor) {
   special(Special::Processor) = processor;
   variant_ = grid.variant.get();
+  trap_ = ir::kNone;
   compileAt_ = grid.mayCompile ? nanosecondsNow() + variant_->patience() : UINT64_MAX;
   const Dim3 size = variant_->geometry().block;
   threads_ = static_cast<uint32_t>(size.count());
@@ -175,7 +176,7 @@ void Block::settle(Warp& warp, Stop stop) {
     case Stop::Yield: polling_ = true; return;
     case Stop::Misaligned: fail(Status::MisalignedAddress, "misaligned address");
     case Stop::Trap: {
-      const ir::Trap& trap = variant_->kernel().traps[warp.number];
+      const ir::Trap& trap = variant_->kernel().traps[trap_ = warp.number];
       throw Error(trap.status, trap.message);
     }
     default:

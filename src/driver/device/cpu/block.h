@@ -45,6 +45,10 @@ class Block {
   /// True when the block has finished; false when it is polling, perhaps for another block. Throws after a trap.
   bool run();
 
+  /// After `run` has failed: the rest of the message, which names the thread if it can be found. Among joined blocks,
+  /// the position becomes that thread's. `fault` has the address, if there is one.
+  std::string explain(const Fault& fault);
+
   Dim3 position() const;
   uint32_t joinedBlocks() const { return code_ != nullptr ? code_->frame.joinedBlocks : 1; }
 
@@ -54,6 +58,9 @@ class Block {
     uint32_t arrivals = 0, threads = 0, votes = 0, waiting = 0;
   };
 
+  /// Both give the number of the thread that failed.
+  std::optional<uint32_t> takeCulprit(const Fault& fault);
+  std::optional<uint32_t> rehearse(const Fault& fault);
   void useCode(const CompiledCode* code);
   void compileIfLong(bool betweenBlocks);
   bool runsInStrips() const { return code_ != nullptr && code_->frame.runsInStrips(); }
@@ -75,6 +82,7 @@ class Block {
   uint32_t threads_ = 0, warpCount_ = 0, runnable_ = 0, synced_ = 0;
   uint32_t compiled_ = 0;  ///< The warps whose lanes are in their frames, not in the interpreter.
   bool polling_ = false;
+  uint32_t trap_ = ir::kNone;  ///< The latest.
   uint32_t usedBarriers_ = 0;
   Barrier barriers_[16];
 };

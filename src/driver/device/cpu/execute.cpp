@@ -1,6 +1,8 @@
 // What one instruction does in the interpreter.
 
 #include <atomic>
+#include <bit>
+#include <utility>
 
 #include "driver/device/cpu/interpreter.h"
 #include "support/bits.h"
@@ -95,7 +97,48 @@ void Interpreter::execute(const Script::Step& step, uint32_t lanes) {
   write(inst.results[0], result, lanes);
 }
 
+uint64_t Interpreter::addressOf(const Inst& inst, unsigned lane) const {
+  const uint64_t address = read(inst.args[0])[lane];
+  return addressTypeOf(inst.space) == Type::B64 ? address : windowBase(inst.space) + signExtend(address, 32);
+}
+
+std::optional<unsigned> Interpreter::takeCulprit(const Fault& fault) {
+  const Inst* inst = std::exchange(risky_, nullptr);
+  if (inst == nullptr) return std::nullopt;
+  uint32_t lanes = 0;
+  if (inst->op != Op::Trap) {
+    const Access access = describeAccess(script_->function(), *inst);
+    forEachLane(riskyLanes_, [&](unsigned lane) {
+      const uint64_t address = addressOf(*inst, lane);
+      // The system reports no address for one beyond the 47 bits that a process has.
+      const bool isReported = fault.address - address < uint64_t{access.elementBytes} * access.count;
+      lanes |= uint32_t{isReported || (fault.address == 0 && address >> 47 != 0)} << lane;
+    });
+  }
+  return std::countr_zero(lanes != 0 ? lanes : riskyLanes_);
+}
+
+uint32_t Interpreter::rehearseWrite(const Inst& inst, uint32_t lanes) {
+  const Access access = describeAccess(script_->function(), inst);
+  uint32_t own = 0;
+  LaneValues old{};
+  forEachLane(lanes, [&](unsigned lane) {
+    const uint64_t address = addressOf(inst, lane);
+    const auto isIn = [&](Space space) {
+      return address - windowBase(space) < windowBytes(script_->function(), space);
+    };
+    own |= uint32_t{isIn(Space::Shared) || isIn(Space::Local)} << lane;
+    if (address % access.alignment != 0) abandon({Status::MisalignedAddress, address});
+    withUnsigned(access.elementBytes, [&]<class T>(T) { old[lane] = *reinterpret_cast<const volatile T*>(address); });
+  });
+  if (!inst.results.empty()) write(inst.results[0], old, lanes & ~own);
+  return own;
+}
+
 void Interpreter::access(const Inst& inst, uint32_t lanes) {
+  risky_ = &inst;
+  riskyLanes_ = lanes;
+  if (rehearsalBranches_ != nullptr && inst.op != Op::Load) lanes = rehearseWrite(inst, lanes);
   Scratch& scratch = *scratch_;
   Access access = describeAccess(script_->function(), inst);
   const LaneValues& addresses = read(inst.args[0]);
@@ -111,6 +154,7 @@ void Interpreter::access(const Inst& inst, uint32_t lanes) {
   (inst.op == Op::Load ? load : inst.op == Op::Store ? store : atomic)(access, scratch, lanes);
   for (size_t i = 0; i < inst.results.size(); ++i)
     write(inst.results[i], unpack(scratch, i, access.elementBytes), lanes);
+  risky_ = nullptr;
 }
 
 void Interpreter::collect(const std::vector<Group>& groups) {

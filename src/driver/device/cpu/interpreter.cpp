@@ -88,8 +88,12 @@ bool Interpreter::advance(Group group) {
       if (!inst.blocks.empty()) followEdge(step.block, inst.blocks[0], taken);
       if (inst.op == Op::Branch) followEdge(step.block, inst.blocks[1], group.lanes & ~taken);
       if (inst.op == Op::Exit) warp_.live &= ~group.lanes;
-      if (inst.op == Op::Trap) warp_.number = inst.immAs<uint32_t>();
-      return inst.op != Op::Trap;
+      if (rehearsalBranches_ != nullptr && --*rehearsalBranches_ == 0) fail(Status::LaunchFailed, "it takes too long");
+      if (inst.op != Op::Trap) return true;
+      warp_.number = inst.immAs<uint32_t>();
+      risky_ = &inst;
+      riskyLanes_ = group.lanes;
+      return false;
     }
   }
   add(group);

@@ -71,13 +71,15 @@ class Workers::Share {
     }
   }
 
-  void report(Status status, const std::string& cause) {
+  void report(const Fault& fault, std::string cause) {
     if (run_.cancelled.exchange(true)) return;
+    // A failed assertion prints its own line and thread.
+    if (current_ != nullptr && fault.status != Status::Assert) cause += current_->explain(fault);
     const Dim3 at = current_ != nullptr ? current_->position() : Dim3{0, 0, 0};
     const std::string name = shortName(run_.grid.variant->kernel().name);
     const uint32_t last = std::min(at.x + (current_ != nullptr ? current_->joinedBlocks() : 1), run_.grid.size.x) - 1;
     const std::string x = last > at.x ? format("{} to {}", at.x, last) : format("{}", at.x);
-    run_.failure.emplace(status, format("kernel {}, block ({}, {}, {}): {}", name, x, at.y, at.z, cause));
+    run_.failure.emplace(fault.status, format("kernel {}, block ({}, {}, {}): {}", name, x, at.y, at.z, cause));
   }
 
  private:
@@ -154,11 +156,11 @@ void Workers::takePart(Run& run, unsigned processor) {
   const uint64_t start = nanosecondsNow();
   Share share(*this, run, processor);
   try {
-    if (const auto fault = runGuarded([&] { share.runBlocks(); })) share.report(fault->status, describe(*fault));
+    if (const auto fault = runGuarded([&] { share.runBlocks(); })) share.report(*fault, describe(*fault));
   } catch (const Error& error) {
-    share.report(error.status(), error.what());
+    share.report({error.status()}, error.what());
   } catch (const std::bad_alloc&) {
-    share.report(Status::OutOfMemory, "out of memory");
+    share.report({Status::OutOfMemory}, "out of memory");
   }
   run.nanoseconds += nanosecondsNow() - start;
   const std::lock_guard lock(mutex_);

@@ -78,7 +78,9 @@ Expression readParameter(const std::vector<ptx::Parameter>& parameters, uint32_t
 std::string defineKernel(const ptx::KernelSignature& signature, const ir::Kernel& kernel, Speller& speller) {
   for (const std::string& variable : kernel.variables) {
     if (variable.starts_with("__rewarp_"))
-      fail(Status::NotSupported, "{} calls printf, assert or malloc, or synchronizes its grid", kernel.name);
+      fail(Status::NotSupported,
+           "{} calls printf, assert or malloc, or synchronizes its grid, or uses clusters or 128-bit atomics",
+           kernel.name);
   }
   std::vector<std::string> parameters;
   for (const ptx::Parameter& parameter : signature.parameters)
