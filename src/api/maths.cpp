@@ -80,6 +80,14 @@ char triangleLetter(int fillMode) { return letterOf(fillMode, "LU", "the lower o
 char sideLetter(int side) { return letterOf(side, "LR", "the left or the right side"); }
 bool isUnit(int diagonal) { return letterOf(diagonal, "NU", "a unit or a non-unit diagonal") == 'U'; }
 
+Matrix triangleOf(Matrix matrix, int fillMode, math::Structure structure, int64_t band) {
+  const bool lower = triangleLetter(fillMode) == 'L';
+  matrix.below = lower ? band : 0;
+  matrix.above = lower ? 0 : band;
+  matrix.structure = structure;
+  return matrix;
+}
+
 Matrix operandOf(int operation, const void* data, Type type, int64_t rows, int64_t columns, int64_t leading) {
   const char letter = operationLetter(operation);
   if (letter == 'N') return matrixOf(data, type, rows, columns, leading);

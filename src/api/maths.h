@@ -78,6 +78,9 @@ char triangleLetter(int fillMode);    ///< 'L' or 'U'.
 char sideLetter(int side);            ///< 'L' or 'R'.
 bool isUnit(int diagonal);
 
+/// Keeps one triangle of a matrix, with `band` diagonals beside the main one.
+Matrix triangleOf(Matrix matrix, int fillMode, math::Structure structure, int64_t band = math::kUnbounded);
+
 /// op(A), which is `rows` by `columns`.
 Matrix operandOf(int operation, const void* data, Type type, int64_t rows, int64_t columns, int64_t leading);
 

@@ -1,6 +1,7 @@
 #include "math/dense.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "math/fortran.h"
 #include "math/rocm/providers.h"
@@ -59,6 +60,50 @@ void substituteFromLeft(Stream stream, const Substitution& work) {
   substituteFromLeft(stream, {rest, work.n, work.batches, {1}, from(work.a, second, second), pending});
 }
 
+/// The bytes from a view's lowest element to its highest.
+struct Extent {
+  int64_t first, end;
+};
+
+Extent extentOf(const Matrix& matrix, int64_t rows, int64_t columns, int64_t batches) {
+  int64_t lowest = matrix.offset, highest = matrix.offset;
+  for (const int64_t span :
+       {(rows - 1) * matrix.rowStride, (columns - 1) * matrix.columnStride, (batches - 1) * matrix.batchStride}) {
+    (span < 0 ? lowest : highest) += span;
+  }
+  const auto base = reinterpret_cast<intptr_t>(matrix.data);
+  return {base + lowest * bytesOf(matrix.type), base + (highest + 1) * bytesOf(matrix.type)};
+}
+
+/// Whether two views are blocks of one column-major array, in different rows, as in a blocked factorisation.
+bool areInDifferentRows(const Matrix& operand, int64_t rows, int64_t columns, const Product& product) {
+  const Matrix& d = product.d;
+  const bool transposed = operand.rowStride != 1;
+  const int64_t leading = transposed ? operand.rowStride : operand.columnStride, height = transposed ? columns : rows;
+  if ((transposed && operand.columnStride != 1) || d.rowStride != 1 || product.batches > 1 || leading <= 0)
+    return false;
+  if (operand.type != d.type || (product.n > 1 && d.columnStride != leading)) return false;
+  const int64_t apart = (extentOf(d, 1, 1, 1).first - extentOf(operand, 1, 1, 1).first) / bytesOf(d.type);
+  const int64_t firstRow = (apart % leading + leading) % leading;
+  return firstRow >= height && firstRow + product.m <= leading;
+}
+
+bool mayOverlapResult(const Matrix& operand, int64_t rows, int64_t columns, const Product& product) {
+  if (!operand.isPlain()) return false;
+  if (operand.indirect || product.d.indirect) return operand.data == product.d.data;
+  const Extent own = extentOf(operand, rows, columns, product.batches);
+  const Extent result = extentOf(product.d, product.m, product.n, product.batches);
+  return own.first < result.end && result.first < own.end && !areInDifferentRows(operand, rows, columns, product);
+}
+
+bool onlyMovesBits(const Combination& work) {
+  if (work.kind == Combination::Kind::Swap) return true;
+  const Matrix &from = work.a, &to = work.c;
+  const bool isStored = from.structure == Structure::General && from.below >= to.below && from.above >= to.above;
+  return work.kind == Combination::Kind::Copy && from.type == to.type && isStored && !from.conjugated &&
+         to.structure == Structure::General;
+}
+
 }  // namespace
 
 bool isSkinny(int64_t m, int64_t n) { return std::min(m, n) <= 8; }
@@ -82,6 +127,10 @@ void multiply(Stream stream, Product product) {
   if (prefersHost() && hasFortran() && multiplyOnHost(stream, product)) return;
   if (rocm::multiplyByBlasLt(stream, product) || rocm::multiplyByBlas(stream, product)) return;
 
+  if (product.a.hasBand()) {
+    return launch(stream, productPtx, variant("banded", product.compute), product.m * product.n * product.batches,
+                  product);
+  }
   if (isSkinny(product.m, product.n) || product.k == 0) {
     const int64_t results = product.m * product.n * product.batches;
     const bool contiguous = (product.m >= product.n ? product.a.columnStride : product.b.rowStride) == 1;
@@ -93,6 +142,24 @@ void multiply(Stream stream, Product product) {
                 tiles = piecesOf(product.m, size) * piecesOf(product.n, size) * product.batches;
   const std::string kernel = plain ? variant("plain", product.a.type) : variant("tiled", product.compute);
   launchBlocks(stream, productPtx, kernel, tiles, kThreads, &product);
+}
+
+void multiplyOverlapping(Stream stream, Product product) {
+  if (std::min({product.m, product.n, product.k, product.batches}) == 0 || product.alpha.isZero()) {
+    return multiply(stream, product);
+  }
+  const auto separate = [&](Matrix& operand, int64_t rows, int64_t columns, std::optional<Scratch>& memory) {
+    if (!mayOverlapResult(operand, rows, columns, product)) return;
+    memory.emplace(stream, rows * columns * product.batches * bytesOf(operand.type));
+    const Matrix copy{
+        .data = memory->data(), .type = operand.type, .columnStride = rows, .batchStride = rows * columns};
+    combine(stream, {.m = rows, .n = columns, .batches = product.batches, .a = operand, .c = copy});
+    operand = copy;
+  };
+  std::optional<Scratch> left, right;
+  separate(product.a, product.m, product.k, left);
+  separate(product.b, product.k, product.n, right);
+  multiply(stream, product);
 }
 
 void substitute(Stream stream, const Substitution& work) {
@@ -112,6 +179,9 @@ void combine(Stream stream, const Combination& work) {
   if (!sum || !work.alpha.isZero()) requireData(work.a);
   if (work.kind > Kind::Sum || (sum && !work.beta.isZero())) requireData(work.b);
   if (work.kind < Kind::Swap) requireData(work.c);
+  if (onlyMovesBits(work)) {
+    return launch(stream, vectorPtx, format("move_{}", bytesOf(work.a.type)), work.m * work.n * work.batches, work);
+  }
   bool complex = false, wide = false;
   for (const Matrix* matrix : {&work.a, &work.b, &work.c}) {
     complex |= isComplex(matrix->type);

@@ -6,7 +6,10 @@
 // Dense linear algebra. Sizes and layouts have been checked by the caller.
 namespace rewarp::math {
 
+/// The result may be `c`, but must not overlap `a` or `b`.
 void multiply(Stream stream, Product product);
+/// The same, but first copies an operand that the result overlaps.
+void multiplyOverlapping(Stream stream, Product product);
 void substitute(Stream stream, const Substitution& work);
 void combine(Stream stream, const Combination& work);
 

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "math/dense.h"
 #include "math/fortran.h"
 #include "math/rocm/providers.h"
 #include "support/error.h"
@@ -116,7 +117,7 @@ int eliminateInOrder(const Region& a) {
   for (int64_t k = 0; k < std::min(a.rows, a.columns); ++k) {
     T* pivot = a.at<T>() + k * a.leading;
     if (pivot[k] == T{} && info == 0) info = k + 1;
-    for (int64_t i = k + 1; i < a.rows; ++i) pivot[i] = pivot[i] / pivot[k];
+    for (int64_t i = k + 1; i < a.rows && pivot[k] != T{}; ++i) pivot[i] = pivot[i] / pivot[k];
     for (int64_t j = k + 1; j < a.columns; ++j) {
       T* column = a.at<T>() + j * a.leading;
       for (int64_t i = k + 1; i < a.rows; ++i) column[i] = column[i] - pivot[i] * column[k];
@@ -135,13 +136,39 @@ int invertFactors(const Fortran& getrs, const Region& a, const std::vector<int>&
   return info;
 }
 
-/// For the routines that take a triangle and work in place.
-void inTriangle(const char* routine, Stream stream, char triangle, Region a, int* info) {
-  forEach(stream, {written(a)}, info, [=, call = Fortran(a.type, routine)](const Regions& r) {
-    int result = 0;
-    call(triangle, a.rows, r[0].data, a.leading, &result);
-    return result;
-  });
+/// L D L' or U' D U, with D on the diagonal.
+int eliminateSymmetricInOrder(const Region& a, char triangle) {
+  const auto lower = [&](int64_t i, int64_t j) { return triangle == 'L' ? get(a, i, j) : get(a, j, i); };
+  const auto setLower = [&](int64_t i, int64_t j, Wide value) {
+    triangle == 'L' ? set(a, i, j, value) : set(a, j, i, value);
+  };
+  for (int64_t k = 0; k < a.rows; ++k) {
+    if (lower(k, k) == Wide{}) return k + 1;
+    for (int64_t j = k + 1; j < a.rows; ++j) {
+      const Wide factor = lower(j, k) / lower(k, k);
+      for (int64_t i = j; i < a.rows; ++i) setLower(i, j, lower(i, j) - lower(i, k) * factor);
+      setLower(j, k, factor);
+    }
+  }
+  return 0;
+}
+
+/// The Frobenius norm of A V - U S, over the columns that U has.
+double residualOfTriplets(const Region& a, const Region& values, const Region& u, const Region& v) {
+  double residual = 0;
+  for (int64_t j = 0; j < (u.empty() ? 0 : u.columns); ++j) {
+    for (int64_t i = 0; i < a.rows; ++i) {
+      Wide difference = -get(u, i, j) * get(values, j);
+      for (int64_t k = 0; k < a.columns; ++k) difference = difference + get(a, i, k) * get(v, k, j);
+      residual = std::hypot(residual, difference.re, difference.im);
+    }
+  }
+  return residual;
+}
+
+Matrix viewOf(const Region& a) {
+  return {
+      .data = a.data, .type = a.type, .columnStride = a.leading, .batchStride = a.batchStride, .indirect = a.indirect};
 }
 
 int callGesvd(const Fortran& gesvd, char leftJob, char rightJob, const Region& a, const Region& values, const Region& u,
@@ -187,7 +214,8 @@ void solveLu(Stream stream, char operation, Region a, Region pivots, Region b, i
 
 void invertLu(Stream stream, Region a, Region pivots, Region inverse, int* info) {
   forEach(stream, {a, optional(pivots), written(inverse)}, info, [getrs = Fortran(a.type, "getrs")](const Regions& r) {
-    return invertFactors(getrs, r[0], readPivots(r[1], r[0].rows), r[2]);
+    // The inverse may replace the factors.
+    return invertFactors(getrs, Temporary(r[0]).region, readPivots(r[1], r[0].rows), r[2]);
   });
 }
 
@@ -206,16 +234,33 @@ void invertTriangle(Stream stream, char triangle, bool unit, Region a, int* info
   forEach(stream, {written(a)}, info, [=, trtri = Fortran(a.type, "trtri")](const Regions& r) {
     int result = 0;
     trtri(triangle, unit ? 'U' : 'N', a.rows, r[0].data, a.leading, &result);
+    for (int64_t i = 0; unit && i < a.rows; ++i) set(r[0], i, i, {1, 0});
     return result;
   });
 }
 
 void factorCholesky(Stream stream, char triangle, Region a, int* info) {
-  if (rocm::factorCholesky(stream, triangle, a, info)) return;
-  inTriangle("potrf", stream, triangle, a, info);
+  // Not every release of OpenBLAS and rocSOLVER takes a NaN for a failure.
+  if (rocm::factorCholesky(stream, triangle, a, info)) {
+    const CholeskyCheck work{.factor = viewOf(a), .n = a.rows, .batches = a.batches, .info = info};
+    return launch(stream, vectorPtx, "find_nan", info != nullptr ? a.batches : 0, work);
+  }
+  forEach(stream, {written(a)}, info, [=, potrf = Fortran(a.type, "potrf")](const Regions& r) {
+    int result = 0;
+    potrf(triangle, a.rows, r[0].data, a.leading, &result);
+    for (int i = 0; i < (result == 0 ? a.rows : result); ++i) {
+      if (std::isnan(get(r[0], i, i).re)) return i + 1;
+    }
+    return result;
+  });
 }
+
 void invertCholesky(Stream stream, char triangle, Region a, int* info) {
-  inTriangle("potri", stream, triangle, a, info);
+  forEach(stream, {written(a)}, info, [=, potri = Fortran(a.type, "potri")](const Regions& r) {
+    int result = 0;
+    potri(triangle, a.rows, r[0].data, a.leading, &result);
+    return result;
+  });
 }
 
 void solveCholesky(Stream stream, char triangle, Region a, Region b, int* info) {
@@ -229,18 +274,25 @@ void solveCholesky(Stream stream, char triangle, Region a, Region b, int* info) 
 }
 
 void factorLdl(Stream stream, char triangle, Region a, Region pivots, int* info) {
-  forEach(stream, {written(a), written(pivots)}, info, [=, sytrf = Fortran(a.type, "sytrf")](const Regions& r) {
-    return withWorkspace(a.type, [&](void* work, int size, int* result) {
-      sytrf(triangle, a.rows, r[0].data, a.leading, r[1].data, work, size, result);
-    });
-  });
+  forEach(stream, {written(a), written(optional(pivots))}, info,
+          [=, sytrf = Fortran(a.type, "sytrf")](const Regions& r) {
+            if (pivots.data == nullptr) return eliminateSymmetricInOrder(r[0], triangle);
+            return withWorkspace(a.type, [&](void* work, int size, int* result) {
+              sytrf(triangle, a.rows, r[0].data, a.leading, r[1].data, work, size, result);
+            });
+          });
 }
 
 void solveLdl(Stream stream, char triangle, Region a, Region pivots, Region b, int* info) {
   forEach(stream, {a, optional(pivots), written(b)}, info, [=, sytrs = Fortran(a.type, "sytrs")](const Regions& r) {
     int result = 0;
-    sytrs(triangle, a.rows, b.columns, r[0].data, a.leading, readPivots(r[1], a.rows).data(), r[2].data, b.leading,
-          &result);
+    // Without pivots the upper triangle is the transpose of the lower, which is not LAPACK's way.
+    const bool transposed = pivots.data == nullptr && triangle == 'U';
+    const Temporary lower(a.type, transposed ? a.rows : 0, transposed ? a.rows : 0);
+    fill(lower.region, [&](int64_t i, int64_t j) { return get(r[0], j, i); });
+    const Region& factors = transposed ? lower.region : r[0];
+    sytrs(transposed ? 'L' : triangle, a.rows, b.columns, factors.data, factors.leading,
+          readPivots(r[1], a.rows).data(), r[2].data, b.leading, &result);
     return result;
   });
 }
@@ -282,8 +334,11 @@ void leastSquares(Stream stream, Region a, Region b, int* info) {
     bool zero = !a.empty();
     for (int64_t i = 0; zero && i < a.rows; ++i) zero = get(r[0], i) == Wide{};
     if (zero) return 1;
+    // With no right-hand side, LAPACK would not factor the matrix either.
+    const Temporary spare(a.type, a.rows, 1);
+    const Region& sides = b.columns > 0 ? r[1] : spare.region;
     return withWorkspace(a.type, [&](void* work, int size, int* result) {
-      gels('N', a.rows, a.columns, b.columns, r[0].data, a.leading, r[1].data, b.leading, work, size, result);
+      gels('N', a.rows, a.columns, sides.columns, r[0].data, a.leading, sides.data, sides.leading, work, size, result);
     });
   });
 }
@@ -308,9 +363,7 @@ void decomposeTruncated(Stream stream, Region a, Region values, Region u, Region
     fill(r[1], [&](int64_t i, int64_t) { return get(all.region, i); });
     fill(r[2], [&](int64_t i, int64_t j) { return get(left.region, i, j); });
     fill(r[3], [&](int64_t i, int64_t j) { return conjugate(get(right.region, j, i)); });
-    double residual = 0;
-    for (int64_t i = values.rows; i < order; ++i) residual = std::hypot(residual, get(all.region, i).re);
-    if (residuals != nullptr) *residuals++ = residual;
+    if (residuals != nullptr) *residuals++ = residualOfTriplets(r[0], r[1], r[2], r[3]);
     return result == 0 ? 0 : static_cast<int>(order + 1);
   });
   if (residuals != nullptr) synchronize(stream);
@@ -332,6 +385,29 @@ void eigenHermitian(Stream stream, bool vectors, char triangle, Region a, Region
               isComplex(a.type) ? call(reals.data(), realCount) : call();
             });
           });
+}
+
+Drift::Drift(Stream stream, const Matrix& a, int64_t rows, int64_t columns)
+    : stream_(stream), norms_(stream, 2 * sizeof(double)) {
+  measure(a, rows, columns, 0);
+}
+
+void Drift::finish(const Region& values, std::shared_ptr<std::atomic<double>> result) const {
+  measure(viewOf(values), values.rows, 1, 1);
+  runOnHost(stream_, {{.data = norms_.data(), .type = Type::F64, .rows = 2}},
+            [result = std::move(result)](const Regions& r) {
+              *result = std::abs(r[0].at<double>()[0] - r[0].at<double>()[1]);
+            });
+}
+
+void Drift::measure(const Matrix& a, int64_t rows, int64_t columns, int slot) const {
+  const Reduction norm{.kind = Reduction::Kind::Norm,
+                       .n = rows * columns,
+                       .x = a,
+                       .rows = rows,
+                       .result = static_cast<double*>(norms_.data()) + slot,
+                       .resultType = Type::F64};
+  reduce(stream_, norm, false);
 }
 
 void eigenGeneral(Stream stream, Region a, Region values, Region right, int* info) {

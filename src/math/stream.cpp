@@ -2,11 +2,11 @@
 
 #include <cuda.h>
 
-#include <atomic>
 #include <map>
 #include <memory>
 #include <mutex>
 
+#include "math/operands.h"
 #include "math/provider.h"
 #include "support/environment.h"
 #include "support/error.h"
@@ -17,17 +17,24 @@ namespace {
 
 using Work = std::function<void()>;
 
-std::atomic<bool> hostWorkFailed = false;
+void failNextSynchronization(bool isOutOfMemory, const char* cause) {
+  using Fail = CUresult (*)(int, const char*);
+  const std::string message = format("a maths routine failed, and its results are not valid: {}", cause);
+  warn(message);
+  if (const void* function = hostWorkFunction(2)) reinterpret_cast<Fail>(function)(isOutOfMemory, message.c_str());
+}
 
 void runWork(void* work) noexcept {
   try {
     (*static_cast<Work*>(work))();
-  } catch (const std::exception& error) {
+  } catch (const Error& error) {
     // The stream itself reports an operand that is not in memory.
-    const auto* own = dynamic_cast<const Error*>(&error);
-    if (own != nullptr && own->status() == Status::IllegalAddress) return;
-    warn(format("a maths routine failed, and its results are not valid: {}", error.what()));
-    hostWorkFailed = true;
+    if (error.status() == Status::IllegalAddress) return;
+    failNextSynchronization(error.status() == Status::OutOfMemory, error.what());
+  } catch (const std::bad_alloc&) {
+    failNextSynchronization(true, "out of memory");
+  } catch (const std::exception& error) {
+    failNextSynchronization(false, error.what());
   }
 }
 
@@ -76,10 +83,13 @@ void enterContext() {
   check(cuCtxSetCurrent(context), "open the device");
 }
 
-void checkHostWork() {
-  if (hostWorkFailed.load(std::memory_order_relaxed) && hostWorkFailed.exchange(false)) {
-    fail(Status::LaunchFailed, "an earlier routine failed");
-  }
+int processorCount() {
+  enterContext();
+  CUdevice device = 0;
+  int count = 0;
+  check(cuCtxGetDevice(&device), "find the device");
+  check(cuDeviceGetAttribute(&count, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device), "query the device");
+  return count;
 }
 
 bool portableOnly() {
@@ -130,6 +140,16 @@ void copyRows(Stream stream, void* to, size_t toPitch, const void* from, size_t 
   check(cuMemcpy2DAsync(&copy, stream), "copy");
 }
 
+void giveToGraph(CUgraph graph, std::shared_ptr<void> object) {
+  using Share = std::shared_ptr<void>;
+  auto share = std::make_unique<Share>(std::move(object));
+  const auto drop = [](void* pointer) { delete static_cast<Share*>(pointer); };
+  CUuserObject owner = nullptr;
+  check(cuUserObjectCreate(&owner, share.get(), drop, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC), "capture work");
+  static_cast<void>(share.release());
+  check(cuGraphRetainUserObject(graph, owner, 1, CU_GRAPH_USER_OBJECT_MOVE), "capture work");
+}
+
 void enqueue(Stream stream, Work work) {
   enterContext();
   auto owned = std::make_unique<Work>(std::move(work));
@@ -142,10 +162,8 @@ void enqueue(Stream stream, Work work) {
     static_cast<void>(owned.release());
     return;
   }
-  CUuserObject object = nullptr;
-  check(cuUserObjectCreate(&object, owned.get(), deleteWork, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC), "capture work");
-  Work* captured = owned.release();
-  check(cuGraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE), "capture work");
+  Work* captured = owned.get();
+  giveToGraph(graph, std::move(owned));
   check(cuLaunchHostFunc(stream, runWork, captured), "capture work");
 }
 
@@ -163,18 +181,6 @@ void launchBlocks(Stream stream, Code code, const std::string& kernel, int64_t b
   void* arguments[] = {const_cast<void*>(argument)};
   const auto function = reinterpret_cast<CUfunction>(findKernel(code, kernel));
   check(cuLaunchKernel(function, blocks, 1, 1, threads, 1, 1, 0, stream, arguments, nullptr), "launch a kernel");
-}
-
-Scratch::Scratch(Stream stream, size_t bytes) : stream_(stream) {
-  if (bytes == 0) return;
-  enterContext();
-  CUdeviceptr address = 0;
-  check(cuMemAllocAsync(&address, bytes, stream), "allocate device memory");
-  data_ = reinterpret_cast<void*>(address);
-}
-
-Scratch::~Scratch() {
-  if (data_ != nullptr) cuMemFreeAsync(addressOf(data_), stream_);
 }
 
 }  // namespace rewarp::math

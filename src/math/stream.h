@@ -3,11 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 
 #include "math/portable/element.h"
 
+struct CUgraph_st;
 struct CUstream_st;
 
 /// The mathematics behind the replacement libraries. It reaches the device through the driver's public API alone, so
@@ -19,8 +21,7 @@ using Stream = CUstream_st*;
 /// Makes the first device's primary context current if the thread has none, as the CUDA runtime would.
 void enterContext();
 
-/// Throws if work that ran on the host has failed since the last check.
-void checkHostWork();
+int processorCount();
 
 /// Whether REWARP_MATH=portable, which leaves to kernels all that they can do.
 bool portableOnly();
@@ -34,8 +35,13 @@ void synchronize(Stream stream);
 void copyRows(Stream stream, void* to, size_t toPitch, const void* from, size_t fromPitch, size_t bytes, size_t rows);
 void copyBytes(Stream stream, void* to, const void* from, size_t bytes);
 
-/// Runs `work` on a thread of the driver, in stream order, and again at each launch of a graph that captured it.
+/// Runs `work` on a thread of the driver, in stream order, and again at each launch of a graph that captured it. If
+/// it throws, the next synchronisation fails.
 void enqueue(Stream stream, std::function<void()> work);
+
+/// Keeps `object` for as long as the graph, or a copy of it, exists. It is let go on a thread that may not call the
+/// driver.
+void giveToGraph(CUgraph_st* graph, std::shared_ptr<void> object);
 
 /// The PTX of a file in portable/.
 using Code = std::string_view (*)();
@@ -54,7 +60,7 @@ void launch(Stream stream, Code code, const std::string& kernel, int64_t items, 
   launchBlocks(stream, code, kernel, piecesOf(items, kThreads), kThreads, &argument);
 }
 
-/// Device memory for the work that is put on a stream during this object's life.
+/// Device memory for the work that is put on a stream during this object's life. In a capture it belongs to the graph.
 class Scratch {
  public:
   Scratch(Stream stream, size_t bytes);
@@ -67,6 +73,7 @@ class Scratch {
  private:
   Stream stream_;
   void* data_ = nullptr;
+  std::shared_ptr<void> captured_;
 };
 
 /// Throws unless the driver's result is success.

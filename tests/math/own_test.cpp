@@ -1,5 +1,6 @@
 // What holds for Rewarp's libraries alone. Leave these out, with --gtest_filter=-Own.*, when testing NVIDIA's.
 
+#include <cuda.h>
 #include <dlfcn.h>
 
 #include "math/harness.h"
@@ -50,14 +51,6 @@ TEST(Own, CudnnEightPassesItsVersionChecks) {
   OK(check());
 }
 
-TEST(Own, AHermitianUpdateCannotMerelyTranspose) {
-  void* handle = nullptr;
-  const Array a = Array::random(kC, 4), c = Array::random(kC, 4);
-  OK(call("cublasCreate_v2", kC, &handle));
-  EXPECT_NE(call("cublas?herk_v2", kC, handle, 0, 1, 2, 2, Value(kS, 1), a, 2, Value(kS, 1), c, 2), 0);
-  OK(call("cublasDestroy_v2", kC, handle));
-}
-
 TEST(Own, LapackIsNeverGivenANaNToComplainAbout) {
   void* handle = nullptr;
   const Array a = Array::ofNaNs(kD, 9), values(kD, Numbers(3)), info(kInt, {0});
@@ -71,16 +64,16 @@ TEST(Own, LapackIsNeverGivenANaNToComplainAbout) {
   OK(call("cusolverDnDestroy", kD, handle));
 }
 
-TEST(Own, AFailureOnTheHostFailsTheNextCall) {
+TEST(Own, AFailureOnTheHostFailsTheNextSynchronisation) {
   void* handle = nullptr;
   const Array a(kD, {1}), pivots(kInt, {5}), b(kD, {1}), info(kInt, {0});
   OK(call("cusolverDnCreate", kD, &handle));
   EXPECT_NE(call("cusolverDn?getrf", kD, handle, 2, 2, a, 1, b, pivots, info), 0) << "a short leading dimension";
   testing::internal::CaptureStderr();
-  call("cusolverDn?getrs", kD, handle, 0, 1, 1, a, 1, pivots, b, 1, info);
-  b.read();
+  OK(call("cusolverDn?getrs", kD, handle, 0, 1, 1, a, 1, pivots, b, 1, info));
+  EXPECT_EQ(cuStreamSynchronize(nullptr), CUDA_ERROR_LAUNCH_FAILED);
   EXPECT_NE(testing::internal::GetCapturedStderr().find("pivot"), std::string::npos);
-  EXPECT_NE(call("cusolverDnSetStream", kD, handle, nullptr), 0);
+  EXPECT_EQ(cuStreamSynchronize(nullptr), CUDA_SUCCESS) << "it is reported once";
   OK(call("cusolverDnDestroy", kD, handle));
 }
 

@@ -48,19 +48,23 @@ void cublasTgeqrfBatched(Type type, Blas& blas, int m, int n, const void* a, int
   requireArgument(info, 1, m >= 0);
   requireArgument(info, 2, n >= 0);
   requireArgument(info, 4, lda >= std::max(m, 1));
+  requireArgument(info, 7, batches >= 0);
   math::factorQr(blas.stream, batchOf(a, type, m, n, lda, batches),
                  indirect(arrayRegion(tau, type, std::min(m, n)), batches), nullptr);
 }
 
 void cublasTgelsBatched(Type type, Blas& blas, int operation, int m, int n, int count, const void* a, int lda,
                         const void* c, int ldc, int& info, int* outcomes, int batches) {
-  requireArgument(info, 2, m >= 0);
+  // These are the positions that NVIDIA's library gives.
+  requireArgument(info, 1, m >= 0);
+  requireArgument(info, 2, count >= 0);
   requireArgument(info, 3, n >= 0);
-  requireArgument(info, 4, count >= 0);
-  requireArgument(info, 6, lda >= std::max(m, 1));
-  requireArgument(info, 8, ldc >= std::max(m, 1));
-  if (operationLetter(operation) != 'N' || m < n)
-    fail(Status::NotSupported, "the system is transposed or underdetermined");
+  requireArgument(info, 5, lda >= std::max(m, 1));
+  requireArgument(info, 7, ldc >= std::max(m, 1));
+  requireArgument(info, 8, batches >= 0);
+  const char letter = operationLetter(operation);
+  if (m == 0 || n == 0) return;
+  if (letter != 'N' || m < n) fail(Status::NotSupported, "the system is transposed or underdetermined");
   math::leastSquares(blas.stream, batchOf(a, type, m, n, lda, batches), batchOf(c, type, m, count, ldc, batches),
                      outcomes);
 }

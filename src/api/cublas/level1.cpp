@@ -2,6 +2,7 @@
 
 #include "api/cublas/library.h"
 #include "math/fortran.h"
+#include "math/rotation.h"
 
 namespace rewarp::api {
 namespace {
@@ -23,6 +24,7 @@ void rotate(Blas& blas, int64_t n, const Matrix& x, const Matrix& y, const Scala
 
 void rotateModified(Blas& blas, int64_t n, const Matrix& x, const Matrix& y, const void* parameters, Type type) {
   require(parameters != nullptr, "parameters, not null");
+  if (isComplex(x.type)) fail(Status::NotSupported, "a modified rotation is for real vectors");
   math::Combination work{.kind = Kind::RotateModified, .m = n, .a = x, .b = y};
   for (int i = 0; i < 5; ++i)
     work.rotation[i] = blas.scalar(static_cast<const char*>(parameters) + i * bytesOf(type), type);
@@ -31,14 +33,19 @@ void rotateModified(Blas& blas, int64_t n, const Matrix& x, const Matrix& y, con
 
 void dot(Blas& blas, int64_t n, Matrix x, const Matrix& y, bool conjugated, void* result, Type type) {
   x.conjugated = conjugated;
-  math::reduce(blas.stream, {Measure::Dot, std::max<int64_t>(n, 0), x, y, result, type}, !blas.scalarsOnDevice);
+  math::reduce(
+      blas.stream,
+      {.kind = Measure::Dot, .n = std::max<int64_t>(n, 0), .x = x, .y = y, .result = result, .resultType = type},
+      !blas.scalarsOnDevice);
 }
 
 /// These routines give zero unless the increment is positive.
 void measure(Blas& blas, Measure kind, int64_t n, const void* x, Type type, int64_t step, void* result,
              Type resultType) {
   const int64_t count = step > 0 ? std::max<int64_t>(n, 0) : 0;
-  math::reduce(blas.stream, {kind, count, vectorOf(x, type, n, step), {}, result, resultType}, !blas.scalarsOnDevice);
+  math::reduce(blas.stream,
+               {.kind = kind, .n = count, .x = vectorOf(x, type, n, step), .result = result, .resultType = resultType},
+               !blas.scalarsOnDevice);
 }
 
 template <Measure kKind, Type kIndex>
@@ -197,8 +204,11 @@ void cublasTrotmg_v2(Type type, Blas& blas, void* d1, void* d2, void* x1, const 
                               math::written({x1, type, 1}),
                               {y1, type, 1},
                               math::written({parameters, type, 5})};
-  withScalars(blas, scalars, [rotmg = math::Fortran(type, "rotmg")](const math::Regions& r) {
-    rotmg(r[0].data, r[1].data, r[2].data, r[3].data, r[4].data);
+  withScalars(blas, scalars, [type](const math::Regions& r) {
+    const auto make = [&]<class R>(R) {
+      math::makeModifiedRotation(*r[0].at<R>(), *r[1].at<R>(), *r[2].at<R>(), *r[3].at<R>(), r[4].at<R>());
+    };
+    type == Type::F32 ? make(0.f) : make(0.);
   });
 }
 

@@ -12,17 +12,11 @@ void update(Blas& blas, Type scale, int64_t m, int64_t n, int64_t k, const Scala
   require(m >= 0 && n >= 0 && k >= 0 && batches >= 0, "sizes that are not negative");
   math::Product product{m, n, k, batches, alpha, beta, a, b, c, c};
   blas::chooseArithmetic(product, scale);
-  math::multiply(blas.stream, product);
+  math::multiplyOverlapping(blas.stream, product);
 }
 
-void multiplyTriangle(Blas& blas, bool fromRight, int64_t m, int64_t n, const Scalar& alpha, const Matrix& a, Matrix b,
-                      const Matrix& c) {
-  const math::Scratch scratch(blas.stream, b.data == c.data ? m * n * bytesOf(b.type) : 0);
-  if (scratch.data() != nullptr) {
-    const Matrix copy{scratch.data(), b.type, 1, m};
-    math::combine(blas.stream, {.kind = Kind::Copy, .m = m, .n = n, .a = b, .c = copy});
-    b = copy;
-  }
+void multiplyTriangle(Blas& blas, bool fromRight, int64_t m, int64_t n, const Scalar& alpha, const Matrix& a,
+                      const Matrix& b, const Matrix& c) {
   update(blas, b.type, m, n, fromRight ? n : m, alpha, fromRight ? b : a, fromRight ? a : b, {}, c);
 }
 
@@ -54,11 +48,10 @@ void gemm(Blas& blas, Type scale, int64_t m, int64_t n, int64_t k, const void* a
          view(c, m, n), batches);
 }
 
-/// A factor of a rank-k update. For complex types the operation must be the one that the structure implies.
+/// A factor of a rank-k update. NVIDIA's library takes either transposition for the one that the structure implies.
 Matrix factorOf(Structure structure, int operation, const void* data, Type type, int64_t n, int64_t k,
                 int64_t leading) {
-  const int other = structure == Structure::Hermitian ? CUBLAS_OP_T : CUBLAS_OP_C;
-  require(operation != other || !isComplex(type), "the transposition that goes with the structure of the result");
+  if (operationLetter(operation) != 'N') operation = structure == Structure::Hermitian ? CUBLAS_OP_C : CUBLAS_OP_T;
   return operandOf(operation, data, type, n, k, leading);
 }
 

@@ -5,7 +5,7 @@
 namespace rewarp::api {
 
 int codeOf(Status status) { return blas::statusOf(status); }
-void admit() { math::checkHostWork(); }
+void admit() {}
 
 constexpr auto cublasCreate_v2 = create<Blas, cublasHandle_t>;
 constexpr auto cublasDestroy_v2 = destroy<Blas>;
@@ -20,9 +20,7 @@ void cublasSetStream_v2(Blas& blas, cudaStream_t stream) { blas.stream = stream;
 void cublasGetStream_v2(Blas& blas, cudaStream_t& stream) { stream = blas.stream; }
 
 /// Temporary memory comes from the stream-ordered allocator, so the caller's is not needed.
-void cublasSetWorkspace_v2(Blas&, void* workspace, size_t) {
-  require(numberOf(workspace) % 256 == 0, "a workspace aligned to 256 bytes");
-}
+void cublasSetWorkspace_v2(Blas&, void*, size_t) {}
 
 void cublasSetPointerMode_v2(Blas& blas, cublasPointerMode_t mode) {
   require(mode == CUBLAS_POINTER_MODE_HOST || mode == CUBLAS_POINTER_MODE_DEVICE, "a known pointer mode");
@@ -39,15 +37,23 @@ void cublasSetMathMode(Blas& blas, cublasMath_t mode) {
 }
 
 void cublasSetSmCountTarget(Blas& blas, int count) {
-  require(count >= 0, "a count that is not negative");
+  require(count >= 0 && count <= math::processorCount(), "a count of at most the device's multiprocessors");
   blas.processorTarget = count;
+}
+
+void cublasSetAtomicsMode(Blas& blas, cublasAtomicsMode_t mode) {
+  require(static_cast<unsigned>(mode) <= CUBLAS_ATOMICS_ALLOWED, "a known atomics mode");
+  blas.atomics = mode;
+}
+
+void cublasSetEmulationStrategy(Blas& blas, cublasEmulationStrategy_t strategy) {
+  require(static_cast<unsigned>(strategy) <= CUBLAS_EMULATION_STRATEGY_EAGER, "a known strategy");
+  blas.emulation = strategy;
 }
 
 void cublasGetMathMode(Blas& blas, cublasMath_t& mode) { mode = blas.mathMode; }
 void cublasGetSmCountTarget(Blas& blas, int& count) { count = blas.processorTarget; }
-void cublasSetAtomicsMode(Blas& blas, cublasAtomicsMode_t mode) { blas.atomics = mode; }
 void cublasGetAtomicsMode(Blas& blas, cublasAtomicsMode_t& mode) { mode = blas.atomics; }
-void cublasSetEmulationStrategy(Blas& blas, cublasEmulationStrategy_t strategy) { blas.emulation = strategy; }
 void cublasGetEmulationStrategy(Blas& blas, cublasEmulationStrategy_t& strategy) { strategy = blas.emulation; }
 
 void cublasSetMatrixAsync(int64_t rows, int64_t columns, int64_t size, const void* from, int64_t fromLeading, void* to,

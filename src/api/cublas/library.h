@@ -18,15 +18,6 @@ inline Matrix vectorOf(const void* data, Type type, int64_t n, int64_t increment
   return {.data = data, .type = type, .rowStride = increment, .offset = increment < 0 ? (1 - n) * increment : 0};
 }
 
-/// Keeps one triangle of a matrix, with `band` diagonals beside the main one.
-inline Matrix triangleOf(Matrix matrix, int fillMode, math::Structure structure, int64_t band = math::kUnbounded) {
-  const bool lower = triangleLetter(fillMode) == 'L';
-  matrix.below = lower ? band : 0;
-  matrix.above = lower ? 0 : band;
-  matrix.structure = structure;
-  return matrix;
-}
-
 inline Matrix packedOf(const void* data, Type type, int64_t n) {
   require(n >= 0, "a size that is not negative");
   return {.data = data, .type = type, .packedOrder = n};
@@ -56,8 +47,8 @@ void update(Blas& blas, Type scale, int64_t m, int64_t n, int64_t k, const Scala
             const Matrix& b, const Scalar& beta, const Matrix& c, int64_t batches = 1);
 
 /// c = alpha a b or alpha b a, where b and c are m by n and may be the same memory.
-void multiplyTriangle(Blas& blas, bool fromRight, int64_t m, int64_t n, const Scalar& alpha, const Matrix& a, Matrix b,
-                      const Matrix& c);
+void multiplyTriangle(Blas& blas, bool fromRight, int64_t m, int64_t n, const Scalar& alpha, const Matrix& a,
+                      const Matrix& b, const Matrix& c);
 
 /// c = alpha a b' + alpha' b a' + beta c, where ' is the adjoint if c is Hermitian and else the transpose.
 void updateRankTwo(Blas& blas, int64_t n, int64_t k, Scalar alpha, const Matrix& a, const Matrix& b, const Scalar& beta,

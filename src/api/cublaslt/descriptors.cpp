@@ -100,8 +100,12 @@ void set(T& descriptor, int attribute, const void* buffer, size_t size) {
 template <class T>
 void get(T& descriptor, int attribute, void* buffer, size_t size, size_t* written) {
   const Field source = fieldOf(descriptor, attribute);
-  if (source.empty()) fail(Status::NotSupported, "attribute {} needs compute capability 8.9 or later", attribute);
-  getAttribute(source, buffer, size, written);
+  if (!source.empty()) return getAttribute(source, buffer, size, written);
+  const bool isMode = attribute >= CUBLASLT_MATMUL_DESC_A_SCALE_MODE &&
+                      attribute <= CUBLASLT_MATMUL_DESC_D_OUT_SCALE_MODE &&
+                      attribute != CUBLASLT_MATMUL_DESC_D_OUT_SCALE_POINTER;
+  const std::byte zero[sizeof(void*)] = {};
+  getAttribute({zero, isMode ? sizeof(int32_t) : sizeof(void*)}, buffer, size, written);
 }
 
 template <class T>

@@ -60,6 +60,13 @@ struct Resolver<T> {
   }
 };
 
+/// A cuBLAS handle, which another library issued, is valid here too. A handle holds nothing that we need.
+inline void requireHandle(const void* handle) {
+  if (handle == nullptr) fail(Status::InvalidHandle, "the handle is null");
+}
+
+cublasLtMatmulAlgo_t algorithmFor(cublasComputeType_t compute, cudaDataType input);
+
 /// Checks the caller's buffer, and copies an attribute's value to it.
 void getAttribute(std::span<const std::byte> value, void* buffer, size_t size, size_t* written);
 

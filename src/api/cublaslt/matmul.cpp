@@ -1,13 +1,10 @@
 #include "api/cublaslt/descriptors.h"
 #include "math/dense.h"
+#include "math/epilogue.h"
+#include "math/form.h"
 
 namespace rewarp::api {
 namespace {
-
-/// A cuBLAS handle, which another library issued, is valid here too. A handle holds nothing that we need.
-void requireHandle(const void* handle) {
-  if (handle == nullptr) fail(Status::InvalidHandle, "the handle is null");
-}
 
 /// op(X) of a layout.
 struct View {
@@ -35,45 +32,99 @@ View viewOf(const Layout& layout, const void* data, int operation, int64_t batch
   return letter == 'N' ? View{matrix, rows, columns} : View{matrix.transposed(letter == 'C'), columns, rows};
 }
 
-void addEpilogue(math::Product& product, const Matmul& matmul, Type scale) {
-  constexpr uint32_t kAuxiliary = CUBLASLT_EPILOGUE_GELU_AUX ^ CUBLASLT_EPILOGUE_GELU;
-  const uint32_t activation = matmul.epilogue & ~CUBLASLT_EPILOGUE_BIAS;
-  if (activation == CUBLASLT_EPILOGUE_RELU) {
-    product.activation = math::Activation::Relu;
-  } else if ((activation & ~kAuxiliary) == CUBLASLT_EPILOGUE_GELU) {
-    product.activation = math::Activation::Gelu;
-  } else if (activation > CUBLASLT_EPILOGUE_DEFAULT) {
-    fail(Status::NotSupported, "epilogue {} is not supported", matmul.epilogue);
+/// A product with its epilogue.
+struct Work {
+  math::Product product;
+  math::Training training;
+};
+
+// An epilogue's number is a sum of these, and of the plain epilogues.
+constexpr uint32_t kAuxiliary = CUBLASLT_EPILOGUE_GELU_AUX ^ CUBLASLT_EPILOGUE_GELU;
+constexpr uint32_t kSumsResult = CUBLASLT_EPILOGUE_DRELU_BGRAD ^ CUBLASLT_EPILOGUE_DRELU;
+constexpr uint32_t kUsesBias =
+    CUBLASLT_EPILOGUE_BIAS | kSumsResult | CUBLASLT_EPILOGUE_BGRADA | CUBLASLT_EPILOGUE_BGRADB;
+
+Type typeOr(int32_t given, Type otherwise) {
+  return given == Matmul::kUnset ? otherwise : typeOf(static_cast<cudaDataType>(given));
+}
+
+Matrix auxiliaryOf(const Matmul& matmul, const math::Product& product) {
+  require(matmul.auxiliaryLeading >= product.m, "an auxiliary leading dimension of at least the number of rows");
+  return {.data = matmul.auxiliary,
+          .type = typeOr(matmul.auxiliaryType, product.d.type),
+          .columnStride = matmul.auxiliaryLeading,
+          .batchStride = matmul.auxiliaryBatchStride};
+}
+
+math::Mask maskOf(const Matmul& matmul, const math::Product& product) {
+  const Matrix bits = auxiliaryOf(matmul, product);
+  require(bits.columnStride % 128 == 0 && bits.batchStride % 128 == 0,
+          "a mask whose strides are multiples of 128 bits");
+  return {.data = static_cast<uint8_t*>(const_cast<void*>(bits.data)),
+          .columnStride = bits.columnStride / 8,
+          .batchStride = bits.batchStride / 8};
+}
+
+void addEpilogue(Work& work, const Matmul& matmul) {
+  using Step = math::Training::Step;
+  using Summed = math::Training::Summed;
+  auto& [product, training] = work;
+  const uint32_t kind = matmul.epilogue & ~(CUBLASLT_EPILOGUE_BIAS | kSumsResult);
+  switch (kind) {
+    case 0:
+    case CUBLASLT_EPILOGUE_DEFAULT:
+    case CUBLASLT_EPILOGUE_RELU:
+    case CUBLASLT_EPILOGUE_GELU: break;
+    case CUBLASLT_EPILOGUE_RELU_AUX: training = {.step = Step::WriteMask, .mask = maskOf(matmul, product)}; break;
+    case CUBLASLT_EPILOGUE_GELU_AUX: product.beforeActivation = auxiliaryOf(matmul, product); break;
+    case CUBLASLT_EPILOGUE_DRELU: training = {.step = Step::ReluGradient, .mask = maskOf(matmul, product)}; break;
+    case CUBLASLT_EPILOGUE_DGELU:
+      training = {.step = Step::GeluGradient, .geluInput = auxiliaryOf(matmul, product)};
+      break;
+    case CUBLASLT_EPILOGUE_BGRADA: training.summed = Summed::A; break;
+    case CUBLASLT_EPILOGUE_BGRADB: training.summed = Summed::B; break;
+    default: reject("a known epilogue");
   }
-  if (isComplex(scale) && activation > CUBLASLT_EPILOGUE_DEFAULT)
-    fail(Status::NotSupported, "complex numbers have no activation");
-  const auto typeOr = [](int32_t given, Type otherwise) {
-    return given == Matmul::kUnset ? otherwise : typeOf(static_cast<cudaDataType>(given));
-  };
-  if (matmul.epilogue & CUBLASLT_EPILOGUE_BIAS) {
-    const Type type = typeOr(matmul.biasType, product.d.type == Type::I8 ? scale : product.d.type);
-    product.bias = {matmul.bias, type, 1, 0, matmul.biasBatchStride};
+  if (kind & CUBLASLT_EPILOGUE_RELU) product.activation = math::Activation::Relu;
+  if (kind & CUBLASLT_EPILOGUE_GELU) product.activation = math::Activation::Gelu;
+  if (matmul.epilogue & kSumsResult) {
+    require(kind == CUBLASLT_EPILOGUE_DRELU || kind == CUBLASLT_EPILOGUE_DGELU, "a known epilogue");
+    training.summed = Summed::Result;
   }
-  if (activation & kAuxiliary) {
-    require(matmul.auxiliaryLeading >= product.m, "an auxiliary leading dimension of at least the number of rows");
-    product.beforeActivation = {matmul.auxiliary, typeOr(matmul.auxiliaryType, product.d.type), 1,
-                                matmul.auxiliaryLeading, matmul.auxiliaryBatchStride};
+  const bool trains = training.step != Step::None || training.summed != Summed::Nothing;
+  if ((isComplex(product.compute) && kind > CUBLASLT_EPILOGUE_DEFAULT) || (product.compute == Type::I32 && trains)) {
+    fail(Status::NotSupported, "epilogue {} does not go with these types", matmul.epilogue);
+  }
+  if (matmul.epilogue & kUsesBias) {
+    const Type type = typeOr(matmul.biasType, product.d.type == Type::I8 ? typeOf(matmul.scale) : product.d.type);
+    (training.summed != Summed::Nothing ? training.biasGradient : product.bias) = {
+        .data = matmul.bias, .type = type, .batchStride = matmul.biasBatchStride};
   }
 }
 
 /// All but the addresses and the factors.
-math::Product productOf(const Matmul& matmul, const Layout& a, const Layout& b, const Layout& c, const Layout& d) {
+Work workOf(const Matmul& matmul, const Layout& a, const Layout& b, const Layout& c, const Layout& d) {
+  if (matmul.fillMode != CUBLAS_FILL_MODE_FULL) {
+    require(d.rows == d.columns, "a square result, if it is a triangle");
+    fail(Status::NotSupported, "triangular results are not supported");
+  }
+  if (matmul.opC != CUBLAS_OP_N) fail(Status::NotSupported, "C cannot be transposed");
   const View left = viewOf(a, nullptr, matmul.opA, d.batches), right = viewOf(b, nullptr, matmul.opB, d.batches);
-  const View addend = viewOf(c, nullptr, matmul.opC, d.batches), result = viewOf(d, nullptr, CUBLAS_OP_N, d.batches);
+  const View addend = viewOf(c, nullptr, CUBLAS_OP_N, d.batches), result = viewOf(d, nullptr, CUBLAS_OP_N, d.batches);
   require(left.columns == right.rows && left.rows == result.rows && right.columns == result.columns &&
               addend.rows == result.rows && addend.columns == result.columns,
           "matrices whose sizes agree");
-  if (matmul.fillMode != CUBLAS_FILL_MODE_FULL) fail(Status::NotSupported, "triangular results are not supported");
-  math::Product product{result.rows, result.columns, left.columns, d.batches,     {},
-                        {},          left.matrix,    right.matrix, addend.matrix, result.matrix};
-  blas::chooseArithmetic(product, blas::scaleTypeOf(matmul.compute, product.d.type));
-  addEpilogue(product, matmul, typeOf(matmul.scale));
-  return product;
+  Work work{.product = {.m = result.rows,
+                        .n = result.columns,
+                        .k = left.columns,
+                        .batches = d.batches,
+                        .a = left.matrix,
+                        .b = right.matrix,
+                        .c = addend.matrix,
+                        .d = result.matrix}};
+  blas::chooseArithmetic(work.product, blas::scaleTypeOf(matmul.compute, work.product.d.type));
+  addEpilogue(work, matmul);
+  return work;
 }
 
 void addFactors(math::Product& product, const Matmul& matmul, const void* alpha, const void* beta) {
@@ -94,7 +145,7 @@ void addFactors(math::Product& product, const Matmul& matmul, const void* alpha,
 }  // namespace
 
 int codeOf(Status status) { return blas::statusOf(status); }
-void admit() { math::checkHostWork(); }
+void admit() {}
 
 constexpr auto cublasLtCreate = create<Session, cublasLtHandle_t>;
 constexpr auto cublasLtDestroy = destroy<Session>;
@@ -107,23 +158,28 @@ const char* cublasLtGetStatusString(cublasStatus_t status) { return blas::wordsF
 
 void cublasLtMatmul(const void* handle, Matmul& matmul, const void* alpha, const void* a, Layout& layoutA,
                     const void* b, Layout& layoutB, const void* beta, const void* c, const void* layoutC, void* d,
-                    Layout& layoutD, const void*, void*, size_t, cudaStream_t stream) {
+                    Layout& layoutD, const void* /*algorithm*/, void* /*workspace*/, size_t /*workspaceBytes*/,
+                    cudaStream_t stream) {
   requireHandle(handle);
-  math::Product product = productOf(matmul, layoutA, layoutB, layoutC ? *resolve<Layout>(layoutC) : layoutD, layoutD);
-  require(!(matmul.epilogue & CUBLASLT_EPILOGUE_BIAS) || matmul.bias != nullptr, "a bias, not null");
-  require(product.beforeActivation.columnStride == 0 || matmul.auxiliary != nullptr, "an auxiliary matrix, not null");
-  addFactors(product, matmul, alpha, beta);
+  auto [product, training] = workOf(matmul, layoutA, layoutB, layoutC ? *resolve<Layout>(layoutC) : layoutD, layoutD);
+  require(!(matmul.epilogue & kUsesBias) || matmul.bias != nullptr, "a bias, not null");
+  require(!(matmul.epilogue & kAuxiliary) || matmul.auxiliary != nullptr, "an auxiliary matrix, not null");
   product.a.data = a;
   product.b.data = b;
   product.c.data = c;
   product.d.data = d;
-  math::multiply(stream, product);
+  // Only for bytes does NVIDIA's library take a vector of factors with a result in row order. It has one for each
+  // column.
+  if (product.d.type == Type::I8 && matmul.pointerMode >= CUBLASLT_POINTER_MODE_DEVICE_VECTOR)
+    product = math::byColumns(product);
+  addFactors(product, matmul, alpha, beta);
+  math::multiplyForTraining(stream, product, training);
 }
 
 void cublasLtMatmulAlgoCheck(const void* handle, Matmul& matmul, Layout& a, Layout& b, Layout& c, Layout& d,
                              const void*, cublasLtMatmulHeuristicResult_t& result) {
   requireHandle(handle);
-  productOf(matmul, a, b, c, d);
+  workOf(matmul, a, b, c, d);
   result.workspaceSize = 0;
   result.state = CUBLAS_STATUS_SUCCESS;
   result.wavesCount = 1;
@@ -133,33 +189,9 @@ void cublasLtMatmulAlgoGetHeuristic(const void* handle, Matmul& matmul, Layout& 
                                     Preference&, int requested, cublasLtMatmulHeuristicResult_t& first, int& count) {
   require(requested > 0, "room for an algorithm");
   count = 0;
-  first = {};
+  first = {.algo = algorithmFor(matmul.compute, a.type)};
   cublasLtMatmulAlgoCheck(handle, matmul, a, b, c, d, nullptr, first);
   count = 1;
-}
-
-void cublasLtMatmulAlgoGetIds(const void* handle, cublasComputeType_t, cudaDataType, cudaDataType a, cudaDataType b,
-                              cudaDataType c, cudaDataType d, int requested, int& first, int& count) {
-  requireHandle(handle);
-  require(requested > 0, "room for an algorithm");
-  for (const cudaDataType type : {a, b, c, d}) typeOf(type);
-  first = 0;
-  count = 1;
-}
-
-void cublasLtMatmulAlgoInit(const void* handle, cublasComputeType_t, cudaDataType, cudaDataType, cudaDataType,
-                            cudaDataType, cudaDataType, int id, cublasLtMatmulAlgo_t& algorithm) {
-  requireHandle(handle);
-  require(id == 0, "an algorithm that cublasLtMatmulAlgoGetIds gave");
-  algorithm = {};
-}
-
-/// The one algorithm has every option at zero.
-void cublasLtMatmulAlgoConfigGetAttribute(const cublasLtMatmulAlgo_t&, int attribute, void* buffer, size_t size,
-                                          size_t* written) {
-  require(attribute >= 0 && attribute <= CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID, "a known attribute");
-  const std::byte zero[4] = {};
-  getAttribute({zero, attribute >= CUBLASLT_ALGO_CONFIG_INNER_SHAPE_ID ? 2u : 4u}, buffer, size, written);
 }
 
 void cublasLtMatrixTransform(const void* handle, Transform& transform, const void* alpha, const void* a,
@@ -169,8 +201,13 @@ void cublasLtMatrixTransform(const void* handle, Transform& transform, const voi
   if (transform.pointerMode > CUBLASLT_POINTER_MODE_DEVICE)
     fail(Status::NotSupported, "vectors of factors are not supported");
   const View result = viewOf(layoutC, c, CUBLAS_OP_N, layoutC.batches);
-  math::Combination work{
-      math::Combination::Kind::Sum, result.rows, result.columns, layoutC.batches, {}, {}, result.matrix, {}};
+  math::Combination work{.kind = math::Combination::Kind::Sum,
+                         .m = result.rows,
+                         .n = result.columns,
+                         .batches = layoutC.batches,
+                         .c = result.matrix,
+                         .alpha = {},
+                         .casts = isInteger(result.matrix.type)};
   const auto addTerm = [&](const void* factor, const void* data, const void* layout, int operation, Scalar& scalar,
                            Matrix& matrix) {
     if (factor == nullptr) return;

@@ -7,6 +7,7 @@
 #include "compiler/image/load.h"
 #include "driver/device/cpu/host_work.h"
 #include "driver/runtime/capability.h"
+#include "driver/runtime/host_failure.h"
 #include "driver/runtime/limits.h"
 #include "driver/runtime/module.h"
 #include "support/lifetime.h"
@@ -201,9 +202,14 @@ void checkHostWork(const device::Span& span) {
   if (!known) device::cpu::probe(span);
 }
 
+void failHostWork(int isOutOfMemory, const char* message) {
+  runtime::failHostFunction({isOutOfMemory != 0 ? Status::OutOfMemory : Status::LaunchFailed, message});
+}
+
 /// Rewarp's own too.
 const Table& hostWork() {
-  static const Table& table = makeTable(2, {{1, slot<checkHostWork, const device::Span*>()}});
+  static const Table& table =
+      makeTable(3, {{1, slot<checkHostWork, const device::Span*>()}, {2, slot<failHostWork, int, const char*>()}});
   return table;
 }
 

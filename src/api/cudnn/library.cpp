@@ -51,7 +51,6 @@ void admit() {
          std::snprintf(lastError, sizeof lastError, "%s: %s", entry.name, message);
        }),
        true);
-  math::checkHostWork();
 }
 
 Type typeOf(cudnnDataType_t type) {

@@ -1,10 +1,9 @@
-#include <cufftXt.h>
-
 #include <array>
 #include <optional>
 
+#include "api/cufft/version11.h"
 #include "api/maths.h"
-#include "math/fourier.h"
+#include "math/fourier_callback.h"
 
 namespace rewarp::api {
 namespace {
@@ -28,7 +27,30 @@ struct Transforms {
 struct Plan : Session {
   static constexpr const char* kNoun = "plan";
 
+  void make(const Transforms& wanted) {
+    if (transforms) fail(Status::InvalidHandle, "the plan has been made already");
+    for (std::optional<math::Callback>* callback : {&load, &store}) {
+      if (!*callback) continue;
+      const Type side = (callback == &load ? wanted.apart.input : wanted.apart.output).type;
+      require((*callback)->element == side, "a callback for the transform's type of element");
+      // cuFFT's major version is one less than CUDA's.
+      math::link(**callback, majorVersion() + 1);
+    }
+    transforms = wanted;
+  }
+
+  const Transforms& made() const {
+    if (!transforms) fail(Status::InvalidHandle, "the plan has not been made");
+    return *transforms;
+  }
+
+  std::optional<math::Callback>& callbackOf(cufftXtCallbackType type) {
+    if (static_cast<unsigned>(type) >= CUFFT_CB_UNDEFINED) fail(kInvalidType, "the type of callback is unknown");
+    return type >= CUFFT_CB_ST_COMPLEX ? store : load;
+  }
+
   std::optional<Transforms> transforms;
+  std::optional<math::Callback> load, store;
 };
 
 /// A plan's handle is an int, so it counts from the first handle that the library gave.
@@ -53,7 +75,7 @@ template <class Integer>
 math::Signal signalOf(const Side<Integer>& side, std::span<const Integer> sizes, bool halved, bool padded) {
   math::Signal signal{.type = side.type, .halved = halved};
   int64_t stride = side.embedding ? side.stride : 1;
-  if (stride < 1 || (side.embedding && side.distance < 0)) fail(kInvalidSize, "a stride is not positive");
+  require(stride >= 1 && (!side.embedding || side.distance >= 0), "positive strides");
   for (size_t d = sizes.size(), place = 2; d-- > 0; --place) {
     const int64_t half = sizes[d] / 2 + 1, used = place == 2 && halved ? half : sizes[d];
     // PyTorch gives an embedding of 1 where the dimension before it has one element.
@@ -67,13 +89,15 @@ math::Signal signalOf(const Side<Integer>& side, std::span<const Integer> sizes,
 
 template <class Integer>
 Transforms describe(int rank, const Integer* n, Side<Integer> in, Side<Integer> out, int64_t batches) {
-  if (rank < 1 || rank > 3 || batches < 1) fail(kInvalidSize, "expected 1 to 3 dimensions and a positive batch");
+  require(rank >= 1 && rank <= 3, "1 to 3 dimensions");
+  if (batches < 1) fail(kInvalidSize, "expected a positive batch");
   const std::span<const Integer> sizes = arrayOf(n, rank);
   if (*std::min_element(sizes.begin(), sizes.end()) < 1) fail(kInvalidSize, "expected positive sizes");
   const bool fromReal = !isComplex(in.type), toReal = !isComplex(out.type);
   if (realOf(in.type) != realOf(out.type) || (fromReal && toReal)) fail(kInvalidType, "the types do not go together");
   // Unless both embeddings are given, all of the advanced layout is ignored.
   if (in.embedding == nullptr || out.embedding == nullptr) in.embedding = out.embedding = nullptr;
+  require(!in.embedding || batches == 1 || (in.distance != 0 && out.distance != 0), "signals that are apart");
   math::Fourier work{.batches = batches, .inverse = toReal};
   std::copy(sizes.begin(), sizes.end(), work.sizes + 3 - rank);
   math::checkSize(work);
@@ -120,7 +144,7 @@ struct Planner<kForm> {
   }
 
   static void make(Plan& plan, Arguments... arguments, size_t* bytes) {
-    plan.transforms = kForm(arguments...);
+    plan.make(kForm(arguments...));
     storeIfWanted(bytes, 0);
   }
 
@@ -135,10 +159,11 @@ struct Planner<kForm> {
 template <bool kKeep>
 void planWithTypes(Plan& plan, int rank, long long* n, long long* inEmbedding, int64_t inStride, int64_t inDistance,
                    cudaDataType inType, long long* outEmbedding, int64_t outStride, int64_t outDistance,
-                   cudaDataType outType, int64_t batches, size_t* bytes, cudaDataType) {
+                   cudaDataType outType, int64_t batches, size_t* bytes, cudaDataType executionType) {
+  if (realOf(typeOf(executionType)) != realOf(typeOf(inType))) fail(kInvalidType, "the precisions differ");
   const Transforms transforms = describe<long long>(rank, n, {typeOf(inType), inEmbedding, inStride, inDistance},
                                                     {typeOf(outType), outEmbedding, outStride, outDistance}, batches);
-  if (kKeep) plan.transforms = transforms;
+  if (kKeep) plan.make(transforms);
   storeIfWanted(bytes, 0);
 }
 
@@ -182,9 +207,13 @@ void cufftCreate(cufftHandle& handle) {
 
 constexpr auto cufftDestroy = destroy<Plan>;
 void cufftSetStream(Plan& plan, cudaStream_t stream) { plan.stream = stream; }
-void cufftGetSize(Plan&, size_t& bytes) { bytes = 0; }
 void cufftSetWorkArea(Plan&, void*) {}
 void cufftSetAutoAllocation(Plan&, int) {}
+
+void cufftGetSize(Plan& plan, size_t& bytes) {
+  plan.made();
+  bytes = 0;
+}
 
 constexpr auto cufftPlan1d = Planner<line>::create;
 constexpr auto cufftMakePlan1d = Planner<line>::make;
@@ -207,17 +236,46 @@ constexpr auto cufftGetSizeMany64 = Planner<many<long long>>::size;
 constexpr auto cufftXtMakePlanMany = planWithTypes<true>;
 constexpr auto cufftXtGetSizeMany = planWithTypes<false>;
 
+void cufftXtSetJITCallback(Plan& plan, const char* name, const void* code, size_t bytes, cufftXtCallbackType type,
+                           void** callerInfo) {
+  // In the order of the types of callback. A function that is given no name has a standard one.
+  constexpr std::pair<Type, const char*> kElements[] = {
+      {Type::C32, "Complex"}, {Type::C64, "DoubleComplex"}, {Type::F32, "Real"}, {Type::F64, "DoubleReal"}};
+  if (plan.transforms) fail(Status::InvalidHandle, "callbacks must be set before the plan is made");
+  std::optional<math::Callback>& callback = plan.callbackOf(type);
+  require(code != nullptr && bytes > 0, "code, not null");
+  const auto [element, word] = kElements[type % std::size(kElements)];
+  const bool stores = &callback == &plan.store;
+  callback = {
+      .name = name != nullptr && *name != 0 ? name : format("cufftJITCallback{}{}", stores ? "Store" : "Load", word),
+      .code = std::string(static_cast<const char*>(code), bytes),
+      .element = element,
+      .stores = stores,
+      .callerInfo = callerInfo != nullptr ? *callerInfo : nullptr};
+}
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier): the headers of CUDA 12 call it so.
+constexpr auto __cufftXtSetJITCallback_12_7 = cufftXtSetJITCallback;
+
+void cufftXtSetCallbackSharedSize(Plan& plan, cufftXtCallbackType type, size_t bytes) {
+  constexpr size_t kMostBytes = 16 << 10;
+  std::optional<math::Callback>& callback = plan.callbackOf(type);
+  if (!callback) fail(Status::InvalidHandle, "the plan has no such callback");
+  if (bytes > kMostBytes) fail(Status::OutOfMemory, "a callback can have {} bytes of shared memory", kMostBytes);
+  callback->sharedBytes = bytes;
+}
+
 void cufftXtExec(Plan& plan, void* input, void* output, int direction) {
-  if (!plan.transforms) fail(Status::InvalidHandle, "the plan has not been made");
+  const Transforms& transforms = plan.made();
   require(input != nullptr && output != nullptr, "data, not null");
-  math::Fourier work = input == output ? plan.transforms->inPlace : plan.transforms->apart;
+  math::Fourier work = input == output ? transforms.inPlace : transforms.apart;
   if (isComplex(work.input.type) && isComplex(work.output.type)) {
     require(direction == CUFFT_FORWARD || direction == CUFFT_INVERSE, "a known direction");
     work.inverse = direction == CUFFT_INVERSE;
   }
   work.input.data = input;
   work.output.data = output;
-  math::transform(plan.stream, work);
+  math::transform(plan.stream, work, plan.load, plan.store);
 }
 
 template <cufftType kType, class... Direction>

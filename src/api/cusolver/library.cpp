@@ -30,7 +30,7 @@ int codeOf(Status status) {
   }
 }
 
-void admit() { math::checkHostWork(); }
+void admit() {}
 
 void cusolverGetVersion(int& number) { number = version().major * 1000 + version().minor * 100 + version().patch; }
 void cusolverGetProperty(libraryPropertyType type, int& value) { value = version().property(type); }
@@ -41,21 +41,24 @@ constexpr auto cusolverDnCreateParams = create<Parameters, cusolverDnParams_t>;
 constexpr auto cusolverDnDestroyParams = destroyIfAny<Parameters>;
 void cusolverDnSetStream(Session& session, cudaStream_t stream) { session.stream = stream; }
 void cusolverDnGetStream(Session& session, cudaStream_t& stream) { stream = session.stream; }
-void cusolverDnSetDeterministicMode(Solver& solver, cusolverDeterministicMode_t mode) { solver.determinism = mode; }
 void cusolverDnGetDeterministicMode(Solver& solver, cusolverDeterministicMode_t& mode) { mode = solver.determinism; }
 
-constexpr auto cusolverDnTgetrf_bufferSize = Workspace<Number, Number, Address, Number>::elements<>;
-constexpr auto cusolverDnXgetrf_bufferSize =
-    Workspace<Address, Number, Number, Number, Address, Number, Number>::bytes<>;
+/// Results are the same from run to run in either mode.
+void cusolverDnSetDeterministicMode(Solver& solver, cusolverDeterministicMode_t mode) {
+  require(mode == CUSOLVER_DETERMINISTIC_RESULTS || mode == CUSOLVER_ALLOW_NON_DETERMINISTIC_RESULTS, "a known mode");
+  solver.determinism = mode;
+}
 
-void cusolverDnTgetrf(Type type, Session& session, int m, int n, void* a, int lda, void*, int* pivots, int* info) {
+void cusolverDnTgetrf(Type type, Session& session, int m, int n, void* a, int lda, void* /*work*/, int* pivots,
+                      int* info) {
   math::factorLu(session.stream, regionOf(a, type, m, n, lda), arrayRegion(pivots, Type::I32, std::min(m, n)), info);
 }
 
-void cusolverDnXgetrf(Session& session, Address, int64_t m, int64_t n, cudaDataType type, void* a, int64_t lda,
-                      int64_t* pivots, cudaDataType, void*, size_t, void*, size_t, int* info) {
-  math::factorLu(session.stream, regionOf(a, typeOf(type), m, n, lda), arrayRegion(pivots, Type::I64, std::min(m, n)),
-                 info);
+void cusolverDnXgetrf(Session& session, const void* /*parameters*/, int64_t m, int64_t n, cudaDataType type, void* a,
+                      int64_t lda, int64_t* pivots, cudaDataType computeType, void* /*deviceWork*/,
+                      size_t /*deviceBytes*/, void* /*hostWork*/, size_t /*hostBytes*/, int* info) {
+  math::factorLu(session.stream, regionOf(a, sameType(type, {computeType}), m, n, lda),
+                 arrayRegion(pivots, Type::I64, std::min(m, n)), info);
 }
 
 void cusolverDnTgetrs(Type type, Session& session, int operation, int n, int count, const void* a, int lda,
@@ -64,26 +67,23 @@ void cusolverDnTgetrs(Type type, Session& session, int operation, int n, int cou
                 arrayRegion(pivots, Type::I32, n), regionOf(b, type, n, count, ldb), info);
 }
 
-void cusolverDnXgetrs(Session& session, Address, int operation, int64_t n, int64_t count, cudaDataType typeA,
-                      const void* a, int64_t lda, const int64_t* pivots, cudaDataType typeB, void* b, int64_t ldb,
-                      int* info) {
+void cusolverDnXgetrs(Session& session, const void* /*parameters*/, int operation, int64_t n, int64_t count,
+                      cudaDataType typeA, const void* a, int64_t lda, const int64_t* pivots, cudaDataType typeB,
+                      void* b, int64_t ldb, int* info) {
   const Type type = sameType(typeA, {typeB});
   math::solveLu(session.stream, operationLetter(operation), squareOf(a, type, n, lda),
                 arrayRegion(pivots, Type::I64, n), regionOf(b, type, n, count, ldb), info);
 }
 
-constexpr auto cusolverDnTpotrf_bufferSize = cusolverDnTgetrf_bufferSize;
-constexpr auto cusolverDnTpotri_bufferSize = cusolverDnTgetrf_bufferSize;
-constexpr auto cusolverDnXpotrf_bufferSize = cusolverDnXgetrf_bufferSize;
-
-void cusolverDnTpotrf(Type type, Session& session, int fillMode, int64_t n, void* a, int64_t lda, void*, int,
-                      int* info) {
+void cusolverDnTpotrf(Type type, Session& session, int fillMode, int64_t n, void* a, int64_t lda, void* /*work*/,
+                      int /*workSize*/, int* info) {
   math::factorCholesky(session.stream, triangleLetter(fillMode), squareOf(a, type, n, lda), info);
 }
 
-void cusolverDnXpotrf(Session& session, Address, int fillMode, int64_t n, cudaDataType type, void* a, int64_t lda,
-                      cudaDataType, void*, size_t, void*, size_t, int* info) {
-  cusolverDnTpotrf(typeOf(type), session, fillMode, n, a, lda, nullptr, 0, info);
+void cusolverDnXpotrf(Session& session, const void* /*parameters*/, int fillMode, int64_t n, cudaDataType type, void* a,
+                      int64_t lda, cudaDataType computeType, void* /*deviceWork*/, size_t /*deviceBytes*/,
+                      void* /*hostWork*/, size_t /*hostBytes*/, int* info) {
+  cusolverDnTpotrf(sameType(type, {computeType}), session, fillMode, n, a, lda, /*work*/ nullptr, /*workSize*/ 0, info);
 }
 
 void cusolverDnTpotrfBatched(Type type, Session& session, int fillMode, int n, const void* a, int lda, int* info,
@@ -97,8 +97,9 @@ void cusolverDnTpotrs(Type type, Session& session, int fillMode, int64_t n, int6
                       regionOf(b, type, n, count, ldb), info);
 }
 
-void cusolverDnXpotrs(Session& session, Address, int fillMode, int64_t n, int64_t count, cudaDataType typeA,
-                      const void* a, int64_t lda, cudaDataType typeB, void* b, int64_t ldb, int* info) {
+void cusolverDnXpotrs(Session& session, const void* /*parameters*/, int fillMode, int64_t n, int64_t count,
+                      cudaDataType typeA, const void* a, int64_t lda, cudaDataType typeB, void* b, int64_t ldb,
+                      int* info) {
   cusolverDnTpotrs(sameType(typeA, {typeB}), session, fillMode, n, count, a, lda, b, ldb, info);
 }
 
@@ -108,64 +109,53 @@ void cusolverDnTpotrsBatched(Type type, Session& session, int fillMode, int n, i
                       indirect(regionOf(b, type, n, count, ldb), batches), info);
 }
 
-void cusolverDnTpotri(Type type, Session& session, int fillMode, int n, void* a, int lda, void*, int, int* info) {
+void cusolverDnTpotri(Type type, Session& session, int fillMode, int n, void* a, int lda, void* /*work*/,
+                      int /*workSize*/, int* info) {
   math::invertCholesky(session.stream, triangleLetter(fillMode), squareOf(a, type, n, lda), info);
 }
 
-constexpr auto cusolverDnXtrtri_bufferSize = Workspace<Number, Number, Number, Number, Address, Number>::bytes<>;
-
 void cusolverDnXtrtri(Session& session, int fillMode, int diagonal, int64_t n, cudaDataType type, void* a, int64_t lda,
-                      void*, size_t, void*, size_t, int* info) {
+                      void* /*deviceWork*/, size_t /*deviceBytes*/, void* /*hostWork*/, size_t /*hostBytes*/,
+                      int* info) {
   math::invertTriangle(session.stream, triangleLetter(fillMode), isUnit(diagonal), squareOf(a, typeOf(type), n, lda),
                        info);
 }
 
-constexpr auto cusolverDnTsytrf_bufferSize = Workspace<Number, Address, Number>::elements<>;
-constexpr auto cusolverDnXsytrs_bufferSize =
-    Workspace<Number, Number, Number, Number, Address, Number, Address, Number, Address, Number>::bytes<>;
-
-void cusolverDnTsytrf(Type type, Session& session, int fillMode, int n, void* a, int lda, int* pivots, void*, int,
-                      int* info) {
-  if (pivots == nullptr && n > 0) fail(Status::NotSupported, "LDL without pivoting is not supported");
+void cusolverDnTsytrf(Type type, Session& session, int fillMode, int n, void* a, int lda, int* pivots, void* /*work*/,
+                      int /*workSize*/, int* info) {
   math::factorLdl(session.stream, triangleLetter(fillMode), squareOf(a, type, n, lda),
                   arrayRegion(pivots, Type::I32, n), info);
 }
 
 void cusolverDnXsytrs(Session& session, int fillMode, int64_t n, int64_t count, cudaDataType typeA, const void* a,
-                      int64_t lda, const int64_t* pivots, cudaDataType typeB, void* b, int64_t ldb, void*, size_t,
-                      void*, size_t, int* info) {
+                      int64_t lda, const int64_t* pivots, cudaDataType typeB, void* b, int64_t ldb,
+                      void* /*deviceWork*/, size_t /*deviceBytes*/, void* /*hostWork*/, size_t /*hostBytes*/,
+                      int* info) {
   const Type type = sameType(typeA, {typeB});
   math::solveLdl(session.stream, triangleLetter(fillMode), squareOf(a, type, n, lda), arrayRegion(pivots, Type::I64, n),
                  regionOf(b, type, n, count, ldb), info);
 }
 
-constexpr auto cusolverDnTgeqrf_bufferSize = cusolverDnTgetrf_bufferSize;
-constexpr auto cusolverDnXgeqrf_bufferSize =
-    Workspace<Address, Number, Number, Number, Address, Number, Number, Address, Number>::bytes<>;
-constexpr auto cusolverDnTorgqr_bufferSize = Workspace<Number, Number, Number, Address, Number, Address>::elements<>;
-constexpr auto cusolverDnTungqr_bufferSize = cusolverDnTorgqr_bufferSize;
-constexpr auto cusolverDnTormqr_bufferSize =
-    Workspace<Number, Number, Number, Number, Number, Address, Number, Address, Address, Number>::elements<>;
-constexpr auto cusolverDnTunmqr_bufferSize = cusolverDnTormqr_bufferSize;
-
-void cusolverDnTgeqrf(Type type, Session& session, int64_t m, int64_t n, void* a, int64_t lda, void* tau, void*, int,
-                      int* info) {
+void cusolverDnTgeqrf(Type type, Session& session, int64_t m, int64_t n, void* a, int64_t lda, void* tau,
+                      void* /*work*/, int /*workSize*/, int* info) {
   math::factorQr(session.stream, regionOf(a, type, m, n, lda), arrayRegion(tau, type, std::min(m, n)), info);
 }
 
-void cusolverDnXgeqrf(Session& session, Address, int64_t m, int64_t n, cudaDataType typeA, void* a, int64_t lda,
-                      cudaDataType typeTau, void* tau, cudaDataType, void*, size_t, void*, size_t, int* info) {
-  cusolverDnTgeqrf(sameType(typeA, {typeTau}), session, m, n, a, lda, tau, nullptr, 0, info);
+void cusolverDnXgeqrf(Session& session, const void* /*parameters*/, int64_t m, int64_t n, cudaDataType typeA, void* a,
+                      int64_t lda, cudaDataType typeTau, void* tau, cudaDataType computeType, void* /*deviceWork*/,
+                      size_t /*deviceBytes*/, void* /*hostWork*/, size_t /*hostBytes*/, int* info) {
+  cusolverDnTgeqrf(sameType(typeA, {typeTau, computeType}), session, m, n, a, lda, tau, /*work*/ nullptr,
+                   /*workSize*/ 0, info);
 }
 
-void cusolverDnTorgqr(Type type, Session& session, int m, int n, int k, void* a, int lda, const void* tau, void*, int,
-                      int* info) {
+void cusolverDnTorgqr(Type type, Session& session, int m, int n, int k, void* a, int lda, const void* tau,
+                      void* /*work*/, int /*workSize*/, int* info) {
   require(k <= n && n <= m, "no more reflectors than columns, and no more columns than rows");
   math::formQ(session.stream, regionOf(a, type, m, n, lda), arrayRegion(tau, type, k), info);
 }
 
 void cusolverDnTormqr(Type type, Session& session, int side, int operation, int m, int n, int k, const void* a, int lda,
-                      const void* tau, void* c, int ldc, void*, int, int* info) {
+                      const void* tau, void* c, int ldc, void* /*work*/, int /*workSize*/, int* info) {
   const int order = sideLetter(side) == 'L' ? m : n;
   const char letter = operationLetter(operation);
   require(k <= order && (letter != 'T' || !isComplex(type)),

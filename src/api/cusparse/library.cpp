@@ -76,7 +76,7 @@ int codeOf(Status status) {
   }
 }
 
-void admit() { math::checkHostWork(); }
+void admit() {}
 
 const char* cusparseGetErrorName(int status) {
   constexpr const char* kNames[] = {"CUSPARSE_STATUS_SUCCESS",

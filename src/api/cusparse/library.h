@@ -55,9 +55,6 @@ View applied(int operation, View view) {
 }
 
 /// Waits for work on the host whose result the caller needs now.
-inline void await(Session& session) {
-  math::synchronize(session.stream);
-  math::checkHostWork();
-}
+inline void await(Session& session) { math::synchronize(session.stream); }
 
 }  // namespace rewarp::api

@@ -14,6 +14,8 @@ struct Span {
 
 /// The driver's export table of this name holds its size, then `CUresult check(const Span*)`, which a host function
 /// calls on the CPU device. Unless all the memory is there, its stream fails with an illegal address, as does the call.
+/// Next is `CUresult fail(int isOutOfMemory, const char* message)`, by which a host function on any device makes the
+/// next synchronisation fail.
 inline constexpr char kHostWorkTable[] = "Rewarp hosts v1.";
 
 }  // namespace rewarp::device

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "driver/runtime/host_failure.h"
 #include "driver/runtime/identity.h"
 #include "driver/runtime/memory.h"
 #include "driver/runtime/pool.h"
@@ -170,6 +171,7 @@ void Context::finishSynchronization() {
   }
   trimPools(device_);
   check();
+  reportHostFailure(*this);
 }
 
 std::shared_ptr<device::Queue> Context::ownQueue() {

@@ -2,6 +2,7 @@
 
 #include "driver/runtime/capture.h"
 #include "driver/runtime/current.h"
+#include "driver/runtime/host_failure.h"
 
 namespace rewarp::runtime {
 namespace {
@@ -164,7 +165,8 @@ void Stream::close() {
 }
 
 void run(Stream& stream, const HostOperation& call) {
-  stream.call([call](Status failure) {
+  stream.call([call, &context = stream.context()](Status failure) {
+    const HostFunctionScope scope(context);
     if (failure == Status::Ok) call.function(call.data);
   });
 }

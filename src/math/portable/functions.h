@@ -69,4 +69,10 @@ REWARP_INLINE R gelu(R x) {
   return x * sigmoid(R(1.5957691216057308) * (x + R(0.044715) * x * x * x));
 }
 
+template <class R>
+REWARP_INLINE R geluSlope(R x) {
+  const R gate = sigmoid(R(1.5957691216057308) * (x + R(0.044715) * x * x * x));
+  return gate + x * gate * (1 - gate) * R(1.5957691216057308) * (1 + R(3 * 0.044715) * x * x);
+}
+
 }  // namespace rewarp::math

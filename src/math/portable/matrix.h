@@ -24,6 +24,9 @@ struct Matrix {
   REWARP_INLINE bool isPlain() const { return below == kUnbounded && above == kUnbounded; }
   REWARP_INLINE bool stores(int64_t i, int64_t j) const { return i - j <= below && j - i <= above; }
 
+  /// Whether only a limited number of diagonals can be other than zero.
+  REWARP_INLINE bool hasBand() const { return below != kUnbounded && above != kUnbounded; }
+
   REWARP_INLINE void* base(int64_t batch) const {
     // Were both cases loads of a pointer, clang would choose between their addresses. Taking the address of a kernel's
     // parameter makes every thread copy them all.
@@ -95,7 +98,10 @@ struct Product {
   REWARP_INLINE void finish(int64_t batch, int64_t i, int64_t j, T sum) const {
     if (!d.stores(i, j)) return;
     const T first = alpha.get<T>(batch, i), second = beta.get<T>(batch, i);
-    T value = first == T{} || k == 0 ? T{} : first * sum;
+    const bool addsNothing = first == T{} || k == 0;
+    // BLAS returns at once then, which leaves the imaginary parts of the diagonal alone.
+    if (addsNothing && second == make<T>(1) && d.structure == Structure::Hermitian) return;
+    T value = addsNothing ? T{} : first * sum;
     if (second != T{}) value = value + second * c.get<T>(batch, i, j);
     if (bias.data) value = value + bias.get<T>(batch, i, j);
     d.set(batch, i, j, activate(batch, i, j, value));
@@ -125,7 +131,7 @@ struct Substitution {
 /// Work on each element of m by n matrices.
 struct Combination {
   enum class Kind : uint8_t {
-    Copy,            ///< c = a, for the elements that c stores
+    Copy,            ///< c = a, for the elements that c stores. Between equal types, it and Swap keep every bit.
     Scale,           ///< c = alpha a
     Sum,             ///< c = alpha a + beta b, where a factor of zero keeps its matrix from being read
     Multiply,        ///< c = a b
@@ -139,6 +145,7 @@ struct Combination {
   Matrix a, b, c;
   Scalar alpha{1}, beta;
   Scalar rotation[5];
+  bool casts = false;  ///< An integer result is truncated and wraps, where it would be rounded and saturate.
 };
 
 /// One number from the first column of x, and of y.
@@ -154,10 +161,17 @@ struct Reduction {
   Kind kind = Kind::Dot;
   int64_t n = 0;
   Matrix x, y;
+  int64_t rows = 0;  ///< If not zero, the n elements of x are those of several columns of this length.
   void* result = nullptr;
   Type resultType = Type::F32;
   Partial* partials = nullptr;
   int32_t partialCount = 0;
+};
+
+struct CholeskyCheck {
+  Matrix factor;
+  int64_t n = 0, batches = 1;
+  int32_t* info = nullptr;
 };
 
 /// Runs of bytes that move between the device and the host's staging memory.

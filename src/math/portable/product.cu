@@ -32,6 +32,22 @@ REWARP_INLINE void sliced(const Sliced<Product>& work) {
   multiplyBySlices<T>(AnyOperands<T>{work.problem}, work.slicing);
 }
 
+/// A thread adds up one element, from the band of `a` alone.
+template <class T>
+REWARP_INLINE void banded(const Product& product) {
+  const int64_t i = item() % product.m, j = item() / product.m % product.n, batch = item() / product.m / product.n;
+  if (batch >= product.batches) return;
+  const Matrix& a = product.a;
+  const bool mirrored = a.structure >= Structure::Symmetric;
+  const int64_t before = mirrored ? a.below + a.above : a.below, after = mirrored ? before : a.above;
+  T sum{};
+#pragma nounroll
+  for (int64_t k = i > before ? i - before : 0; k < product.k && k - i <= after; ++k) {
+    sum = multiplyAdd(a.get<T>(batch, i, k), product.b.get<T>(batch, k, j), sum);
+  }
+  product.finish(batch, i, j, sum);
+}
+
 constexpr int kSize = 128, kDepth = 8;
 constexpr int kPitch = kSize + 4;  // Keeps stores along the depth in different banks.
 constexpr int kPanel = kPitch * kDepth, kHalf = kSize * kSize / 2;
@@ -144,6 +160,7 @@ REWARP_INLINE void plain(const Product& product) {
 
 }  // namespace
 
+KERNELS(banded, Product)
 KERNELS(tiled, Product)
 KERNELS(sliced, Sliced<Product>)
 KERNEL tiled_i32(const Product product) { tiled<int32_t>(product); }

@@ -14,30 +14,67 @@ REWARP_INLINE void rotateModified(const Combination& work, T& a, T& b) {
   b = (flag == 1 ? -one : work.rotation[2].get<T>()) * x + (flag == 0 ? one : work.rotation[4].get<T>()) * b;
 }
 
+/// The element that this thread has, if any.
+struct Place {
+  int64_t i = item(), j = 0, batch = 0;
+
+  REWARP_INLINE bool find(const Combination& work) {
+    if (i >= work.m * work.n * work.batches) return false;
+    if (work.n * work.batches > 1) {
+      j = i / work.m % work.n;
+      batch = i / work.m / work.n;
+      i %= work.m;
+    }
+    return work.c.stores(i, j);
+  }
+
+  template <class Bits>
+  REWARP_INLINE Bits& in(const Matrix& matrix) const {
+    return static_cast<Bits*>(matrix.base(batch))[matrix.index(batch, i, j)];
+  }
+};
+
+/// Copies or swaps with no arithmetic, which would change NaNs.
+template <class Bits>
+REWARP_INLINE void move(const Combination& work) {
+  Place place;
+  if (!place.find(work)) return;
+  const Bits a = place.in<Bits>(work.a);
+  if (work.kind == Combination::Kind::Copy) {
+    place.in<Bits>(work.c) = a;
+    return;
+  }
+  place.in<Bits>(work.a) = place.in<Bits>(work.b);
+  place.in<Bits>(work.b) = a;
+}
+
 template <class T>
 REWARP_INLINE void combine(const Combination& work) {
   using Kind = Combination::Kind;
-  int64_t i = item(), j = 0, batch = 0;
-  if (i >= work.m * work.n * work.batches) return;
-  if (work.n * work.batches > 1) {
-    j = i / work.m % work.n;
-    batch = i / work.m / work.n;
-    i %= work.m;
-  }
-  if (!work.c.stores(i, j)) return;
+  Place place;
+  if (!place.find(work)) return;
+  const auto [i, j, batch] = place;
   const T alpha = work.alpha.get<T>(), beta = work.beta.get<T>();
   const bool sum = work.kind == Kind::Sum;
   T a = sum && alpha == T{} ? T{} : work.a.get<T>(batch, i, j);
   T b = work.kind < Kind::Sum || (sum && beta == T{}) ? T{} : work.b.get<T>(batch, i, j);
   const T x = a;
   switch (work.kind) {
-    case Kind::Copy: break;
+    case Kind::Copy:
+    case Kind::Swap: break;
     case Kind::Scale: a = alpha * a; break;
-    case Kind::Sum: a = multiplyAdd(alpha, a, beta == make<T>(1) ? b : beta * b); break;
+    case Kind::Sum:
+      // A term whose factor is zero on the host is not even added, which keeps the sign of a zero as NVIDIA's do.
+      b = beta == make<T>(1) ? b : beta * b;
+      a = work.alpha.isZero() ? b : work.beta.isZero() ? alpha * a : multiplyAdd(alpha, a, b);
+      break;
     case Kind::Multiply: a = a * b; break;
-    case Kind::Swap: a = b, b = x; break;
     case Kind::Rotate: a = alpha * x + beta * b, b = alpha * b - conjugate(beta) * x; break;
     case Kind::RotateModified: rotateModified(work, a, b); break;
+  }
+  if (work.casts) {
+    const int32_t whole = saturate<int32_t, double>(__builtin_trunc(realPart(a)), INT32_MIN, INT32_MAX);
+    a = make<T>(work.c.type == Type::I8 ? static_cast<int8_t>(whole) : whole);
   }
   if (work.kind < Kind::Swap) return work.c.set(batch, i, j, a);
   work.a.set(batch, i, j, a);
@@ -89,7 +126,8 @@ REWARP_INLINE double normOf(const Partial& sums) {
 }
 
 REWARP_INLINE Partial partialOf(const Reduction& work, int64_t i) {
-  const Wide x = work.x.get<Wide>(0, i, 0);
+  const int64_t column = work.rows != 0 ? i / work.rows : 0;
+  const Wide x = work.x.get<Wide>(0, i - column * work.rows, column);
   Partial partial{};
   if (work.kind == Reduction::Kind::Dot) {
     const Wide y = work.y.get<Wide>(0, i, 0), product = isComplex(work.x.type) ? x * y : Wide{x.re * y.re, 0};
@@ -101,6 +139,8 @@ REWARP_INLINE Partial partialOf(const Reduction& work, int64_t i) {
     return partial;
   }
   const double size = magnitude(x.re) + magnitude(x.im);
+  // Any number is chosen before a NaN.
+  if (__builtin_isnan(size) && work.kind != Reduction::Kind::AbsoluteSum) return {{-__builtin_inf(), 0, 0}, i + 1};
   return {{work.kind == Reduction::Kind::IndexOfSmallest ? -size : size, 0, 0}, i + 1};
 }
 
@@ -116,6 +156,11 @@ REWARP_INLINE Partial merge(Reduction::Kind kind, Partial a, Partial b) {
 }  // namespace
 
 KERNELS(combine, Combination)
+KERNEL move_1(const Combination work) { move<uint8_t>(work); }
+KERNEL move_2(const Combination work) { move<uint16_t>(work); }
+KERNEL move_4(const Combination work) { move<uint32_t>(work); }
+KERNEL move_8(const Combination work) { move<Complex<uint32_t>>(work); }
+KERNEL move_16(const Combination work) { move<Complex<uint64_t>>(work); }
 KERNELS(substitute, Substitution)
 
 /// A grid of several blocks writes the partials. A grid of one writes the result, from the partials if there are any.
@@ -137,6 +182,16 @@ KERNEL reduce(const Reduction work) {
   } else {
     const bool norm = work.kind == Reduction::Kind::Norm;
     store(work.result, work.resultType, 0, norm ? Wide{normOf(total), 0} : Wide{total.values[0], total.values[1]});
+  }
+}
+
+/// A thread has one Cholesky factor. The first NaN on its diagonal counts as a failure.
+KERNEL find_nan(const CholeskyCheck work) {
+  if (item() >= work.batches) return;
+  int32_t& info = work.info[item()];
+#pragma nounroll
+  for (int64_t i = (info == 0 ? work.n : info) - 1; i >= 0; --i) {
+    if (__builtin_isnan(work.factor.get<Wide>(item(), i, i).re)) info = i + 1;
   }
 }
 

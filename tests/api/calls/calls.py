@@ -11,6 +11,7 @@ sys.dont_write_bytecode = True
 # Threads would not survive the fork of a worker, and the cases are too small to gain from them.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import numpy as np  # noqa: E402
 from oracle.case import FAMILIES  # noqa: E402
 from oracle.coverage import coverage  # noqa: E402
 from oracle.interface import ROOT  # noqa: E402
@@ -55,6 +56,7 @@ def parse_arguments():
 
 
 def main():
+    np.seterr(all="ignore")
     options = parse_arguments()
     if options.command == "coverage":
         return coverage(options)

@@ -189,7 +189,7 @@ class Case(Draws):
         status = interface().function(name)(*converted)
         if observed:
             kind = Status if returns_status(name) else Value
-            self._observe(name, kind(plain(status)))
+            self._observe(name, kind("nothing" if status is None else plain(status)))
         return status, [(result.value or 0) if hasattr(result, "value") else result for result in results]
 
     def _attempt(self, name, *arguments, observed):

@@ -19,6 +19,7 @@ LIBRARIES = {
     "cublaslt": ("cuBLASLt", ""),
     "cudnn": ("cuDNN", ""),
     "cufft": ("cuFFT", ""),
+    "cufftw": ("cuFFTW", ""),
     "cusolver": ("cuSOLVER", ""),
     "cusparse": ("cuSPARSE", ""),
     "cuda": ("Driver", r"(?!.*_pt(sz|ds)$)cu(Mem|Pointer|Graph(?!ics)|Array|Mipmapped|UserObject|.*Capture)"),

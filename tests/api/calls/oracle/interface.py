@@ -21,9 +21,11 @@ SONAMES = {
     "cublas": "libcublas.so.13",
     "cudnn": "libcudnn.so.9",
     "cufft": "libcufft.so.12",
+    "fftwf": "libcufftw.so.12",
+    "fftw": "libcufftw.so.12",
     "cu": "libcuda.so.1",
 }
-HEADERS = "cuda.h cublas_v2.h cublasLt.h cudnn.h cufftXt.h cusolverDn.h cusparse.h".split()
+HEADERS = "cuda.h cublas_v2.h cublasLt.h cudnn.h cufftXt.h cufftw.h cusolverDn.h cusparse.h".split()
 # With these, the headers declare every version of a function under the name that is exported.
 DEFINES = ["__CUDA_API_VERSION_INTERNAL", "CUDA_ENABLE_DEPRECATED"]
 SCALARS = {

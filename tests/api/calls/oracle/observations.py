@@ -40,6 +40,7 @@ class Bits:
 
     array: np.ndarray
     initial: np.ndarray
+    nvidia_is_nonfinite = False  # wherever the last answer differed
 
     def answer(self):
         changed = (element_bytes(self.array) != element_bytes(self.initial)).any(axis=1)
@@ -63,6 +64,7 @@ class Bits:
         wrong = np.flatnonzero(self.wrong_elements(expected))
         if wrong.size == 0:
             return None
+        self.nvidia_is_nonfinite = not np.isfinite(decode(expected[wrong])).any()
         ours, theirs, before = (decode(array[wrong[:4]]).tolist() for array in (self.array, expected, self.initial))
         return f"{wrong.size} of {expected.size}, at {wrong[:4].tolist()}: {ours}, NVIDIA's are {theirs}, from {before}"
 

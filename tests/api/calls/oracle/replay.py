@@ -40,6 +40,8 @@ def faults_of(task, outcome, observed, rules, tally):
         facts = outcome.chosen | {"on": where(), "nvidia": str(observed.get(label))}
         if isinstance(observation := outcome.observations.get(label), Value):
             facts["ours"] = str(observation.value)
+        elif observation:
+            facts["nvidia"] = "nonfinite" if observation.nvidia_is_nonfinite else "finite"
         excuses = [rule for rule in rules if rule.excuses(task.family, label, facts)]
         for rule in excuses:
             rule.used = True

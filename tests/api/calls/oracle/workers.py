@@ -8,8 +8,6 @@ import traceback
 from collections import deque
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from .case import FAMILIES, Case, Process
 from .interface import interface
 
@@ -33,7 +31,6 @@ def serve(connection, quiet):
     if quiet:
         for descriptor in (1, 2):
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-    np.seterr(all="ignore")
     process = Process()
     while True:
         for task in connection.recv():
