@@ -48,7 +48,9 @@ Action findWait(Syntax& syntax) {
   if (name == "s_wait_idle") return waitFor(0, 0, 0);
   if (name == "buffer_gl1_inv") return [](Wave& wave) { wave.group->cache.invalidate(); };
   if (isOneOf(name, "global_inv buffer_inv buffer_wbl2")) {
-    const bool acquires = name != "buffer_wbl2" && readCachePolicy(syntax).reachesDevice;
+    // With no operand before it, the modifier sc1 would be taken for one, so it is read from the encoding.
+    const bool hasSc1 = bitField(syntax.word(0), 15, 1) != 0;
+    const bool acquires = name == "buffer_inv" ? hasSc1 : name == "global_inv" && readCachePolicy(syntax).reachesDevice;
     return [=](Wave& wave) {
       if (acquires) wave.group->cache.invalidate();
       wave.waits.issue(Counter::VectorMemory);
