@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cassert>
 #include <csignal>
@@ -120,6 +121,67 @@ __global__ void trapOne() {
 CASE(trap) {
   trapOne<<<4, 64>>>();
   expectSticky(cudaErrorLaunchFailure);
+}
+
+CASE(trap_is_returned_by_a_blocking_launch) {
+  setenv("CUDA_LAUNCH_BLOCKING", "1", 1);
+  trapOne<<<4, 64>>>();
+  EXPECT_EQ(cudaGetLastError(), cudaErrorLaunchFailure);
+}
+
+__global__ void trapWhenTold(volatile int* flag) {
+  while (*flag == 0) continue;
+  if (*flag == 1) __trap();
+}
+
+/// Queues every kind of work behind a kernel that traps if `verdict` is 1. Each piece marks bytes of its own.
+const unsigned char* workAfterVerdict(int verdict) {
+  volatile int* flag = nullptr;
+  unsigned char *marks = nullptr, *sevens = nullptr;
+  CHECK(cudaHostAlloc(&flag, sizeof(int), cudaHostAllocMapped));
+  CHECK(cudaHostAlloc(&marks, 128, cudaHostAllocMapped));
+  CHECK(cudaMalloc(&sevens, 32));
+  CHECK(cudaMemset(sevens, 7, 32));
+  step<<<1, 1>>>(nullptr, 0, 0);
+  finish();
+  *flag = 0;
+  std::fill_n(marks, 128, 0);
+  const cudaStream_t first = newStream(), second = newStream();
+  cudaEvent_t event;
+  CHECK(cudaEventCreate(&event));
+
+  trapWhenTold<<<1, 1, 0, first>>>(flag);
+  step<<<1, 1, 0, first>>>(reinterpret_cast<int*>(marks), 1, 7);
+  CHECK(cudaMemcpyAsync(marks + 16, sevens, 16, cudaMemcpyDeviceToHost, first));
+  CHECK(cudaMemcpy2DAsync(marks + 33, 5, sevens, 4, 3, 2, cudaMemcpyDeviceToHost, first));
+  CHECK(cudaMemset2DAsync(marks + 50, 8, 7, 2, 2, first));
+  CHECK(cudaEventRecord(event, first));
+  CHECK(cudaStreamWaitEvent(second, event));
+  step<<<1, 1, 0, second>>>(reinterpret_cast<int*>(marks + 64), 1, 7);
+  CHECK(cudaMemsetAsync(marks + 72, 7, 8, second));
+  *flag = verdict;
+  EXPECT_EQ(cudaStreamSynchronize(second), verdict == 1 ? cudaErrorLaunchFailure : cudaSuccess);
+  return marks;
+}
+
+CASE(trap_cancels_queued_work) {
+  const unsigned char* marks = workAfterVerdict(1);
+  EXPECT_EQ(std::count(marks, marks + 128, 0), 128);
+}
+
+CASE(trap_not_taken_lets_queued_work_run) {
+  const unsigned char* marks = workAfterVerdict(2);
+  const std::pair<int, int> runs[] = {{0, 1}, {16, 16}, {33, 3}, {38, 3}, {50, 2}, {58, 2}, {64, 1}, {72, 8}};
+  std::vector<unsigned char> expected(128);
+  for (const auto& [start, length] : runs) std::fill_n(&expected[start], length, 7);
+  for (int i = 0; i < 128; ++i) EXPECT_EQ(marks[i], expected[i]);
+}
+
+CASE(trap_cancels_a_copy_to_pageable_memory) {
+  int *device = managed<int>(1), value = 7;
+  trapOne<<<4, 64>>>();
+  EXPECT_EQ(cudaMemcpy(&value, device, sizeof value, cudaMemcpyDeviceToHost), cudaErrorLaunchFailure);
+  EXPECT_EQ(value, 7);
 }
 
 __global__ void assertBelow(int limit) { assert(threadIdx.x < limit); }

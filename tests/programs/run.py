@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -35,6 +36,9 @@ COMPLAINS = {
     "fork_before_and_after_starting": [],
     "sixteen_blocks_need_permission": [],
     "trap": ["kernel trapOne", "of the PTX of"],
+    "trap_is_returned_by_a_blocking_launch": [],
+    "trap_cancels_a_copy_to_pageable_memory": [],
+    "trap_cancels_queued_work": [],
     "trap_ends_threads_that_wait": [],
     "wrong_shapes_are_refused": [],
 }
@@ -46,7 +50,7 @@ class Case:
     command: list
     lines: list | None = None  # Of stdout, in any order. None allows anything.
     complaints: list | None = None  # Parts of stderr. None means that it must be empty.
-    status: int = 0
+    statuses: tuple = (0,)
     cold_copies: int = 0  # This many run at once on an empty cache, then one more on the filled cache.
 
 
@@ -64,7 +68,7 @@ def all_cases(build, scratch):
     for name in output_lines(bench, "--list"):
         yield Case(f"bench/{name}", [bench, "--size", "tiny", "--runs", "1", name])
     yield Case("demo", [build / "examples/edges", scratch / "edges.png", "45"])
-    yield Case("no_ptx", [programs / "no_ptx"], [], ["no_ptx has no PTX", "code=compute_"], status=1)
+    yield Case("no_ptx", [programs / "no_ptx"], [], ["no_ptx has no PTX", "code=compute_"], statuses=(1,))
     yield Case("shared_cache", [build / "examples/vector_add"], ["50000 sums, 0 wrong"], cold_copies=4)
 
 
@@ -76,7 +80,7 @@ def run_once(case, launcher, seconds):
         return f"still running after {seconds} s"
     printed = case.lines is None or sorted(result.stdout.splitlines()) == case.lines
     complained = not result.stderr if case.complaints is None else all(x in result.stderr for x in case.complaints)
-    if result.returncode == case.status and printed and complained:
+    if result.returncode in case.statuses and printed and complained:
         return None
     return f"status {result.returncode}\n{result.stdout[-1000:]}{result.stderr[-1000:]}"
 
@@ -105,7 +109,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         for case in all_cases(options.build, Path(folder)):
             if options.device.startswith(("amd", "sim")) and "/fault_" in case.name:
-                continue  # ROCm ends a process whose kernel touches unmapped memory.
+                # Some versions of HIP end a process whose kernel touches unmapped memory.
+                case.statuses, case.complaints = (0, -signal.SIGABRT), ["rewarp: kernel _Z", "illegal address near 0x"]
             wanted = not options.names or any(part in case.name for part in options.names)
             if not wanted or any(part in case.name for part in options.skip):
                 continue

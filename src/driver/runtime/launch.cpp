@@ -10,6 +10,7 @@
 #include "driver/runtime/services.h"
 #include "driver/runtime/stream.h"
 #include "support/bits.h"
+#include "support/environment.h"
 
 namespace rewarp::runtime {
 namespace {
@@ -108,7 +109,7 @@ void validate(const LaunchOperation& launch) {
   }
 }
 
-void run(Stream& stream, const LaunchOperation& operation) {
+static void start(Stream& stream, const LaunchOperation& operation) {
   if (&operation.function->module().context().device() != &stream.device()) {
     fail(Status::InvalidHandle, "{} is loaded on another device than the stream's",
          operation.function->signature().name);
@@ -125,6 +126,14 @@ void run(Stream& stream, const LaunchOperation& operation) {
   const device::Launch launch = deviceLaunch(operation, shape, *loaded, variables);
   if (loaded->runsInSlices) return runInSlices(stream, shape, *loaded, launch);
   stream.enqueue([&](device::Queue& queue) { queue.launch(*loaded->kernel, launch); });
+}
+
+void run(Stream& stream, const LaunchOperation& operation) {
+  static const bool blocking = environment("CUDA_LAUNCH_BLOCKING") == "1";
+  start(stream, operation);
+  if (!blocking) return;
+  stream.wait();
+  stream.context().finishSynchronization();
 }
 
 void launchAside(device::Queue& queue, Stream& stream, const LaunchOperation& launch, Address children) {

@@ -76,11 +76,25 @@ ir::Expansion Binder::bind(Builder& b, const ir::Inst& inst) const {
   // Only the first trap is reported. The later ones may be its consequences.
   const Value earlier = b.emit(Op::CompareExchange, {onDevice, b.word(0), number}, faultAccess(ir::Scope::Device));
   emitIf(b, b.emitWith(Op::Equal, earlier, 0), [&] {
+    b.emit(Op::Store,
+           {b.emitWith(Op::Add, onDevice, offsetof(FaultWords, launch)), word(b, offsetof(LaunchValues, number))},
+           faultAccess(ir::Scope::Device));
     b.emit(Op::Store, {read(b, Type::B64, offsetof(LaunchValues, faultOnHost)), number},
            faultAccess(ir::Scope::System));
   });
   b.terminate(Op::Exit);
   return std::vector<Value>{};
+}
+
+// The word changes during a launch only to that launch's own number, so the load can be a cached, scalar one.
+void Binder::exitAfterEarlierTrap(Builder& b) const {
+  emitIf(b, b.emitWith(Op::NotEqual, word(b, offsetof(LaunchValues, mayFollowTrap)), 0), [&] {
+    const Value words = read(b, Type::B64, offsetof(LaunchValues, faultOnDevice));
+    const Value launch = b.emitAs(Type::B32, Op::Load, {b.emitWith(Op::Add, words, offsetof(FaultWords, launch))},
+                                  {.readOnly = true, .space = ir::Space::Global});
+    const Value isOther = b.emit(Op::NotEqual, {launch, word(b, offsetof(LaunchValues, number))});
+    emitIf(b, b.emit(Op::And, {b.emitWith(Op::NotEqual, launch, 0), isOther}), [&] { b.terminate(Op::Exit); });
+  });
 }
 
 void Binder::exitAfterFault(Builder& b) const {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <utility>
 
 #include "compiler/codegen/amd/amd.h"
 #include "compiler/codegen/gpu/bind.h"
@@ -158,7 +159,11 @@ static Job generateHere(ir::Kernel& kernel, const Target& target, const Variant&
   prepareForLockStep(kernel, target, variant, binder);
   expand(body, [&](Builder& b, const Inst& inst) { return expandWhatIsMissing(b, inst, target, variant); });
   expand(body, [&](Builder& b, const Inst& inst) { return guardAtomic(b, inst, target, variant, binder); });
-  expand(body, [&](Builder& b, const Inst& inst) { return binder.bind(b, inst); });
+  bool isFirst = true;
+  expand(body, [&](Builder& b, const Inst& inst) {
+    if (std::exchange(isFirst, false)) binder.exitAfterEarlierTrap(b);
+    return binder.bind(b, inst);
+  });
   normalize(body);
   validate(body, "preparing for a GPU");
   const Unit unit{kernel, target, variant, staticSharedBytes};

@@ -32,9 +32,20 @@ struct AddressRange {
 
 inline constexpr size_t kNativeAtomicRanges = 4;
 
+/// What the first trap in a queue leaves behind.
+struct FaultWords {
+  /// For a trap that the queue has inherited from another.
+  static constexpr uint32_t kElsewhere = UINT32_MAX;
+  /// Never zero or kElsewhere.
+  static uint32_t numberFor(uint64_t launches) { return 1 + launches % (kElsewhere - 1); }
+
+  uint32_t trap;    ///< The kernel's `firstTrap` plus the trap's index. Zero for none.
+  uint32_t launch;  ///< The `number` of its launch. Only on the device.
+};
+
 /// The entry takes one argument: the kernel's own parameters, then this, then the addresses of its variables.
 struct LaunchValues {
-  /// A trap stores `firstTrap` plus its index in both words. The host watches one, and spinning threads the other.
+  /// Two FaultWords. The host watches one, and spinning threads and later launches the other.
   uint64_t faultOnHost = 0, faultOnDevice = 0;
   uint64_t spill = 0;  ///< `spillStride` bytes for each block of a slice.
   uint64_t firstBlock = 0;
@@ -42,6 +53,8 @@ struct LaunchValues {
   uint32_t dynamicSharedBytes = 0;
   uint32_t processors = 1;
   uint32_t firstTrap = 1;
+  uint32_t number = 1;
+  uint32_t mayFollowTrap = 0;  ///< If not, the kernel starts without looking.
   uint32_t spillStride = 0;
   /// AMD's only counter that never wraps runs at a fixed, low rate.
   uint32_t cyclesPerTick = 1, nanosecondsPerTick = 1;

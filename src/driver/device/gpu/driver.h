@@ -25,6 +25,7 @@ inline constexpr unsigned kPortableAndMapped = 3, kNonBlockingStream = 1;
   F(registerHost, cuMemHostRegister_v2, hipHostRegister, (void*, size_t, unsigned))                                  \
   F(unregisterHost, cuMemHostUnregister, hipHostUnregister, (void*))                                                 \
   F(deviceAddress, cuMemHostGetDevicePointer_v2, hipHostGetDevicePointer, (Address*, void*, unsigned))               \
+  F(pointerAttribute, cuPointerGetAttribute, hipPointerGetAttribute, (void*, int, Address))                          \
   F(fill8, cuMemsetD8Async, hipMemsetD8Async, (Address, uint8_t, size_t, Handle))                                    \
   F(fill16, cuMemsetD16Async, hipMemsetD16Async, (Address, uint16_t, size_t, Handle))                                \
   F(fill32, cuMemsetD32Async, hipMemsetD32Async, (Address, uint32_t, size_t, Handle))                                \

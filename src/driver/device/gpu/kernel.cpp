@@ -35,7 +35,7 @@ Error TrapTable::explain(uint32_t number) const {
 
 Module::Module(std::shared_ptr<const Driver> driver, const Variant& variant, const std::string& code,
                const std::string& symbol)
-    : driver_(std::move(driver)), variant_(variant) {
+    : driver_(std::move(driver)), variant_(variant), symbol_(symbol) {
   driver_->check(driver_->current().loadModule(&module_, code.c_str()), "load a compiled kernel");
   int status = driver_->findFunction(&function_, module_, symbol.c_str());
   if (status == 0 && variant.dynamicShared) status = driver_->allowAllSharedMemory(function_);

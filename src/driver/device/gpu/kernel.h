@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "compiler/codegen/gpu/generate.h"
+#include "compiler/ir/passes/edit.h"
 #include "driver/device/gpu/driver.h"
 
 namespace rewarp::device::gpu {
@@ -31,10 +32,12 @@ class Module {
 
   const codegen::gpu::Variant& variant() const { return variant_; }
   Handle function() const { return function_; }
+  const std::string& symbol() const { return symbol_; }
 
  private:
   std::shared_ptr<const Driver> driver_;
   codegen::gpu::Variant variant_;
+  std::string symbol_;
   Handle module_ = nullptr, function_ = nullptr;
 };
 
@@ -44,6 +47,7 @@ class GpuKernel : public Kernel {
 
   const ir::Interface& interface() const { return kernel_; }
   uint32_t firstTrap() const { return firstTrap_; }
+  bool canTrap() const { return canTrap_; }
   uint32_t sharedBytes(const Launch& launch) const;
   /// Those of the launch's pointers that may lead to guarded atomics. Absent if the kernel has no such atomic.
   std::optional<std::vector<Address>> atomicPointers(const Launch& launch) const;
@@ -57,6 +61,7 @@ class GpuKernel : public Kernel {
   std::shared_ptr<const Driver> driver_;
   const ir::Kernel kernel_;
   const uint32_t firstTrap_, reservedBytes_;
+  const bool canTrap_ = ir::anyInst(kernel_.body, [](const ir::Inst& inst) { return inst.op == ir::Op::Trap; });
   const std::optional<std::vector<uint32_t>> atomicPointerOffsets_;
   std::optional<bool> gainsFromRows_;
   std::mutex mutex_;

@@ -2,9 +2,11 @@
 
 #include <atomic>
 #include <cstring>
+#include <map>
 #include <set>
 #include <utility>
 
+#include "driver/device/gpu/page_faults.h"
 #include "driver/device/virtual_memory.h"
 #include "support/bits.h"
 
@@ -50,6 +52,10 @@ class GpuEvent : public Event {
     return milliseconds;
   }
 
+  /// The record of its queue, if a kernel before it may have trapped, and that queue's GPU.
+  std::shared_ptr<const FaultRecord> doubt;
+  const Driver* gpu() const { return driver_.get(); }
+
  private:
   std::shared_ptr<const Driver> driver_;
   Handle handle_ = nullptr;
@@ -72,11 +78,11 @@ class GpuQueue : public Queue {
     if (!usable) return;
     driver_.destroyStream(stream_);
     if (spill_ != 0) shared_->memory.release(spill_, spillBytes_, MemoryKind::Device);
-    if (trapNumber() == 0) shared_->giveBack(fault_);
   }
 
   void copy(const Copy& copy) override {
     if (trapNumber() != 0 || copy.bytes == 0 || copy.rows == 0) return;
+    if (inDoubt_ && (shared_->standIns.copy(*this, copy) || turnsOutToHaveTrapped())) return;
     const int code = driver_.current().copy(copy, stream_);
     if (code != kRefused) return driver_.check(code, "copy memory");
     Copy head = copy, tail = copy;
@@ -98,6 +104,7 @@ class GpuQueue : public Queue {
 
   void fill(const Fill& fill) override {
     if (trapNumber() != 0 || fill.count == 0 || fill.rows == 0) return;
+    if (inDoubt_ && (shared_->standIns.fill(*this, fill) || turnsOutToHaveTrapped())) return;
     const size_t bytes = fill.count * fill.elementBytes;
     const bool contiguous = fill.rows == 1 || fill.pitch == bytes;
     fillPieces(fill, contiguous ? fill.count * fill.rows : fill.count);
@@ -113,10 +120,10 @@ class GpuQueue : public Queue {
     auto& own = static_cast<GpuKernel&>(kernel);
     const std::shared_ptr<const Module> module = own.moduleFor(launch);
     const std::lock_guard lock(mutex_);
-    inFlight_.insert(module);
-    ++submitted_;
+    inFlight_.modules.try_emplace(module, ++submitted_);
     driver_.current();
     LaunchValues values = valuesFor(own, launch);
+    if (own.canTrap()) inDoubt_ = true;
     describeMemory(own, launch, values);
     if (!module->variant().sliced) return submit(own, *module, launch, values, launch.grid);
     const uint64_t blocks = launch.grid.count();
@@ -142,12 +149,15 @@ class GpuQueue : public Queue {
   std::shared_ptr<Event> record(bool timed) override {
     auto event = std::make_shared<GpuEvent>(shared_->driver, timed);
     driver_.check(driver_.recordEvent(event->handle(), stream_), "record an event");
+    if (inDoubt_) event->doubt = fault_;
     return event;
   }
 
   void wait(std::shared_ptr<Event> event) override {
-    driver_.check(driver_.current().enqueueWait(stream_, static_cast<GpuEvent&>(*event).handle(), 0),
-                  "wait for an event");
+    auto& own = static_cast<GpuEvent&>(*event);
+    driver_.check(driver_.current().enqueueWait(stream_, own.handle(), 0), "wait for an event");
+    // Another GPU reports its own failure.
+    if (own.doubt && own.doubt != fault_ && own.gpu() == &driver_) inheritTrap(own);
   }
 
   bool idle() override { return settle(driver_.current().queryStream); }
@@ -166,7 +176,42 @@ class GpuQueue : public Queue {
   }
 
  private:
-  uint32_t trapNumber() const { return std::atomic_ref(*reinterpret_cast<uint32_t*>(fault_.onHost)).load(); }
+  /// What unfinished work needs.
+  struct InFlight {
+    std::map<std::shared_ptr<const Module>, uint64_t> modules;  ///< With the number of the first such launch.
+    std::set<std::shared_ptr<const FaultRecord>> records;
+  };
+
+  uint32_t trapNumber() const { return fault_->trapNumber(); }
+
+  /// For work that no kernel can stand in for. The vendor waits before a copy of pageable memory anyway.
+  bool turnsOutToHaveTrapped() {
+    driver_.current().awaitStream(stream_);
+    return trapNumber() != 0;
+  }
+
+  void inheritTrap(GpuEvent& event) {
+    if (event.reached() && event.doubt->trapNumber() == 0) return;
+    if (!shared_->standIns.inheritTrap(*this, *event.doubt, *fault_)) {
+      event.wait();
+      return fault_->setOnHost(event.doubt->trapNumber());
+    }
+    const std::lock_guard lock(mutex_);
+    inFlight_.records.insert(event.doubt);
+    inDoubt_ = true;
+    ++submitted_;
+  }
+
+  std::vector<std::string> unfinishedKernels() {
+    // A launch holds the lock while it waits for room in the hardware's queue.
+    const std::unique_lock lock(mutex_, std::chrono::seconds(1));
+    if (!lock) return {};
+    std::map<uint64_t, std::string> byLaunch;
+    for (const auto& [module, launch] : inFlight_.modules) byLaunch[launch] = module->symbol();
+    std::vector<std::string> names;
+    for (auto& [launch, name] : byLaunch) names.push_back(std::move(name));
+    return names;
+  }
 
   void fillPieces(Fill fill, size_t count) {
     const int code = fillRow(fill, count);
@@ -185,13 +230,15 @@ class GpuQueue : public Queue {
   }
 
   LaunchValues valuesFor(const GpuKernel& kernel, const Launch& launch) const {
-    return {.faultOnHost = fault_.onHost,
-            .faultOnDevice = fault_.onDevice,
+    return {.faultOnHost = fault_->onHost,
+            .faultOnDevice = fault_->onDevice,
             .grid = launch.grid,
             .block = launch.block,
             .dynamicSharedBytes = launch.dynamicSharedBytes,
             .processors = driver_.info.processors,
             .firstTrap = kernel.firstTrap(),
+            .number = codegen::gpu::FaultWords::numberFor(submitted_),
+            .mayFollowTrap = inDoubt_,
             .cyclesPerTick = std::max(driver_.info.clockKilohertz / driver_.tickKilohertz, 1U),
             .nanosecondsPerTick = std::max(1000000 / driver_.tickKilohertz, 1U)};
   }
@@ -251,13 +298,17 @@ class GpuQueue : public Queue {
   /// Asks or waits, and lets go of the modules whose launches are known to be over.
   bool settle(int (*finish)(Handle)) {
     std::unique_lock lock(mutex_);
-    std::set<std::shared_ptr<const Module>> finished;
+    InFlight finished;
     const uint64_t submitted = submitted_;
     lock.unlock();
     const int code = finish(stream_);
+    checkForPageFault();
     if (code == kNotReady) return false;
     lock.lock();
-    if (submitted == submitted_) finished.swap(inFlight_);
+    if (submitted == submitted_ && code == 0) {
+      std::swap(finished, inFlight_);
+      inDoubt_ = trapNumber() != 0;
+    }
     lock.unlock();
     if (const uint32_t number = trapNumber()) throw shared_->traps.explain(number);
     driver_.check(code, "finish the work of a stream");
@@ -267,19 +318,21 @@ class GpuQueue : public Queue {
 
   const std::shared_ptr<Shared> shared_;
   const Driver& driver_;
-  const Shared::FaultRecord fault_;
+  const std::shared_ptr<const FaultRecord> fault_;
   const Handle stream_;
-  std::mutex mutex_;  ///< For all that follows.
-  std::set<std::shared_ptr<const Module>> inFlight_;
+  std::atomic<bool> inDoubt_ = false;  ///< Whether unfinished work may trap. See stand_ins.h.
+  std::timed_mutex mutex_;             ///< For all that follows.
+  InFlight inFlight_;
   uint64_t submitted_ = 0;
   std::vector<std::byte> arguments_;
   Address spill_ = 0;
   size_t spillBytes_ = 0;
+  const Suspects suspects_{[this] { return unfinishedKernels(); }};
 };
 
 }  // namespace
 
-Shared::FaultRecord Shared::takeRecord() {
+std::shared_ptr<const FaultRecord> Shared::takeRecord() {
   constexpr size_t kBytes = 4096, kStride = 64;
   const std::lock_guard lock(mutex_);
   if (records_.empty()) {
@@ -292,12 +345,11 @@ Shared::FaultRecord Shared::takeRecord() {
   }
   const FaultRecord record = records_.back();
   records_.pop_back();
-  return record;
-}
-
-void Shared::giveBack(const FaultRecord& record) {
-  const std::lock_guard lock(mutex_);
-  records_.push_back(record);
+  return {new FaultRecord(record), [self = shared_from_this()](const FaultRecord* taken) {
+            const std::lock_guard lock(self->mutex_);
+            if (taken->trapNumber() == 0) self->records_.push_back(*taken);
+            delete taken;
+          }};
 }
 
 std::unique_ptr<Queue> createQueue(std::shared_ptr<Shared> shared, bool urgent) {

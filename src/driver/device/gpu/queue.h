@@ -3,27 +3,23 @@
 #include "compiler/codegen/cache.h"
 #include "driver/device/gpu/kernel.h"
 #include "driver/device/gpu/memory.h"
+#include "driver/device/gpu/stand_ins.h"
 
 namespace rewarp::device::gpu {
 
 /// What the queues of one GPU share.
-class Shared {
+class Shared : public std::enable_shared_from_this<Shared> {
  public:
-  /// Where a queue's kernels record a trap.
-  struct FaultRecord {
-    Address onHost = 0, onDevice = 0;
-  };
-
   explicit Shared(std::shared_ptr<const Driver> vendor) : driver(std::move(vendor)) {}
 
   /// Records are pooled, because freeing GPU memory waits for every queue. One that holds a trap is not given back.
-  FaultRecord takeRecord();
-  void giveBack(const FaultRecord& record);
+  std::shared_ptr<const FaultRecord> takeRecord();
 
   const std::shared_ptr<const Driver> driver;
   const std::string cacheFolder = codegen::cacheFolder();
   TrapTable traps;
   Memory memory{*driver};
+  StandIns standIns{driver, traps};
 
  private:
   std::mutex mutex_;

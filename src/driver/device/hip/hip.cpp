@@ -5,6 +5,7 @@
 
 #include "compiler/codegen/compiler_choice.h"
 #include "driver/device/gpu/driver.h"
+#include "driver/device/gpu/page_faults.h"
 #include "driver/device/hip/access.h"
 #include "driver/device/hip/memory.h"
 #include "support/environment.h"
@@ -227,6 +228,7 @@ std::vector<std::unique_ptr<Device>> openHip() {
     fail(Status::NoDevice, "HIP finds no AMD GPU (it needs {})",
          kOnWindows ? "AMD's Adrenalin driver" : "the amdgpu driver, and access to /dev/kfd");
   }
+  gpu::watchForPageFaults(library);
   std::vector<std::shared_ptr<HipDriver>> drivers;
   std::string unsupported;
   for (int ordinal = 0; ordinal < count; ++ordinal) {

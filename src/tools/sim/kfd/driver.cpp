@@ -88,6 +88,9 @@ void waitForEvents(Machine& machine, kfd_ioctl_wait_events_args& arguments) {
   const bool signalled = machine.events().wait(watches, arguments.wait_for_all, arguments.timeout);
   for (size_t i = 0; i < events.size(); ++i) {
     if (watches[i].age > 1) std::memcpy(&events[i], &watches[i].age, sizeof(uint64_t));
+    if (const auto address = machine.events().pageFaultOf(watches[i].id)) {
+      events[i].memory_exception_data = {.failure = {.NotPresent = 1}, .va = *address, .gpu_id = kFirstGpuId};
+    }
   }
   arguments.wait_result = signalled ? KFD_IOC_WAIT_RESULT_COMPLETE : KFD_IOC_WAIT_RESULT_TIMEOUT;
 }
@@ -163,7 +166,7 @@ int Driver::controlEvents(unsigned long request, void* arguments) {
         const auto pause = machine_.pause();
         events.setMailboxes(reinterpret_cast<uint64_t*>(allocations_.find(event.event_page_offset).region.host));
       }
-      const auto id = events.create(event.auto_reset);
+      const auto id = events.create(event.auto_reset, event.event_type == KFD_IOC_EVENT_MEMORY);
       if (!id) return ENOSPC;
       event.event_id = event.event_slot_index = event.event_trigger_data = *id;
       event.event_page_offset = event.event_type == KFD_IOC_EVENT_SIGNAL;

@@ -53,6 +53,7 @@ AddressSpace::Region AddressSpace::search(uint64_t address, uint64_t bytes) cons
                         .fineGrained = mirror.fineGrained};
     if (mirror.gpus != 0 && region.holds(address, bytes)) return region;
   }
+  missed_ = address;
   fail(Status::IllegalAddress, "access to {} bytes at {:#x}, which are not mapped for the GPU", bytes, address);
 }
 

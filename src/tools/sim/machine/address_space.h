@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 
 namespace rewarp::sim {
 
@@ -50,6 +51,9 @@ class AddressSpace {
     return *reinterpret_cast<T*>(translate(address, sizeof(T)));
   }
 
+  /// The address of the access that found nothing mapped, once there has been one.
+  std::optional<uint64_t> missed() const { return missed_; }
+
  private:
   using Mirrors = std::map<uint64_t, Mirror>;
 
@@ -60,6 +64,7 @@ class AddressSpace {
   std::map<uint64_t, Region> regions_;
   Mirrors mirrors_;
   Region recent_;
+  mutable std::optional<uint64_t> missed_;
 };
 
 }  // namespace rewarp::sim

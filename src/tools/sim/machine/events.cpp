@@ -21,12 +21,13 @@ void Events::interrupt() {
   changed_.notify_all();
 }
 
-std::optional<uint32_t> Events::create(bool resetsItself) {
+std::optional<uint32_t> Events::create(bool resetsItself, bool forPageFaults) {
   const std::lock_guard lock(mutex_);
   // The runtime takes event 0 for none.
   for (uint32_t id = 1; id < kLimit; ++id) {
     if (events_[id].exists) continue;
     events_[id] = {.exists = true, .resetsItself = resetsItself};
+    if (forPageFaults) pageFaultEvent_ = id;
     return id;
   }
   return std::nullopt;
@@ -43,6 +44,20 @@ void Events::set(uint32_t id, bool signalled) {
   if (signalled) events_.at(id).set();
   events_.at(id).signalled = signalled;
   changed_.notify_all();
+}
+
+bool Events::reportPageFault(uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  if (!events_[pageFaultEvent_].exists) return false;
+  pageFault_ = address;
+  events_[pageFaultEvent_].set();
+  changed_.notify_all();
+  return true;
+}
+
+std::optional<uint64_t> Events::pageFaultOf(uint32_t id) {
+  const std::lock_guard lock(mutex_);
+  return id == pageFaultEvent_ ? pageFault_ : std::nullopt;
 }
 
 bool Events::wait(std::span<Watch> watches, bool forAll, uint32_t milliseconds) {

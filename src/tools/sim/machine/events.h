@@ -17,9 +17,14 @@ class Events {
   void interrupt();
 
   /// Nothing once all are taken.
-  std::optional<uint32_t> create(bool resetsItself);
+  std::optional<uint32_t> create(bool resetsItself, bool forPageFaults);
   void destroy(uint32_t id);
   void set(uint32_t id, bool signalled);
+
+  /// Sets the event for page faults. False if the runtime has made none.
+  bool reportPageFault(uint64_t address);
+  /// The address, if that is the event and it has been set.
+  std::optional<uint64_t> pageFaultOf(uint32_t id);
 
   /// An event's age grows each time it is set, so that no waiter misses it. Zero stands for the present age.
   struct Watch {
@@ -45,6 +50,8 @@ class Events {
   std::condition_variable changed_;
   std::vector<Event> events_ = std::vector<Event>(kLimit);
   uint64_t* mailboxes_ = nullptr;
+  uint32_t pageFaultEvent_ = 0;
+  std::optional<uint64_t> pageFault_;
 };
 
 }  // namespace rewarp::sim

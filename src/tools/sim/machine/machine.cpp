@@ -7,12 +7,17 @@
 #include <thread>
 #include <utility>
 
+#include "support/bits.h"
 #include "support/error.h"
 
 namespace rewarp::sim {
 
-void stopProcess(std::string_view reason) {
+static void announceStop(std::string_view reason) {
   std::fputs(format("rewarp: the virtual Radeon stopped: {}\n", reason).c_str(), stderr);
+}
+
+void stopProcess(std::string_view reason) {
+  announceStop(reason);
   std::abort();
 }
 
@@ -42,10 +47,13 @@ bool Machine::giveTurns() {
   while (const int waiting = waitingToPause_) waitingToPause_.wait(waiting);
   const std::lock_guard lock(mutex_);
   bool progressed = false;
+  if (memory_.missed()) return false;
   try {
     for (auto& [id, queue] : queues_) progressed |= queue.advance();
   } catch (const std::exception& error) {
-    stopProcess(error.what());
+    // As on hardware, no queue runs again after a page fault, and the runtime decides what becomes of the process.
+    announceStop(error.what());
+    if (!memory_.missed() || !events_.reportPageFault(*memory_.missed() & ~lowBits(12))) std::abort();
   }
   return progressed;
 }

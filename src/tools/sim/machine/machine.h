@@ -9,7 +9,7 @@
 
 namespace rewarp::sim {
 
-/// Ends the process with a message, as AMD's runtime does after a fault on hardware.
+/// Ends the process with a message.
 [[noreturn]] void stopProcess(std::string_view reason);
 
 /// All simulated GPUs. One thread gives each queue a short turn, over and over.
