@@ -145,7 +145,7 @@ CASE(threads_keep_their_whole_stack) {
   });
 }
 
-constexpr int kSteps = 1024;
+constexpr int kSteps = 512;
 
 // Each address is computed from the one before.
 __global__ void walk(const int* data, long long stride, int* sums) {

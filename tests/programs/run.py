@@ -17,6 +17,9 @@ SUITES = ["language", "language_debug", "algorithms", "lock_step", "guest", "rad
 SUITES += ["language_newest", "host_newest", "green_newest"]
 SUITES += ["clusters", "newest_ptx", "faults"]
 
+# The simulated GPU's memory is a file of the process, and its decoder is a child, so these would test the simulator.
+ABOUT_THE_SIMULATOR = ["guest/cold_limit_", "guest/freed_memory", "guest/cold_launch_shows_no_child"]
+
 # What a case's own checks cannot see. Every other case must leave both streams empty.
 PRINTS = {"printf": [f"{who} z  2.50 -1099511627776 0xff %" for who in ("1: early", "33: late")]}
 COMPLAINS = {
@@ -111,6 +114,8 @@ def main():
             if options.device.startswith(("amd", "sim")) and "/fault_" in case.name:
                 # Some versions of HIP end a process whose kernel touches unmapped memory.
                 case.statuses, case.complaints = (0, -signal.SIGABRT), ["rewarp: kernel _Z", "illegal address near 0x"]
+            if options.device.startswith("sim") and any(part in case.name for part in ABOUT_THE_SIMULATOR):
+                continue
             wanted = not options.names or any(part in case.name for part in options.names)
             if not wanted or any(part in case.name for part in options.skip):
                 continue

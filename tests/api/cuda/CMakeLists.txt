@@ -37,7 +37,7 @@ set_property(TEST driver_test APPEND PROPERTY LABELS driver_api)
 add_test(NAME driver_reasons COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/reasons.py
          ${PROJECT_BINARY_DIR}/src/api/cuda/generated/exports.json)
 
-# ROCm ends a process whose kernel touches unmapped memory, and may hold up any stream while a host function runs.
+# docs/reference/amd.md gives the reason for each test that is left out.
 include(Hip)
 foreach(gpu gfx1100 gfx942)
   rewarp_hip_test(driver_${gpu} ENVIRONMENT REWARP_VIRTUAL_MEMORY=1

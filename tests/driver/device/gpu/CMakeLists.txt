@@ -11,7 +11,7 @@ endforeach()
 set(lock_step lock_step/ language/spin language/threads_wait language/divergent language/warp language/grid
               clusters/threads newest_ptx/wide)
 rewarp_hip_test(programs_gfx1100 COMMAND ${programs} --device sim:gfx1100 language/ lock_step/ clusters/ newest_ptx/ algorithms/ host/ radeon/)
-rewarp_hip_test(programs_gfx942 COMMAND ${programs} --device sim:gfx942 ${lock_step} algorithms/scan)
+rewarp_hip_test(programs_gfx942 COMMAND ${programs} --device sim:gfx942 ${lock_step} algorithms/scan host/trap)
 rewarp_hip_test(gpu_machines COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/machines.py ${PROJECT_BINARY_DIR})
 rewarp_hip_test(gpu_selection COMMAND sh ${CMAKE_CURRENT_SOURCE_DIR}/selection.sh $<TARGET_FILE:rewarp>
                 ${PROJECT_BINARY_DIR}/examples/edges)
