@@ -64,10 +64,12 @@ std::shared_ptr<Function> Resolver<Function>::resolve(uint64_t handle) {
 
 std::shared_ptr<Function> functionIn(Context& context, uint64_t handle) {
   const std::shared_ptr<Object> object = findObject(handle);
-  if (auto* kernel = dynamic_cast<runtime::Kernel*>(object.get())) return kernel->functionIn(context);
-  auto function = std::dynamic_pointer_cast<Function>(object);
-  if (!function) fail(Status::InvalidHandle, "{:#x} is not a valid function", handle);
-  return function;
+  // Every launch comes here, and comparing types costs a fraction of dynamic_cast.
+  const Object* const found = object.get();
+  const std::type_info& type = found != nullptr ? typeid(*found) : typeid(void);
+  if (type == typeid(runtime::Kernel)) return static_cast<runtime::Kernel&>(*object).functionIn(context);
+  if (type != typeid(Function)) fail(Status::InvalidHandle, "{:#x} is not a valid function", handle);
+  return std::static_pointer_cast<Function>(object);
 }
 
 Device& deviceOf(const CUmemLocation& location, Status ifMissing) {

@@ -97,7 +97,7 @@ void validate(const LaunchOperation& launch) {
     fail(Status::InvalidValue, "{} may have {} bytes of dynamic shared memory, not {}", signature.name, limit,
          launch.dynamicSharedBytes);
   }
-  validateClusters(launch);
+  if (shape.choosesClusters) validateClusters(launch);
   if (!launch.cooperative) return;
   const uint64_t processors =
       launch.processors != 0 ? launch.processors : function.module().context().device().info().processors;

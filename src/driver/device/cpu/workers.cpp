@@ -29,6 +29,7 @@ struct Workers::Run {
   /// Each core begins with the same part of every grid, and so finds in its caches what earlier launches left there.
   /// The blocks of a part start in order.
   unsigned parts = 1;
+  bool opened = false;  ///< To the helpers.
   struct alignas(64) {
     std::atomic<uint64_t> blocks{0};
   } taken[kMostParts];
@@ -100,6 +101,7 @@ class Workers::Share {
       const uint64_t wanted = run_.grid.variant->script().polls() ? 1 : alignUp(1 + left / share, joined);
       const uint64_t before = taken.fetch_add(wanted);
       if (before >= total) continue;
+      if (before + wanted >= total) ++exhausted_;
       claimed_ = std::min(wanted, total - before);
       const uint64_t first = boundary(part) + before;
       next_ = {static_cast<uint32_t>(first % size.x), static_cast<uint32_t>(first / size.x % size.y),
@@ -163,6 +165,7 @@ void Workers::takePart(Run& run, unsigned processor) {
     share.report({Status::OutOfMemory}, "out of memory");
   }
   run.nanoseconds += nanosecondsNow() - start;
+  if (!run.opened) return;
   const std::lock_guard lock(mutex_);
   std::erase(open_, &run);
   openCount_ = open_.size();
@@ -209,6 +212,7 @@ void Workers::run(const Grid& grid) {
     if (const int core = currentCore(); cores_ <= kFewCores && std::exchange(avoidedCore_, core) != core) {
       for (const Thread& helper : helpers_) helper.keepOffCore(core);
     }
+    run.opened = true;
     open_.push_back(&run);
     openCount_ = open_.size();
     lock.unlock();
