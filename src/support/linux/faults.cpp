@@ -118,6 +118,7 @@ Action currentAction(int signal) {
 void cover(int signal) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
+  guardKey();  // A handler must find it made.
   for (Action theirs = currentAction(signal), expected = theirs;;) {
     const size_t copy = copyFor(theirs);
     if (copy == kCopies) return static_cast<void>(sigaction(signal, &theirs, nullptr));
@@ -131,7 +132,6 @@ void cover(int signal) {
 }  // namespace
 
 void claimFaults() {
-  guardKey();
   for (const int signal : {SIGSEGV, SIGBUS}) {
     if (!isOurs(currentAction(signal))) cover(signal);
   }

@@ -87,9 +87,11 @@ class Workers::Share {
   // Blocks of a polling kernel are claimed singly, so that none waits for an earlier one that sits unstarted in another
   // thread's claim. Other claims shrink towards the end, so that threads finish together.
   bool claim() {
+    if (exhausted_ == run_.parts) return false;
     const Dim3 size = run_.grid.size;
     const uint32_t joined = run_.grid.code != nullptr ? run_.grid.code->frame.joinedBlocks : 1;
     const auto boundary = [&](uint64_t part) {
+      if (part == 0) return uint64_t{0};
       return part == run_.parts ? size.count() : size.count() / run_.parts / joined * joined * part;
     };
     for (; exhausted_ < run_.parts; ++exhausted_) {
