@@ -43,11 +43,11 @@ void requireSpan(const void* data, Type type, std::span<const Axis> axes, Axis b
 
 }  // namespace
 
-const void* hostWorkFunction(int slot) {
+void* hostWorkFunction(int slot) {
   CUuuid name;
   std::memcpy(name.bytes, device::kHostWorkTable, sizeof name.bytes);
   const void* table = nullptr;
-  return cuGetExportTable(&table, &name) == CUDA_SUCCESS ? static_cast<const void* const*>(table)[slot] : nullptr;
+  return cuGetExportTable(&table, &name) == CUDA_SUCCESS ? static_cast<void* const*>(table)[slot] : nullptr;
 }
 
 void requireMemory(const void* data, Type type, std::span<const Axis> axes, Axis batch, Use use) {

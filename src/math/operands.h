@@ -23,6 +23,6 @@ void requireMemory(const Scalar& scalar, int64_t rows, int64_t batches);
 void requireMemory(const Region& region);
 
 /// An entry of the driver's table for host work, or null if the driver is not Rewarp's.
-const void* hostWorkFunction(int slot);
+void* hostWorkFunction(int slot);
 
 }  // namespace rewarp::math
