@@ -118,6 +118,38 @@ TEST_F(TensorMaps, TakeAnotherAddress) {
   EXPECT_EQ(std::memcmp(&map, &wanted, sizeof map), 0);
 }
 
+// By the manual: the GPUs that we have recorded lack this mode.
+TEST_F(TensorMaps, ReadWidePixelsAlongOneLineOfEachImage) {
+  ONLY_ON_REWARP();
+  OK(cuModuleLoadData(&module, R"(.version 8.7 .target sm_120 .address_size 64
+      .entry k(.param .align 64 .b8 map[128], .param .u64 out) {
+        .shared .align 128 .b8 box[96]; .shared .align 8 .b64 arrived; .reg .b64 at;
+        mbarrier.init.shared.b64 [arrived], 1;
+        mov.u64 at, map; cvta.param.u64 at, at;
+        cp.async.bulk.tensor.4d.shared::cta.global.im2col::w.mbarrier::complete_tx::bytes
+            [box], [at, {0, 0, 1, 0}], [arrived], {2, 1};
+        ld.param.u64 at, [out];
+        cp.async.bulk.global.shared::cta.bulk_group [at], [box], 96;
+      })"));
+  // Two images of two lines of three pixels. Each pixel's channels hold its number, from 1.
+  for (unsigned pixel = 0; pixel < 12; ++pixel) OK(cuMemsetD32(data + 16 * pixel, pixel + 1, 4));
+  const cuuint64_t sizes[] = {4, 3, 2, 2}, strides[] = {16, 48, 96};
+  const cuuint32_t steps[] = {1, 1, 1, 1};
+  OK(cuTensorMapEncodeIm2colWide(&map, CU_TENSOR_MAP_DATA_TYPE_UINT32, 4, reinterpret_cast<void*>(data), sizes, strides,
+                                 -1, 0, 4, 4, steps, CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_IM2COL_WIDE_MODE_W,
+                                 CU_TENSOR_MAP_SWIZZLE_NONE, CU_TENSOR_MAP_L2_PROMOTION_NONE,
+                                 CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE));
+  CUtensorMapAllocClass chosen = CU_TENSOR_MAP_ALLOC_CLASS_AUTO;
+  OK(cuTensorMapSetAllocationClass(&map, CU_TENSOR_MAP_ALLOC_CLASS_LARGE, &chosen));
+  EXPECT_EQ(chosen, CU_TENSOR_MAP_ALLOC_CLASS_SMALL);
+  CUdeviceptr out = data + 1024;
+  void* arguments[] = {&map, &out};
+  OK(cuLaunchKernel(function("k"), 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr));
+  std::vector<int> pixels;
+  for (size_t pixel = 0; pixel < 6; ++pixel) pixels.push_back(word(256 + 4 * pixel));
+  EXPECT_EQ(pixels, (std::vector<int>{5, 6, 0, 10, 11, 12}));
+}
+
 TEST(Child, DISABLED_LoadANewerLibrary) {
   const auto major = [] {
     int value = 0;
