@@ -73,6 +73,11 @@ class Tool {
     return text;
   }
 
+  std::string text(const std::string& what) const {
+    const std::string terminated = get(what);
+    return terminated.substr(0, terminated.find('\0'));
+  }
+
   void* handle = nullptr;
 
  private:
@@ -99,7 +104,7 @@ std::string compileCaller(const Callback& callback, const char* linkage, int rel
   const char* const options[] = {kArchitecture, "-dlto", "-rdc=true"};
   if (!compiler.call("CreateProgram", &compiler.handle, source.c_str(), "callback.cu", 0, nullptr, nullptr) ||
       !compiler.call("CompileProgram", compiler.handle, 3, +options)) {
-    fail(Status::InvalidValue, "could not compile a call of {}: {}", callback.name, compiler.get("ProgramLog").c_str());
+    fail(Status::InvalidValue, "could not compile a call of {}: {}", callback.name, compiler.text("ProgramLog"));
   }
   return compiler.get("LTOIR");
 }
@@ -116,8 +121,8 @@ std::string linkedPtx(const Callback& callback, const char* linkage, int release
       linker.call("AddData", linker.handle, kLtoIr, caller.data(), caller.size(), "caller") &&
       linker.call("AddData", linker.handle, kAnyInput, callback.code.data(), callback.code.size(), "callback") &&
       linker.call("Complete", linker.handle);
-  if (!linked && linker.handle != nullptr) log = linker.get("ErrorLog").c_str();
-  const std::string ptx = linked ? linker.get("LinkedPtx") : "";
+  if (!linked && linker.handle != nullptr) log = linker.text("ErrorLog");
+  const std::string ptx = linked ? linker.text("LinkedPtx") : "";
   for (size_t at = ptx.find(".extern .func"); at != std::string::npos; at = ptx.find(".extern .func", at + 1)) {
     if (ptx.substr(at, ptx.find(';', at) - at).find(callback.name) != std::string::npos) return "";
   }
