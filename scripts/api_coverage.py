@@ -20,7 +20,8 @@ Written by `python3 scripts/api_coverage.py` after `make test`. *Tested* means t
 function, or a per-thread or older variant that runs the same code. The last column counts what CUDA 13.0's runtime
 asks for when it starts; its first look-up, of an empty name, is left out. All devices share these functions, within the
 [limits](driver.md#limits). A function that is not implemented returns
-`CUDA_ERROR_NOT_SUPPORTED` and says so once on stderr.
+`CUDA_ERROR_NOT_SUPPORTED` and says so once on stderr. Copies, memory and graphs also have
+[recorded cases](call-coverage.md), which this page does not count.
 
 | State, or why there is no implementation | Exports | Look-ups |
 |---|---|---|"""

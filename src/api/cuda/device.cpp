@@ -158,7 +158,7 @@ int feature(CUdevice_attribute attribute, const Device& device) {
     ATTRIBUTE(HOST_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, virtualMemory && hostMemory);
     ATTRIBUTE(HOST_NUMA_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, virtualMemory && hostMemory);
     ATTRIBUTE(MEMPOOL_SUPPORTED_HANDLE_TYPES, virtualMemory ? CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR : 0);
-    ATTRIBUTE(DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED, virtualMemory);
+    ATTRIBUTE(DEFERRED_MAPPING_CUDA_ARRAY_SUPPORTED, virtualMemory && hostMemory);
     ATTRIBUTE(IPC_EVENT_SUPPORTED, true);
     default: return 0;
   }
