@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import lzma
 import os
 import re
 import subprocess
@@ -20,8 +21,8 @@ Written by `python3 scripts/api_coverage.py` after `make test`. *Tested* means t
 function, or a per-thread or older variant that runs the same code. The last column counts what CUDA 13.0's runtime
 asks for when it starts; its first look-up, of an empty name, is left out. All devices share these functions, within the
 [limits](driver.md#limits). A function that is not implemented returns
-`CUDA_ERROR_NOT_SUPPORTED` and says so once on stderr. Copies, memory and graphs also have
-[recorded cases](call-coverage.md), which this page does not count.
+`CUDA_ERROR_NOT_SUPPORTED` and says so once on stderr. [Call coverage](call-coverage.md) says which of the
+tests are held to recorded answers.
 
 | State, or why there is no implementation | Exports | Look-ups |
 |---|---|---|"""
@@ -47,6 +48,12 @@ def traced_calls(build: Path) -> set[str]:
             subprocess.run([*ctest, "-R", f"^{test['name']}$"], env=environment, check=True)
             calls.update(re.findall(r'"call":"(\w+)"', Path(folder, "calls.jsonl").read_text()))
     return calls
+
+
+def replayed_calls() -> set[str]:
+    """Those that the oracle for calls makes: its answers are labelled with their names."""
+    answers = (ROOT / "tests/api/calls/answers").glob("driver_*/*.xz")
+    return {name for path in answers for name in re.findall(r'"(cu\w+)', lzma.decompress(path.read_bytes()).decode())}
 
 
 def read_states(generated: Path, called: set[str]) -> dict[str, str]:
@@ -100,7 +107,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=ROOT / "build")
     build = parser.parse_args().build
     generated = build / "src/api/cuda/generated"
-    text = page_text(read_states(generated, traced_calls(build)), exports_looked_up(generated))
+    text = page_text(read_states(generated, traced_calls(build) | replayed_calls()), exports_looked_up(generated))
     (ROOT / "docs/reference/driver-coverage.md").write_text(text)
 
 

@@ -25,7 +25,7 @@ Advice::Location checked(const CUmemLocation& location) {
 }
 
 CUmemLocation locationOf(CUdevice device) {
-  return {device == CU_DEVICE_CPU ? CU_MEM_LOCATION_TYPE_HOST : CU_MEM_LOCATION_TYPE_DEVICE, device};
+  return {device == CU_DEVICE_CPU ? CU_MEM_LOCATION_TYPE_HOST : CU_MEM_LOCATION_TYPE_DEVICE, {device}};
 }
 
 CUdevice deviceNumberOf(const Advice::Location& location) {

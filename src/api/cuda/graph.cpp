@@ -225,7 +225,7 @@ void cuGraphNodeGetEnabled(Executable& executable, Node& node, unsigned& enabled
 void cuDeviceGetGraphMemAttribute(Device& device, CUgraphMem_attribute attribute, void* value) {
   const auto [used, reserved] = GraphMemory::usage(device);
   const uint64_t values[] = {used.current, used.high, reserved.current, reserved.high};
-  require(value != nullptr && attribute < std::size(values), "a known attribute, and somewhere to put it");
+  require(value != nullptr && numberOf(attribute) < std::size(values), "a known attribute, and somewhere to put it");
   *static_cast<uint64_t*>(value) = values[attribute];
 }
 
