@@ -1,7 +1,9 @@
 #include "math/sparse.h"
 
 #include <algorithm>
+#include <cstring>
 #include <map>
+#include <optional>
 #include <utility>
 
 #include "math/portable/sparse.h"
@@ -110,7 +112,8 @@ Entries read(const Sparse& a, int64_t batch = 0) {
   Entries entries;
   const void* values = part(a.values, batch);
   eachEntry(a, batch, [&](int64_t i, int64_t j, int64_t index) {
-    entries.push_back({i, j, values ? conjugate(load<Wide>(values, a.values.type, index), a.conjugated) : Wide{}});
+    const Wide value = values ? conjugate(load<Wide>(values, a.values.type, index), a.conjugated) : Wide{};
+    entries.push_back({.row = i, .column = j, .value = value, .source = index});
   });
   sortByRows(entries);
   return entries;
@@ -136,6 +139,50 @@ void blend(void* data, Type type, int64_t index, const Scalar& alpha, Wide value
 void setIndex(const Region& region, int64_t i, int64_t value) {
   if (region.data == nullptr) return;
   region.type == Type::I64 ? region.at<int64_t>()[i] = value : region.at<int32_t>()[i] = value;
+}
+
+Entries readNonzeros(const Dense& a) {
+  const Matrix matrix = viewOf(a);
+  Entries entries;
+  for (int64_t i = 0; i < a.height(); ++i) {
+    for (int64_t j = 0; j < a.width(); ++j) {
+      if (const Wide value = matrix.get<Wide>(0, i, j); value != Wide{})
+        entries.push_back({.row = i, .column = j, .value = value, .source = matrix.index(0, i, j)});
+    }
+  }
+  return entries;
+}
+
+Sparse writable(Sparse c) {
+  if (c.block != 1 || c.values.batches != 1) fail(Status::NotSupported, "the result cannot have blocks or be a batch");
+  c.major.written = c.minor.written = c.values.written = true;
+  return c;
+}
+
+/// Writes those arrays of c that are present. `storeValue(index, entry)` writes one of its values.
+template <class StoreValue>
+void write(const Sparse& c, Entries lines, const StoreValue& storeValue) {
+  expect(std::ssize(lines) <= c.count, "room for every entry of the result");
+  if (c.format == Format::Columns) {
+    for (Entry& entry : lines) std::swap(entry.row, entry.column);
+    sortByRows(lines);
+  }
+  if (c.format != Format::Coordinates) {
+    const std::vector<size_t> starts = rowStarts(lines, c.major.rows - 1);
+    for (size_t i = 0; i < starts.size(); ++i) setIndex(c.major, i, starts[i] + c.base);
+  }
+  for (size_t e = 0; e < lines.size(); ++e) {
+    if (c.format == Format::Coordinates) setIndex(c.major, e, lines[e].row + c.base);
+    setIndex(c.minor, e, lines[e].column + c.base);
+    if (c.values.data != nullptr) storeValue(e, lines[e]);
+  }
+}
+
+/// Stores an entry that was read from `from`. Even a conversion to double and back would change a signalling NaN.
+void moveValue(const Region& from, const Entry& entry, const Region& to, int64_t index) {
+  if (from.type != to.type || from.data == nullptr) return store(to.at(), to.type, index, entry.value);
+  const int64_t size = bytesOf(to.type);
+  std::memmove(to.at<char>() + index * size, from.at<char>() + entry.source * size, size);
 }
 
 bool multiplyByKernel(Stream stream, const Scalar& alpha, const Sparse& a, const Dense& b, const Scalar& beta,
@@ -180,7 +227,8 @@ void multiply(Stream stream, const Scalar& alpha, const Sparse& a, const Dense& 
       [](const Scalar& alpha, const Sparse& a, const Dense& b, const Scalar& beta, const Dense& c) {
         const Matrix right = viewOf(b), result = viewOf(c);
         for (int64_t batch = 0; batch < c.region.batches; ++batch) {
-          const Entries entries = read(a, batch);
+          // Only cuSPARSE's products with blocks let a NaN through a factor of zero.
+          const Entries entries = alpha.get<Wide>() != Wide{} || a.block > 1 ? read(a, batch) : Entries{};
           for (int64_t j = 0; j < c.width(); ++j) {
             auto entry = entries.begin();
             for (int64_t i = 0; i < c.height(); ++i) {
@@ -217,15 +265,23 @@ void multiply(Stream stream, const Scalar& alpha, const Dense& a, const Dense& b
       alpha, a, b, beta, result);
 }
 
-void solve(Stream stream, const Scalar& alpha, const Sparse& a, const Dense& b, const Dense& x) {
-  expect(a.rows == a.columns && a.height() == b.height() && b.height() == x.height() && b.width() == x.width(),
-         "matrices whose sizes agree");
-  requireBatches(1, {a.values, b.region, x.region}, x.region.type);
+Triangle triangleOf(Stream stream, const Sparse& a) {
+  expect(a.rows == a.columns && a.values.batches == 1, "one square matrix");
   requireArrays(a);
+  auto entries = std::make_shared<Entries>();
+  job(stream, [entries](const Sparse& a) { *entries = read(a); }, a);
+  return {.shape = a, .entries = entries};
+}
+
+void solve(Stream stream, const Scalar& alpha, const Triangle& triangle, const Dense& b, const Dense& x) {
+  expect(triangle.shape.height() == b.height() && b.height() == x.height() && b.width() == x.width(),
+         "matrices whose sizes agree");
+  requireBatches(1, {triangle.shape.values, b.region, x.region}, x.region.type);
   job(
       stream,
-      [](const Scalar& alpha, const Sparse& a, const Dense& b, const Dense& x) {
-        const Entries entries = read(a);
+      [triangle](const Scalar& alpha, const Dense& b, const Dense& x) {
+        const Sparse& a = triangle.shape;
+        const Entries& entries = *triangle.entries;
         const int64_t n = a.height();
         const std::vector<size_t> starts = rowStarts(entries, n);
         const bool forward = a.upper == a.transposed;
@@ -233,27 +289,30 @@ void solve(Stream stream, const Scalar& alpha, const Sparse& a, const Dense& b, 
         std::vector<Wide> solved(n * x.width());
         for (int64_t step = 0; step < n * x.width(); ++step) {
           const int64_t i = forward ? step % n : n - 1 - step % n, j = step / n;
-          Wide value = times(alpha.get<Wide>(), right.get<Wide>(0, i, j)), diagonal{};
+          Wide value = times(alpha.get<Wide>(), right.get<Wide>(0, i, j));
+          // A diagonal entry that is absent counts as 1, as in cuSPARSE.
+          std::optional<Wide> diagonal;
           for (size_t e = starts[i]; e < starts[i + 1]; ++e) {
             const int64_t k = entries[e].column;
-            if (k == i) diagonal = diagonal + entries[e].value;
+            if (k == i) diagonal = diagonal.value_or(Wide{}) + entries[e].value;
             if (forward ? k < i : k > i) value = value - times(entries[e].value, solved[k + j * n]);
           }
-          solved[i + j * n] = a.unitDiagonal ? value : over(value, diagonal);
+          solved[i + j * n] = a.unitDiagonal || !diagonal ? value : over(value, *diagonal);
         }
         for (int64_t step = 0; step < n * x.width(); ++step) result.set(0, step % n, step / n, solved[step]);
       },
-      alpha, a, b, writable(x));
+      alpha, b, writable(x));
 }
 
-void findZeroPivot(Stream stream, const Sparse& a, std::shared_ptr<int64_t> position) {
+void findZeroPivot(Stream stream, const Sparse& a, bool numeric, std::shared_ptr<int64_t> position) {
   requireArrays(a);
   job(
       stream,
-      [position](const Sparse& a) {
+      [numeric, position](const Sparse& a) {
         int64_t next = 0;
-        for (const Entry& entry : read(a)) next += entry.row == next && entry.column == next && entry.value != Wide{};
-        *position = a.unitDiagonal || next == a.height() ? -1 : next / a.block + a.base;
+        for (const Entry& entry : read(a))
+          next += entry.row == next && entry.column == next && (!numeric || a.unitDiagonal || entry.value != Wide{});
+        *position = next == a.height() ? -1 : next / a.block + a.base;
       },
       a);
 }
@@ -305,66 +364,57 @@ std::shared_ptr<Entries> sum(Stream stream, const Scalar& alpha, const Sparse& a
   return result;
 }
 
-std::shared_ptr<Entries> entriesOf(Stream stream, const Sparse& a) {
-  requireIndices(a);
-  auto result = std::make_shared<Entries>();
-  job(stream, [result](const Sparse& a) { *result = read(a); }, a);
-  return result;
-}
-
 std::shared_ptr<Entries> nonzerosOf(Stream stream, const Dense& a) {
   auto result = std::make_shared<Entries>();
-  job(
-      stream,
-      [result](const Dense& a) {
-        const Matrix matrix = viewOf(a);
-        result->clear();
-        for (int64_t i = 0; i < a.height(); ++i) {
-          for (int64_t j = 0; j < a.width(); ++j) {
-            if (const Wide value = matrix.get<Wide>(0, i, j); value != Wide{}) result->push_back({i, j, value});
-          }
-        }
-      },
-      a);
+  job(stream, [result](const Dense& a) { *result = readNonzeros(a); }, a);
   return result;
 }
 
 void assign(Stream stream, const Sparse& c, std::shared_ptr<Entries> entries, const Scalar& alpha, const Scalar& beta) {
-  if (c.block != 1 || c.values.batches != 1) fail(Status::NotSupported, "the result cannot have blocks or be a batch");
-  Sparse result = c;
-  result.major.written = result.minor.written = result.values.written = true;
   job(
       stream,
       [entries](const Sparse& c, const Scalar& alpha, const Scalar& beta) {
-        Entries lines = *entries;
-        expect(static_cast<int64_t>(lines.size()) <= c.count, "room for every entry of the result");
-        if (c.format == Format::Columns) {
-          for (Entry& entry : lines) std::swap(entry.row, entry.column);
-          sortByRows(lines);
-        }
-        if (c.format != Format::Coordinates) {
-          const std::vector<size_t> starts = rowStarts(lines, c.major.rows - 1);
-          for (size_t i = 0; i < starts.size(); ++i) setIndex(c.major, i, starts[i] + c.base);
-        }
-        for (size_t e = 0; e < lines.size(); ++e) {
-          if (c.format == Format::Coordinates) setIndex(c.major, e, lines[e].row + c.base);
-          setIndex(c.minor, e, lines[e].column + c.base);
-          if (c.values.data != nullptr) blend(c.values.at(), c.values.type, e, alpha, lines[e].value, beta);
-        }
+        write(c, *entries, [&](int64_t index, const Entry& entry) {
+          blend(c.values.at(), c.values.type, index, alpha, entry.value, beta);
+        });
       },
-      result, alpha, beta);
+      writable(c), alpha, beta);
 }
 
-void assign(Stream stream, const Dense& c, std::shared_ptr<Entries> entries) {
+void convert(Stream stream, const Sparse& from, const Sparse& to) {
+  requireIndices(from);
   job(
       stream,
-      [entries](const Dense& c) {
-        const Matrix result = viewOf(c);
-        for (int64_t step = 0; step < c.height() * c.width(); ++step)
-          result.set(0, step % c.height(), step / c.height(), Wide{});
-        for (const Entry& entry : *entries) result.set(0, entry.row, entry.column, entry.value);
+      [](const Sparse& from, const Sparse& to) {
+        write(to, read(from),
+              [&](int64_t index, const Entry& entry) { moveValue(from.values, entry, to.values, index); });
       },
-      writable(c));
+      from, writable(to));
+}
+
+void convert(Stream stream, const Sparse& from, const Dense& to) {
+  requireArrays(from);
+  job(
+      stream,
+      [](const Sparse& from, const Dense& to) {
+        const Matrix result = viewOf(to);
+        for (int64_t j = 0; j < to.width(); ++j) {
+          for (int64_t i = 0; i < to.height(); ++i) result.set(0, i, j, Wide{});
+        }
+        for (const Entry& entry : read(from))
+          moveValue(from.values, entry, to.region, result.index(0, entry.row, entry.column));
+      },
+      from, writable(to));
+}
+
+void convert(Stream stream, const Dense& from, const Sparse& to) {
+  job(
+      stream,
+      [](const Dense& from, const Sparse& to) {
+        write(to, readNonzeros(from),
+              [&](int64_t index, const Entry& entry) { moveValue(from.region, entry, to.values, index); });
+      },
+      from, writable(to));
 }
 
 }  // namespace rewarp::math

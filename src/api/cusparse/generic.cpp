@@ -1,4 +1,7 @@
-// The operations of the generic interface. None needs an analysis, so those steps only check their descriptors.
+// The operations of the generic interface. Only the solves need an analysis. Preprocessing is a hint, as is the
+// choice of an algorithm.
+
+#include <optional>
 
 #include "api/cusparse/library.h"
 
@@ -7,6 +10,8 @@ namespace {
 
 struct Solve : Object {
   static constexpr const char* kNoun = "descriptor of a triangular solve";
+
+  std::optional<math::Triangle> analysed;
 };
 
 struct SparseProduct : Object {
@@ -53,10 +58,22 @@ void cusparseSDDMM(Session& session, int opA, int opB, const void* alpha, DenseM
                  session.scalar(beta, typeOf(compute)), c);
 }
 
-void cusparseSpSM_solve(Session& session, int opA, int opB, const void* alpha, SparseMatrix& a, DenseMatrix& b,
-                        DenseMatrix& x, cudaDataType compute, int, Solve&) {
-  math::solve(session.stream, session.scalar(alpha, typeOf(compute)), applied<Sparse>(opA, a), applied<Dense>(opB, b),
-              x);
+/// The matrix's values, triangle and diagonal are read now, so one descriptor can serve for both L and U.
+void cusparseSpSM_analysis(Session& session, int opA, int /*opB*/, Address /*alpha*/, SparseMatrix& a, Address /*b*/,
+                           Address /*x*/, int /*compute*/, int /*algorithm*/, Solve& solve, void* /*buffer*/) {
+  solve.analysed = math::triangleOf(session.stream, applied<Sparse>(opA, a));
+}
+
+void cusparseSpSV_analysis(Session& session, int operation, Address alpha, SparseMatrix& a, Address b, Address x,
+                           int compute, int algorithm, Solve& solve, void* buffer) {
+  cusparseSpSM_analysis(session, operation, CUSPARSE_OPERATION_NON_TRANSPOSE, alpha, a, b, x, compute, algorithm, solve,
+                        buffer);
+}
+
+void cusparseSpSM_solve(Session& session, int /*opA*/, int opB, const void* alpha, SparseMatrix& /*a*/, DenseMatrix& b,
+                        DenseMatrix& x, cudaDataType compute, int /*algorithm*/, Solve& solve) {
+  if (!solve.analysed) fail(Status::NotInitialized, "the solve has not been analysed");
+  math::solve(session.stream, session.scalar(alpha, typeOf(compute)), *solve.analysed, applied<Dense>(opB, b), x);
 }
 
 void cusparseSpSV_solve(Session& session, int operation, const void* alpha, SparseMatrix& a, DenseMatrix& b,
@@ -78,11 +95,9 @@ constexpr auto cusparseSDDMM_preprocess = BeforeSddmm::prepare;
 constexpr auto cusparseSpSV_createDescr = create<Solve, cusparseSpSVDescr_t>;
 constexpr auto cusparseSpSV_destroyDescr = destroyIfAny<Solve>;
 constexpr auto cusparseSpSV_bufferSize = BeforeSpSV::size;
-constexpr auto cusparseSpSV_analysis = BeforeSpSV::prepare;
 constexpr auto cusparseSpSM_createDescr = create<Solve, cusparseSpSMDescr_t>;
 constexpr auto cusparseSpSM_destroyDescr = destroyIfAny<Solve>;
 constexpr auto cusparseSpSM_bufferSize = BeforeSpSM::size;
-constexpr auto cusparseSpSM_analysis = BeforeSpSM::prepare;
 
 constexpr auto cusparseSpGEMM_createDescr = create<SparseProduct, cusparseSpGEMMDescr_t>;
 constexpr auto cusparseSpGEMM_destroyDescr = destroyIfAny<SparseProduct>;
@@ -116,7 +131,7 @@ constexpr auto cusparseDenseToSparse_bufferSize = Before<DenseMatrix&, SparseMat
 
 void cusparseSparseToDense(Session& session, SparseMatrix& a, DenseMatrix& b, int, void*) {
   requireSameShape(a, b);
-  math::assign(session.stream, b, math::entriesOf(session.stream, a));
+  math::convert(session.stream, a, b);
 }
 
 /// The offsets are stored already, so that only the other two arrays remain for the caller to allocate.
@@ -132,7 +147,7 @@ void cusparseDenseToSparse_analysis(Session& session, DenseMatrix& a, SparseMatr
 
 void cusparseDenseToSparse_convert(Session& session, DenseMatrix& a, SparseMatrix& b, int, void*) {
   requireSameShape(b, a);
-  math::assign(session.stream, b, math::nonzerosOf(session.stream, a));
+  math::convert(session.stream, a, b);
 }
 
 }  // namespace rewarp::api

@@ -16,6 +16,7 @@ struct Analysis : Object {
   static constexpr const char* kNoun = "analysis of a triangular matrix";
 
   std::shared_ptr<int64_t> zeroPivot = std::make_shared<int64_t>(-1);
+  cusparseFillMode_t fillMode = CUSPARSE_FILL_MODE_LOWER;
 };
 
 Sparse compressed(Type type, const MatrixTraits& traits, int rows, int columns, int count, const void* values,
@@ -71,9 +72,22 @@ void sortEntries(int64_t begin, int64_t end, int* first, int* second, int* carri
 
 constexpr auto cusparseCreateMatDescr = create<MatrixTraits, cusparseMatDescr_t>;
 constexpr auto cusparseDestroyMatDescr = destroyIfAny<MatrixTraits>;
-void cusparseSetMatType(MatrixTraits& traits, cusparseMatrixType_t type) { traits.type = type; }
-void cusparseSetMatFillMode(MatrixTraits& traits, cusparseFillMode_t mode) { traits.fillMode = mode; }
-void cusparseSetMatDiagType(MatrixTraits& traits, cusparseDiagType_t type) { traits.diagonal = type; }
+
+void cusparseSetMatType(MatrixTraits& traits, cusparseMatrixType_t type) {
+  require(static_cast<unsigned>(type) <= CUSPARSE_MATRIX_TYPE_TRIANGULAR, "a known type of matrix");
+  traits.type = type;
+}
+
+void cusparseSetMatFillMode(MatrixTraits& traits, cusparseFillMode_t mode) {
+  triangleLetter(mode);
+  traits.fillMode = mode;
+}
+
+void cusparseSetMatDiagType(MatrixTraits& traits, cusparseDiagType_t type) {
+  isUnit(type);
+  traits.diagonal = type;
+}
+
 void cusparseSetMatIndexBase(MatrixTraits& traits, int base) {
   traits.base = static_cast<cusparseIndexBase_t>(baseOf(base));
 }
@@ -113,19 +127,22 @@ void cusparseTbsrsm2_bufferSize(Type, Session&, int, int, int, int, int, int, Ma
   bytes = kBufferBytes;
 }
 
-void cusparseTbsrsv2_analysis(Type type, Session& session, int direction, int, int rows, int count,
+void cusparseTbsrsv2_analysis(Type type, Session& session, int direction, int /*operation*/, int rows, int count,
                               MatrixTraits& traits, const void* values, const int* offsets, const int* indices,
-                              int block, Analysis& analysis, int, void*) {
-  math::findZeroPivot(session.stream,
-                      inBlocks(compressed(type, traits, rows, rows, count, values, offsets, indices), direction, block),
-                      analysis.zeroPivot);
+                              int block, Analysis& analysis, int policy, void* /*buffer*/) {
+  const Sparse a = inBlocks(compressed(type, traits, rows, rows, count, values, offsets, indices), direction, block);
+  analysis.fillMode = traits.fillMode;
+  analysis.zeroPivot = std::make_shared<int64_t>(-1);
+  // With a unit diagonal, NVIDIA's analysis by levels leaves an absent block for the solve to report.
+  if (a.unitDiagonal && policy == CUSPARSE_SOLVE_POLICY_USE_LEVEL) return;
+  math::findZeroPivot(session.stream, a, /*numeric=*/false, analysis.zeroPivot);
 }
 
-void cusparseTbsrsm2_analysis(Type type, Session& session, int direction, int, int, int rows, int, int count,
-                              MatrixTraits& traits, const void* values, const int* offsets, const int* indices,
-                              int block, Analysis& analysis, int, void*) {
-  cusparseTbsrsv2_analysis(type, session, direction, 0, rows, count, traits, values, offsets, indices, block, analysis,
-                           0, nullptr);
+void cusparseTbsrsm2_analysis(Type type, Session& session, int direction, int opA, int /*opX*/, int rows, int /*n*/,
+                              int count, MatrixTraits& traits, const void* values, const int* offsets,
+                              const int* indices, int block, Analysis& analysis, int policy, void* buffer) {
+  cusparseTbsrsv2_analysis(type, session, direction, opA, rows, count, traits, values, offsets, indices, block,
+                           analysis, policy, buffer);
 }
 
 void cusparseTbsrsm2_solve(Type type, Session& session, int direction, int opA, int opX, int rows, int n, int count,
@@ -133,10 +150,11 @@ void cusparseTbsrsm2_solve(Type type, Session& session, int direction, int opA, 
                            const int* indices, int block, Analysis& analysis, const void* b, int64_t ldb, void* x,
                            int64_t ldx, int, void*) {
   require(operationLetter(opX) != 'C', "right-hand sides that are not conjugated");
+  require(traits.fillMode == analysis.fillMode, "the triangle that was analysed");
   const Sparse a = inBlocks(compressed(type, traits, rows, rows, count, values, offsets, indices), direction, block);
-  math::findZeroPivot(session.stream, a, analysis.zeroPivot);
-  math::solve(session.stream, session.scalar(alpha, type), applied(opA, a), denseOf(opX, b, type, a.height(), n, ldb),
-              denseOf(opX, x, type, a.height(), n, ldx));
+  math::findZeroPivot(session.stream, a, /*numeric=*/true, analysis.zeroPivot);
+  math::solve(session.stream, session.scalar(alpha, type), math::triangleOf(session.stream, applied(opA, a)),
+              denseOf(opX, b, type, a.height(), n, ldb), denseOf(opX, x, type, a.height(), n, ldx));
 }
 
 void cusparseTbsrsv2_solve(Type type, Session& session, int direction, int operation, int rows, int count,
@@ -196,7 +214,7 @@ void cusparseCsr2cscEx2(Session& session, int m, int n, int count, const void* v
       sparseOf(Format::Rows, m, n, count, base, {offsets, Type::I32}, {columns, Type::I32}, {values, typeOf(type)});
   const Sparse to = sparseOf(Format::Columns, m, n, count, base, {outOffsets, Type::I32}, {rows, Type::I32},
                              {outValues, typeOf(type)});
-  math::assign(session.stream, to, math::entriesOf(session.stream, from));
+  math::convert(session.stream, from, to);
 }
 
 void cusparseXcoo2csr(Session& session, const int* rows, int count, int m, int* offsets, int base) {

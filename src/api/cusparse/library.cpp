@@ -9,6 +9,51 @@ using Format = Sparse::Format;
 
 Version version() { return majorVersion() == 11 ? Version{11, 7, 5} : Version{12, 6, 3}; }
 
+struct Words {
+  const char *name, *meaning;
+};
+
+Words wordsFor(int status) {
+  switch (status) {
+#define WORDS(name, meaning) \
+  case CUSPARSE_STATUS_##name: return {"CUSPARSE_STATUS_" #name, meaning}
+    WORDS(SUCCESS, "success");
+    WORDS(NOT_INITIALIZED, "initialization error");
+    WORDS(ALLOC_FAILED, "out of memory");
+    WORDS(INVALID_VALUE, "invalid value");
+    WORDS(ARCH_MISMATCH, "architecture mismatch");
+    WORDS(MAPPING_ERROR, "texture memory mapping error");
+    WORDS(EXECUTION_FAILED, "kernel launch failure");
+    WORDS(INTERNAL_ERROR, "internal error");
+    WORDS(MATRIX_TYPE_NOT_SUPPORTED, "matrix type not supported");
+    WORDS(ZERO_PIVOT, "zero pivot");
+    WORDS(NOT_SUPPORTED, "operation not supported");
+    WORDS(INSUFFICIENT_RESOURCES, "insufficient resources");
+#undef WORDS
+    default: return {"unrecognized error code", "unrecognized error code"};
+  }
+}
+
+void requireFormat(const Sparse& matrix, Format format) {
+  require(matrix.format == format, "a matrix in the format that the function names");
+}
+
+template <Format kFormat>
+void setPointers(SparseMatrix& matrix, void* major, void* minor, void* values) {
+  requireFormat(matrix, kFormat);
+  matrix.major.data = major;
+  matrix.minor.data = minor;
+  matrix.values.data = values;
+}
+
+void setBatches(Sparse& matrix, int batches, int64_t majorStride, int64_t stride) {
+  require(batches > 0, "a positive batch count");
+  require(stride == 0 || stride >= matrix.count, "a stride of zero, or of at least the number of entries");
+  matrix.major = strided(matrix.major, batches, majorStride);
+  matrix.minor = strided(matrix.minor, batches, stride);
+  matrix.values = strided(matrix.values, batches, stride);
+}
+
 Type indexTypeOf(cusparseIndexType_t type) {
   if (type != CUSPARSE_INDEX_32I && type != CUSPARSE_INDEX_64I)
     fail(Status::NotSupported, "indices must have 32 or 64 bits");
@@ -78,23 +123,8 @@ int codeOf(Status status) {
 
 void admit() {}
 
-const char* cusparseGetErrorName(int status) {
-  constexpr const char* kNames[] = {"CUSPARSE_STATUS_SUCCESS",
-                                    "CUSPARSE_STATUS_NOT_INITIALIZED",
-                                    "CUSPARSE_STATUS_ALLOC_FAILED",
-                                    "CUSPARSE_STATUS_INVALID_VALUE",
-                                    "CUSPARSE_STATUS_ARCH_MISMATCH",
-                                    "CUSPARSE_STATUS_MAPPING_ERROR",
-                                    "CUSPARSE_STATUS_EXECUTION_FAILED",
-                                    "CUSPARSE_STATUS_INTERNAL_ERROR",
-                                    "CUSPARSE_STATUS_MATRIX_TYPE_NOT_SUPPORTED",
-                                    "CUSPARSE_STATUS_ZERO_PIVOT",
-                                    "CUSPARSE_STATUS_NOT_SUPPORTED",
-                                    "CUSPARSE_STATUS_INSUFFICIENT_RESOURCES"};
-  return static_cast<size_t>(status) < std::size(kNames) ? kNames[status] : "unrecognized error code";
-}
-
-constexpr auto cusparseGetErrorString = cusparseGetErrorName;
+const char* cusparseGetErrorName(int status) { return wordsFor(status).name; }
+const char* cusparseGetErrorString(int status) { return wordsFor(status).meaning; }
 void cusparseGetVersion(const void*, int& number) {
   number = version().major * 1000 + version().minor * 100 + version().patch;
 }
@@ -141,24 +171,17 @@ void cusparseSpMatGetSize(SparseMatrix& matrix, int64_t& rows, int64_t& columns,
   count = matrix.count;
 }
 
-void cusparseCsrSetPointers(SparseMatrix& matrix, void* major, void* minor, void* values) {
-  matrix.major.data = major;
-  matrix.minor.data = minor;
-  matrix.values.data = values;
-}
-
-constexpr auto cusparseCscSetPointers = cusparseCsrSetPointers;
-constexpr auto cusparseCooSetPointers = cusparseCsrSetPointers;
+constexpr auto cusparseCsrSetPointers = setPointers<Format::Rows>;
+constexpr auto cusparseCscSetPointers = setPointers<Format::Columns>;
+constexpr auto cusparseCooSetPointers = setPointers<Format::Coordinates>;
 
 void cusparseCsrSetStridedBatch(SparseMatrix& matrix, int batches, int64_t majorStride, int64_t stride) {
-  require(batches > 0, "a positive batch count");
-  matrix.major = strided(matrix.major, batches, majorStride);
-  matrix.minor = strided(matrix.minor, batches, stride);
-  matrix.values = strided(matrix.values, batches, stride);
+  setBatches(matrix, batches, majorStride, stride);
 }
 
 void cusparseCooSetStridedBatch(SparseMatrix& matrix, int batches, int64_t stride) {
-  cusparseCsrSetStridedBatch(matrix, batches, stride, stride);
+  requireFormat(matrix, Format::Coordinates);
+  setBatches(matrix, batches, stride, stride);
 }
 
 bool& flagOf(SparseMatrix& matrix, cusparseSpMatAttribute_t attribute, const void* data, size_t size) {
@@ -169,7 +192,9 @@ bool& flagOf(SparseMatrix& matrix, cusparseSpMatAttribute_t attribute, const voi
 
 void cusparseSpMatSetAttribute(SparseMatrix& matrix, cusparseSpMatAttribute_t attribute, void* data, size_t size) {
   bool& flag = flagOf(matrix, attribute, data, size);
-  flag = *static_cast<int*>(data) != 0;
+  const int value = *static_cast<int*>(data);
+  require(value == 0 || value == 1, "one of the attribute's two values");
+  flag = value == 1;
 }
 
 void cusparseSpMatGetAttribute(SparseMatrix& matrix, cusparseSpMatAttribute_t attribute, void* data, size_t size) {
