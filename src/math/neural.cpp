@@ -159,10 +159,4 @@ void pool(Stream stream, const Pooling& work) {
          result.sizes[0] * result.sizes[1] * pointsOf(result), work);
 }
 
-void drawMask(Stream stream, Mask work) {
-  launch(stream, neuralPtx, "mask", work.count, work);
-  work.count = 0;
-  launchBlocks(stream, neuralPtx, "mask", 1, 1, &work);
-}
-
 }  // namespace rewarp::math

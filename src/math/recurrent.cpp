@@ -1,3 +1,30 @@
+// Recurrent layers, forwards and backwards.
+//
+// The problem: run a stack of RNN, LSTM or GRU layers over a batch of sequences of unequal length, and keep enough to
+// find every gradient afterwards.
+//
+// The words:
+//   sample   One sequence at one time. Our arrays have one for every step of every sequence, ordered by time.
+//   active   A sample that lies within its sequence's length. The others hold zeros, and leave the state alone.
+//   part     One direction of one layer. It has its own weights and its own state.
+//   gate     One of a cell's weighted sums: an LSTM has four, a GRU three and a plain cell one. Each is an input term,
+//            W x + b, plus a recurrent term, R h + b'. They are kept apart, because a GRU scales one of them.
+//   record   The caller's workspace or reserve, in which all our arrays lie.
+//
+// An example: sequences a and b, of lengths 3 and 1, which the caller has packed as the rows a0 b0 a1 a2.
+//
+//   time      0       1       2
+//   samples   a0 b0   a1 --   a2 --
+//   rows      0  1    2  none 3  none
+//
+// `resample` gathers the rows into the six samples. A part then finds the input terms of all six in one matrix product,
+// and takes three steps of two samples each: a product for the recurrent terms, and a kernel for the cells. The reverse
+// part starts at time 2, where b is not active, so b still has its first state when time 0 comes. That is why no
+// sequence needs to be reversed on its own.
+//
+// The backward pass takes the same steps in the opposite order, and leaves the gradient of every gate of every sample
+// in the record. The gradient of a matrix of weights is then one product over all samples.
+
 #include "math/recurrent.h"
 
 #include <algorithm>
@@ -5,7 +32,6 @@
 
 #include "math/dense.h"
 #include "math/host.h"
-#include "math/neural.h"
 
 namespace rewarp::math {
 namespace {
@@ -13,142 +39,192 @@ namespace {
 using Role = Network::Role;
 using Kind = CellStep::Kind;
 
-/// Our arrays, with a column for each sample.
+/// Whether data move from the caller's arrays to ours, or back.
+enum class Way { In, Out };
+
+/// One of our arrays: a matrix with a column for each sample.
 struct Samples {
   char* data = nullptr;
   Type type = Type::F32;
   int64_t features = 0, count = 0;
 
-  Samples part(int64_t index, int64_t size) const {
-    return {data + index * size * features * bytesOf(type), type, features, size};
+  /// Piece number `index`, where each has `size` samples.
+  Samples slice(int64_t index, int64_t size) const {
+    return {.data = data + index * size * features * bytesOf(type), .type = type, .features = features, .count = size};
   }
-  Matrix matrix() const { return {data, type, 1, features}; }
-  Tensor tensor() const { return {type, {count, features}, {features, 1}, data}; }
+  Matrix matrix() const { return {.data = data, .type = type, .columnStride = features}; }
+  Tensor tensor() const { return {.type = type, .sizes = {count, features}, .strides = {features, 1}, .data = data}; }
 };
 
-/// Where everything lies in the record. Without training, the parts share their arrays.
-struct Record {
-  struct Part {
-    Samples gates, recurrent, previousState, previousMemory, unprojected;
-    Samples gateGradients, recurrentGradients, projectedGradients;
+/// Where everything lies in the record. Arrays that only training needs are empty without it.
+class Record {
+ public:
+  /// What lies between two layers. The first is the network's input, and the last its output.
+  struct Boundary {
+    Samples values, gradients;
+    Samples mask;  ///< Empty unless dropout applies here.
   };
 
-  Record(const Network& n, const Sequences& x, bool training, void* start)
-      : real(arithmeticOf(n.type)), samples(x.steps * x.count), start_(reinterpret_cast<uintptr_t>(start)) {
-    const int64_t gates = gatesOf(n.cell) * n.hidden, kept = training ? samples : 0;
+  struct Part {
+    Samples gates;  ///< The input terms, and after each step its activated gates.
+    Samples recurrentTerms;
+    Samples previousState, previousMemory;  ///< As each step found them.
+    Samples unprojected;                    ///< The cells' output.
+    Samples inputTermGradients, recurrentTermGradients, projectedGradients;
+  };
+
+  Record(const Network& network, const Sequences& x, bool training, void* start)
+      : real(arithmeticOf(network.type)), start_(reinterpret_cast<uintptr_t>(start)) {
+    const int64_t gates = gatesOf(network.cell) * network.hidden;
+    const int64_t samples = x.steps * x.count, trainingSamples = training ? samples : 0;
     rows = take(Type::I32, 1, samples);
-    state = take(real, n.width, x.count);
-    memory = take(real, n.hidden, x.count);
-    spare = take(real, n.hidden, x.count);
-    for (int64_t layer = 0; layer <= n.layers; ++layer) {
-      inputs.push_back(take(real, n.inputsOf(layer), samples));
-      gradients.push_back(take(real, n.inputsOf(layer), kept));
-      masks.push_back(take(Type::U8, n.inputsOf(layer), layer > 0 && layer < n.layers && n.dropout > 0 ? kept : 0));
+    state = take(real, network.width, x.count);
+    memory = take(real, network.hidden, x.count);
+    spare = take(real, network.hidden, x.count);
+    for (int64_t layer = 0; layer <= network.layers; ++layer) {
+      const int64_t features = network.inputsOf(layer);
+      const bool drops = layer > 0 && layer < network.layers && network.dropout.probability > 0;
+      boundaries.push_back({.values = take(real, features, samples),
+                            .gradients = take(real, features, trainingSamples),
+                            .mask = take(Type::U8, features, drops ? trainingSamples : 0)});
     }
-    while (std::ssize(parts) < n.layers * n.directions) {
-      parts.push_back(!training && !parts.empty()
-                          ? parts[0]
-                          : Part{take(real, gates, samples), take(real, gates, samples), take(real, n.width, samples),
-                                 take(real, n.hidden, samples), take(real, n.hidden, samples), take(real, gates, kept),
-                                 take(real, gates, kept), take(real, n.width, kept)});
-    }
+    const auto takePart = [&] {
+      return Part{.gates = take(real, gates, samples),
+                  .recurrentTerms = take(real, gates, samples),
+                  .previousState = take(real, network.width, samples),
+                  .previousMemory = take(real, network.hidden, samples),
+                  .unprojected = take(real, network.hidden, samples),
+                  .inputTermGradients = take(real, gates, trainingSamples),
+                  .recurrentTermGradients = take(real, gates, trainingSamples),
+                  .projectedGradients = take(real, network.width, trainingSamples)};
+    };
+    // Without training, nothing of a part is needed once it has run, so all share the first one's arrays.
+    parts.push_back(takePart());
+    while (std::ssize(parts) < network.parts()) parts.push_back(training ? takePart() : parts[0]);
   }
 
   Type real;
-  int64_t samples, bytes = 0;
-  Samples rows, state, memory, spare;
-  std::vector<Samples> inputs, gradients, masks;  ///< Of each layer. The last are the network's output.
+  int64_t bytes = 0;
+  Samples rows;           ///< A copy of Sequences::rows.
+  Samples state, memory;  ///< Of the part that is running, for each sequence. Going backwards, their gradients.
+  Samples spare;          ///< The other side of the projection, for one step.
+  std::vector<Boundary> boundaries;
   std::vector<Part> parts;
 
  private:
   Samples take(Type type, int64_t features, int64_t count) {
     constexpr int64_t kAlignment = 256;
-    const int64_t offset =
-        std::exchange(bytes, bytes + piecesOf(features * count * bytesOf(type), kAlignment) * kAlignment);
-    return {reinterpret_cast<char*>(start_ + offset), type, features, count};
+    char* data = reinterpret_cast<char*>(start_ + bytes);
+    bytes += piecesOf(features * count * bytesOf(type), kAlignment) * kAlignment;
+    return {.data = data, .type = type, .features = features, .count = count};
   }
 
   uintptr_t start_;
+};
+
+/// to = weights from + bias, for each sample.
+struct Linear {
+  Matrix weights, bias;
+  Samples from, to;
+  bool adding = false;  ///< To what `to` holds.
+};
+
+/// One time step of one part.
+struct Step {
+  int64_t part, time;
+  Samples unprojected, projected;  ///< The same array if the network has no projection.
 };
 
 class Pass {
  public:
   Pass(const Recurrence& work, const Sequences& x, bool training)
       : stream_(work.stream),
-        n_(work.network),
+        network_(work.network),
         weights_(work.weights),
         steps_(x.steps),
-        count_(x.count),
-        record_(n_, x, training, work.record) {}
+        sequences_(x.count),
+        record_(network_, x, training, work.record) {}
 
   void forward(const Sequences& x, States first, const Sequences& y, States last) const {
-    resample(x, record_.inputs.front(), false);
-    for (int64_t layer = 0; layer < n_.layers; ++layer) {
-      if (const Samples& mask = record_.masks[layer]; mask.count > 0) {
-        drawMask(stream_, {reinterpret_cast<uint8_t*>(mask.data), static_cast<uint64_t*>(n_.dropoutState),
-                           mask.features * mask.count, n_.dropout});
-        drop(record_.inputs[layer], mask);
-      }
-      for (int64_t part = layer * n_.directions; part < (layer + 1) * n_.directions; ++part) {
-        moveStates(first, part, false);
+    resample(x, record_.boundaries.front().values, Way::In);
+    for (int64_t layer = 0; layer < network_.layers; ++layer) {
+      const Record::Boundary& input = record_.boundaries[layer];
+      if (input.mask.count > 0)
+        network_.dropout.forward(stream_, input.values.tensor(), input.values.tensor(), input.mask.data);
+      for (int64_t direction = 0; direction < network_.directions; ++direction) {
+        const int64_t part = layer * network_.directions + direction;
+        moveStates(first, part, Way::In);
         runPart(part);
-        moveStates(last, part, true);
+        moveStates(last, part, Way::Out, y.padding);
       }
     }
-    resample(y, record_.inputs.back(), true);
+    resample(y, record_.boundaries.back().values, Way::Out);
   }
 
   void backward(const Sequences& y, States last, const Sequences& x, States first) const {
-    resample(y, record_.gradients.back(), false);
-    for (int64_t layer = n_.layers - 1; layer >= 0; --layer) {
-      for (int64_t direction = 0; direction < n_.directions; ++direction) {
-        const int64_t part = layer * n_.directions + direction;
-        moveStates(last, part, false);
+    resample(y, record_.boundaries.back().gradients, Way::In);
+    for (int64_t layer = network_.layers - 1; layer >= 0; --layer) {
+      const Record::Boundary& input = record_.boundaries[layer];
+      for (int64_t direction = 0; direction < network_.directions; ++direction) {
+        const int64_t part = layer * network_.directions + direction;
+        moveStates(last, part, Way::In);
         differentiatePart(part);
-        moveStates(first, part, true);
-        transform(matrix(part, Role::Input).transposed(), record_.parts[part].gateGradients, record_.gradients[layer],
-                  {}, direction > 0);
+        moveStates(first, part, Way::Out, x.padding);
+        transform({.weights = matrix(part, Role::Input).transposed(),
+                   .from = record_.parts[part].inputTermGradients,
+                   .to = input.gradients,
+                   .adding = direction > 0});
       }
-      if (record_.masks[layer].count > 0) drop(record_.gradients[layer], record_.masks[layer]);
+      if (input.mask.count > 0)
+        network_.dropout.applyMask(stream_, input.gradients.tensor(), input.gradients.tensor(), input.mask.data);
     }
-    resample(x, record_.gradients.front(), true);
+    resample(x, record_.boundaries.front().gradients, Way::Out);
   }
 
   void addWeightGradients() const {
-    for (int64_t part = 0; part < std::ssize(record_.parts); ++part) {
-      const Record::Part& p = record_.parts[part];
-      addProduct(part, Role::Input, p.gateGradients, record_.inputs[part / n_.directions]);
-      addProduct(part, Role::Recurrent, p.recurrentGradients, p.previousState);
-      addProduct(part, Role::Projection, p.projectedGradients, p.unprojected);
-      addSum(part, Role::InputBias, p.gateGradients);
-      addSum(part, Role::RecurrentBias, p.recurrentGradients);
+    for (int64_t part = 0; part < network_.parts(); ++part) {
+      const Record::Part& kept = record_.parts[part];
+      addProduct(part, Role::Input, kept.inputTermGradients, inputOf(part).values);
+      addProduct(part, Role::Recurrent, kept.recurrentTermGradients, kept.previousState);
+      addProduct(part, Role::Projection, kept.projectedGradients, kept.unprojected);
+      addSum(part, Role::InputBias, kept.inputTermGradients);
+      addSum(part, Role::RecurrentBias, kept.recurrentTermGradients);
     }
   }
 
  private:
-  bool projects() const { return n_.width < n_.hidden; }
+  const Record::Boundary& inputOf(int64_t part) const { return record_.boundaries[part / network_.directions]; }
+  const Record::Boundary& outputOf(int64_t part) const { return record_.boundaries[part / network_.directions + 1]; }
+  bool isReverse(int64_t part) const { return part % network_.directions == 1; }
+
+  /// The time of the step that a part takes after `done` others.
+  int64_t timeOf(int64_t part, int64_t done) const { return isReverse(part) ? steps_ - 1 - done : done; }
+  Samples atTime(const Samples& all, int64_t time) const { return all.slice(time, sequences_); }
 
   /// A bias repeats its one column. Weights that the network lacks have no data.
   Matrix matrix(int64_t part, Role role) const {
-    const auto [offset, rows, columns] = n_.weights(part, role);
+    const auto [offset, rows, columns] = network_.weights(part, role);
     if (rows == 0) return {};
-    return {static_cast<const char*>(weights_) + offset * bytesOf(n_.type), n_.type, columns, role < Role::InputBias};
+    return {.data = static_cast<const char*>(weights_) + offset * bytesOf(network_.type),
+            .type = network_.type,
+            .rowStride = columns,
+            .columnStride = Network::isBias(role) ? 0 : 1};
   }
 
-  void transform(const Matrix& weights, const Samples& from, const Samples& to, const Matrix& bias = {},
-                 bool adding = false) const {
-    multiply(stream_, {.m = to.features,
-                       .n = to.count,
-                       .k = from.features,
-                       .beta = {adding ? 1. : 0.},
-                       .a = weights,
-                       .b = from.matrix(),
-                       .c = to.matrix(),
-                       .d = to.matrix(),
-                       .bias = bias,
+  void transform(const Linear& linear) const {
+    multiply(stream_, {.m = linear.to.features,
+                       .n = linear.to.count,
+                       .k = linear.from.features,
+                       .beta = {linear.adding ? 1. : 0.},
+                       .a = linear.weights,
+                       .b = linear.from.matrix(),
+                       .c = linear.to.matrix(),
+                       .d = linear.to.matrix(),
+                       .bias = linear.bias,
                        .compute = record_.real});
   }
 
+  /// Adds the gradient of the matrix that turned `inputs` into the values whose `gradients` are given.
   void addProduct(int64_t part, Role role, const Samples& gradients, const Samples& inputs) const {
     const Matrix sum = matrix(part, role).transposed();
     if (sum.data == nullptr) return;
@@ -163,128 +239,168 @@ class Pass {
                        .compute = record_.real});
   }
 
+  /// Adds the gradient of a bias.
   void addSum(int64_t part, Role role, const Samples& gradients) const {
-    const Tensor sum{n_.type, {1, gradients.features}, {gradients.features, 1}, matrix(part, role).data};
-    if (sum.data != nullptr) apply(stream_, Grouped{.beta = 1}, 1, {sum, gradients.tensor()});
+    constexpr uint32_t kOverSamples = 1;
+    const Tensor sum{.type = network_.type,
+                     .sizes = {1, gradients.features},
+                     .strides = {gradients.features, 1},
+                     .data = matrix(part, role).data};
+    if (sum.data == nullptr) return;
+    apply(stream_, Grouped{.kind = Grouped::Kind::Sum, .beta = 1}, kOverSamples, {sum, gradients.tensor()});
   }
 
-  void drop(const Samples& values, const Samples& mask) const {
-    const double scale = n_.dropout < 1 ? 1 / (1. - n_.dropout) : 0;
-    apply(stream_, {.kind = Pointwise::Kind::Multiply, .alpha = scale},
-          {values.tensor(), values.tensor(), mask.tensor()});
+  /// `work` describes the caller's side.
+  void move(const Samples& ours, Resample work) const {
+    work.inner = ours.data;
+    work.rows = reinterpret_cast<int32_t*>(record_.rows.data);
+    work.samples = ours.count;
+    work.features = ours.features;
+    launch(stream_, recurrentPtx, variant("resample", record_.real), ours.count * ours.features, work);
   }
 
-  void resample(const Sequences& outer, const Samples& inner, bool outward) const {
-    runOnHost(stream_, {written({record_.rows.data, Type::I32, record_.samples})},
-              [rows = outer.rows](const Regions& r) { std::ranges::copy(rows, r[0].at<int32_t>()); });
-    launch(stream_, recurrentPtx, variant("resample", record_.real), inner.count * inner.features,
-           Resample{{outer.data, n_.type},
-                    inner.data,
-                    reinterpret_cast<int32_t*>(record_.rows.data),
-                    static_cast<int32_t>(inner.count),
-                    static_cast<int32_t>(inner.features),
-                    outward,
-                    outer.padding});
+  void resample(const Sequences& theirs, const Samples& ours, Way way) const {
+    runOnHost(stream_, {written({record_.rows.data, Type::I32, record_.rows.count})},
+              [rows = theirs.rows](const Regions& r) { std::ranges::copy(rows, r[0].at<int32_t>()); });
+    move(ours, {.outer = {theirs.data, network_.type}, .outward = way == Way::Out, .padding = theirs.padding});
   }
 
-  void moveState(const void* all, int64_t part, const Samples& ours, bool outward) const {
-    if (all == nullptr) return outward ? void() : apply(stream_, {.kind = Pointwise::Kind::Constant}, {ours.tensor()});
-    const Tensor theirs =
-        Samples{static_cast<char*>(const_cast<void*>(all)), n_.type, ours.features}.part(part, count_).tensor();
-    apply(stream_, Pointwise{}, outward ? std::vector{theirs, ours.tensor()} : std::vector{ours.tensor(), theirs});
+  /// `all` is the caller's array for every part, or null. An empty sequence ends with `padding` as its state.
+  void moveState(const void* all, int64_t part, const Samples& ours, Way way, double padding) const {
+    if (all == nullptr) {
+      if (way == Way::In) apply(stream_, {.kind = Pointwise::Kind::Constant, .p = 0}, {ours.tensor()});
+      return;
+    }
+    const void* own = static_cast<const char*>(all) + part * ours.count * ours.features * bytesOf(network_.type);
+    move(ours, {.outer = {own, network_.type}, .outward = way == Way::Out, .isState = true, .padding = padding});
   }
 
-  void moveStates(States states, int64_t part, bool outward) const {
-    moveState(states.hidden, part, record_.state, outward);
-    if (n_.cell == Cell::Lstm) moveState(states.memory, part, record_.memory, outward);
+  void moveStates(States states, int64_t part, Way way, double padding = 0) const {
+    moveState(states.hidden, part, record_.state, way, padding);
+    if (network_.cell == Cell::Lstm) moveState(states.memory, part, record_.memory, way, padding);
   }
 
-  /// The step that a part takes after `done` others.
-  int64_t timeOf(int64_t part, int64_t done) const { return part % n_.directions == 0 ? done : steps_ - 1 - done; }
-
-  void step(Kind kind, int64_t part, int64_t time, const Samples& unprojected, const Samples& projected) const {
-    const Record::Part& p = record_.parts[part];
-    const auto now = [&](const Samples& all) { return all.part(time, count_).data; };
-    const Samples& output = (kind == Kind::Advance ? record_.inputs : record_.gradients)[part / n_.directions + 1];
-    const auto narrow = [](int64_t size) { return static_cast<int32_t>(size); };
-    launch(stream_, recurrentPtx, variant("stepCells", record_.real), count_ * n_.hidden,
-           CellStep{kind, n_.cell, narrow(count_), narrow(n_.hidden), narrow(n_.width), narrow(output.features),
-                    reinterpret_cast<int32_t*>(now(record_.rows)), now(p.gates), now(p.recurrent), now(p.previousState),
-                    now(p.previousMemory), unprojected.data, projected.data,
-                    now(output) + part % n_.directions * n_.width * bytesOf(record_.real), record_.state.data,
-                    record_.memory.data, now(p.gateGradients), now(p.recurrentGradients)});
+  void stepCells(Kind kind, const Step& step) const {
+    const Record::Part& kept = record_.parts[step.part];
+    const auto now = [&](const Samples& all) { return atTime(all, step.time).data; };
+    const Samples& output = kind == Kind::Advance ? outputOf(step.part).values : outputOf(step.part).gradients;
+    // In a layer's output, the reverse part's features follow the forward part's.
+    const int64_t firstFeature = isReverse(step.part) ? network_.width : 0;
+    launch(stream_, recurrentPtx, variant("stepCells", record_.real), sequences_ * network_.hidden,
+           CellStep{.kind = kind,
+                    .cell = network_.cell,
+                    .sequences = static_cast<int32_t>(sequences_),
+                    .hidden = static_cast<int32_t>(network_.hidden),
+                    .width = static_cast<int32_t>(network_.width),
+                    .outputPitch = static_cast<int32_t>(output.features),
+                    .rows = reinterpret_cast<int32_t*>(now(record_.rows)),
+                    .gates = now(kept.gates),
+                    .recurrentTerms = now(kept.recurrentTerms),
+                    .previousState = now(kept.previousState),
+                    .previousMemory = now(kept.previousMemory),
+                    .unprojected = step.unprojected.data,
+                    .projected = step.projected.data,
+                    .output = now(output) + firstFeature * bytesOf(record_.real),
+                    .state = record_.state.data,
+                    .memory = record_.memory.data,
+                    .inputTermGradients = now(kept.inputTermGradients),
+                    .recurrentTermGradients = now(kept.recurrentTermGradients)});
   }
 
   void runPart(int64_t part) const {
-    const Record::Part& p = record_.parts[part];
-    transform(matrix(part, Role::Input), record_.inputs[part / n_.directions], p.gates, matrix(part, Role::InputBias));
+    const Record::Part& kept = record_.parts[part];
+    const Samples spare{
+        .data = record_.spare.data, .type = record_.real, .features = network_.width, .count = sequences_};
+    transform({.weights = matrix(part, Role::Input),
+               .bias = matrix(part, Role::InputBias),
+               .from = inputOf(part).values,
+               .to = kept.gates});
     for (int64_t done = 0; done < steps_; ++done) {
-      const int64_t time = timeOf(part, done);
-      const Samples unprojected = p.unprojected.part(time, count_);
-      const Samples projected = projects() ? Samples{record_.spare.data, record_.real, n_.width, count_} : unprojected;
-      transform(matrix(part, Role::Recurrent), record_.state, p.recurrent.part(time, count_),
-                matrix(part, Role::RecurrentBias));
-      step(Kind::Activate, part, time, unprojected, projected);
-      if (projects()) transform(matrix(part, Role::Projection), unprojected, projected);
-      step(Kind::Advance, part, time, unprojected, projected);
+      Step step{.part = part, .time = timeOf(part, done)};
+      step.unprojected = atTime(kept.unprojected, step.time);
+      step.projected = network_.projects() ? spare : step.unprojected;
+      transform({.weights = matrix(part, Role::Recurrent),
+                 .bias = matrix(part, Role::RecurrentBias),
+                 .from = record_.state,
+                 .to = atTime(kept.recurrentTerms, step.time)});
+      stepCells(Kind::Activate, step);
+      if (network_.projects())
+        transform({.weights = matrix(part, Role::Projection), .from = step.unprojected, .to = step.projected});
+      stepCells(Kind::Advance, step);
     }
   }
 
+  /// Undoes `runPart`, line by line. Every array that is written holds gradients.
   void differentiatePart(int64_t part) const {
-    const Record::Part& p = record_.parts[part];
+    const Record::Part& kept = record_.parts[part];
     for (int64_t done = steps_ - 1; done >= 0; --done) {
-      const int64_t time = timeOf(part, done);
-      const Samples projected = p.projectedGradients.part(time, count_);
-      const Samples unprojected = projects() ? record_.spare : projected;
-      step(Kind::AdvanceGradient, part, time, unprojected, projected);
-      if (projects()) transform(matrix(part, Role::Projection).transposed(), projected, unprojected);
-      step(Kind::ActivateGradient, part, time, unprojected, projected);
-      transform(matrix(part, Role::Recurrent).transposed(), p.recurrentGradients.part(time, count_), record_.state, {},
-                true);
+      Step step{.part = part, .time = timeOf(part, done)};
+      step.projected = atTime(kept.projectedGradients, step.time);
+      step.unprojected = network_.projects() ? record_.spare : step.projected;
+      stepCells(Kind::AdvanceGradient, step);
+      if (network_.projects()) {
+        transform(
+            {.weights = matrix(part, Role::Projection).transposed(), .from = step.projected, .to = step.unprojected});
+      }
+      stepCells(Kind::ActivateGradient, step);
+      transform({.weights = matrix(part, Role::Recurrent).transposed(),
+                 .from = atTime(kept.recurrentTermGradients, step.time),
+                 .to = record_.state,
+                 .adding = true});
     }
   }
 
   Stream stream_;
-  const Network& n_;
+  const Network& network_;
   const void* weights_;
-  int64_t steps_, count_;
+  int64_t steps_, sequences_;
   Record record_;
 };
+
+/// The sizes of some weights, without their offset.
+Network::Weights shapeOf(const Network& network, int64_t part, Role role) {
+  const int64_t gates = gatesOf(network.cell) * network.hidden;
+  switch (role) {
+    case Role::Input: return {.rows = gates, .columns = network.inputsOf(part / network.directions)};
+    case Role::Recurrent: return {.rows = gates, .columns = network.width};
+    case Role::Projection: return {.rows = network.projects() ? network.width : 0, .columns = network.hidden};
+    case Role::InputBias: return {.rows = network.inputBias ? gates : 0, .columns = 1};
+    default: return {.rows = network.recurrentBias ? gates : 0, .columns = 1};
+  }
+}
 
 }  // namespace
 
 Network::Weights Network::weights(int64_t part, Role role) const {
-  const int64_t gates = gatesOf(cell) * hidden;
+  const std::initializer_list<Role> matrices{Role::Input, Role::Recurrent, Role::Projection};
+  const std::initializer_list<Role> biases{Role::InputBias, Role::RecurrentBias};
   int64_t offset = 0;
-  for (const bool biases : {false, true}) {
-    for (int64_t each = 0; each < layers * directions; ++each) {
-      const std::pair<int64_t, int64_t> shapes[] = {{gates, inputsOf(each / directions)},
-                                                    {gates, width},
-                                                    {width < hidden ? width : 0, hidden},
-                                                    {inputBias ? gates : 0, 1},
-                                                    {recurrentBias ? gates : 0, 1}};
-      for (int index = 0; index < std::ssize(shapes); ++index) {
-        if ((static_cast<Role>(index) >= Role::InputBias) != biases) continue;
-        const auto [rows, columns] = shapes[index];
-        if (each == part && static_cast<Role>(index) == role) return {offset, rows, columns};
-        offset += rows * columns;
+  for (const auto& roles : {matrices, biases}) {
+    for (int64_t each = 0; each < parts(); ++each) {
+      for (const Role eachRole : roles) {
+        const Weights shape = shapeOf(*this, each, eachRole);
+        if (each == part && eachRole == role) return {.offset = offset, .rows = shape.rows, .columns = shape.columns};
+        offset += shape.rows * shape.columns;
       }
     }
   }
-  return {offset, 0, 0};
+  return {.offset = offset};
 }
 
-int64_t Network::weightCount() const { return weights(layers * directions, Role::Input).offset; }
+/// A part beyond the last is never found, so its offset is the end.
+int64_t Network::weightCount() const { return weights(parts(), Role::Input).offset; }
 
 void Recurrence::forward(const Sequences& x, States first, const Sequences& y, States last, bool training) const {
   Pass(*this, x, training).forward(x, first, y, last);
 }
 
 void Recurrence::backward(const Sequences& y, States last, const Sequences& x, States first) const {
-  Pass(*this, x, true).backward(y, last, x, first);
+  Pass(*this, x, /*training=*/true).backward(y, last, x, first);
 }
 
-void Recurrence::addWeightGradients(const Sequences& x) const { Pass(*this, x, true).addWeightGradients(); }
+void Recurrence::addWeightGradients(const Sequences& x) const {
+  Pass(*this, x, /*training=*/true).addWeightGradients();
+}
 
 int64_t recordBytes(const Network& network, const Sequences& x, bool training) {
   return Record(network, x, training, nullptr).bytes;

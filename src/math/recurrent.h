@@ -1,11 +1,11 @@
 #pragma once
 
-#include <optional>
 #include <vector>
 
+#include "math/dropout.h"
 #include "math/portable/recurrent.h"
-#include "math/stream.h"
 
+// Recurrent layers. recurrent.cpp opens with the words and an example.
 namespace rewarp::math {
 
 /// A stack of recurrent layers. A part is one direction of one layer, and they are numbered layer by layer.
@@ -15,19 +15,21 @@ struct Network {
   int64_t inputs = 0, hidden = 0, width = 0;  ///< A `width` below `hidden` means that the state is projected.
   int64_t layers = 0, directions = 1;
   bool inputBias = false, recurrentBias = false;
-  float dropout = 0;
-  void* dropoutState = nullptr;
+  Dropout dropout;  ///< Between the layers, in training.
 
   enum class Role { Input, Recurrent, Projection, InputBias, RecurrentBias };
+  static bool isBias(Role role) { return role == Role::InputBias || role == Role::RecurrentBias; }
 
   /// The gates' weights follow each other, each by rows. One that the network lacks has no rows.
   struct Weights {
-    int64_t offset, rows, columns;
+    int64_t offset = 0, rows = 0, columns = 0;
   };
 
   /// All the matrices come first, and then all the biases.
   Weights weights(int64_t part, Role role) const;
   int64_t weightCount() const;
+  int64_t parts() const { return layers * directions; }
+  bool projects() const { return width < hidden; }
   int64_t inputsOf(int64_t layer) const { return layer == 0 ? inputs : directions * width; }
 };
 

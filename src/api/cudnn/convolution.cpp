@@ -64,7 +64,7 @@ struct PoolingDescriptor : Object, Geometry {
 
   std::vector<int64_t> sizes;
   cudnnPoolingMode_t mode = CUDNN_POOLING_MAX;
-  cudnnNanPropagation_t nans = CUDNN_NOT_PROPAGATE_NAN;
+  bool keepsNaN = false;
 };
 
 math::Convolution checked(Pass pass, const ConvolutionDescriptor& descriptor, const Tensor& x, const Tensor& w,
@@ -121,24 +121,17 @@ void chooseWithData(Session& session, TensorDescriptor& first, const void*, Tens
 math::Pooling poolingOf(const PoolingDescriptor& descriptor, const Tensor& x, const Tensor& y) {
   using enum math::Pooling::Kind;
   const auto mode = descriptor.mode;
-  math::Pooling work{mode == CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING   ? MeanWithPadding
-                     : mode == CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING ? Mean
-                                                                           : Maximum,
-                     descriptor.window(descriptor.sizes),
-                     descriptor.nans == CUDNN_PROPAGATE_NAN,
-                     1,
-                     0,
-                     volumeOf(x),
-                     volumeOf(y)};
+  const math::Pooling work{.kind = mode == CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING   ? MeanWithPadding
+                                   : mode == CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING ? Mean
+                                                                                         : Maximum,
+                           .window = descriptor.window(descriptor.sizes),
+                           .keepsNaN = descriptor.keepsNaN,
+                           .x = volumeOf(x),
+                           .y = volumeOf(y)};
   require(x.sizes.size() == descriptor.sizes.size() + 2 && y.sizes.size() == x.sizes.size(),
           "the same number of spatial dimensions throughout");
   require(x.sizes[0] == y.sizes[0] && x.sizes[1] == y.sizes[1], "tensors with the same batch and channels");
   // The caller chooses the output's size, which is how rounding up is asked for.
-  for (int d = 0; d < 3; ++d) {
-    const int64_t lastStart = (work.y.sizes[d + 2] - int64_t{1}) * work.window.strides[d] - work.window.padding[d];
-    if (lastStart >= work.x.sizes[d + 2] || work.window.padding[d] >= work.window.sizes[d])
-      fail(Status::NotSupported, "a window lies wholly outside the input");
-  }
   return work;
 }
 
@@ -150,6 +143,9 @@ constexpr auto cudnnDestroyConvolutionDescriptor = destroyIfAny<ConvolutionDescr
 void cudnnSetConvolutionNdDescriptor(ConvolutionDescriptor& descriptor, int rank, const int* padding,
                                      const int* strides, const int* dilations, cudnnConvolutionMode_t mode,
                                      cudnnDataType_t compute) {
+  require(compute == CUDNN_DATA_FLOAT || compute == CUDNN_DATA_DOUBLE || compute == CUDNN_DATA_HALF ||
+              compute == CUDNN_DATA_INT32,
+          "arithmetic in float, double, half or int32");
   require(mode == CUDNN_CONVOLUTION || mode == CUDNN_CROSS_CORRELATION, "a known mode");
   const Geometry geometry{numbersOf(padding, rank), numbersOf(padding, rank), numbersOf(strides, rank),
                           numbersOf(dilations, rank), mode == CUDNN_CONVOLUTION};
@@ -191,6 +187,7 @@ void cudnnSetConvolutionGroupCount(ConvolutionDescriptor& descriptor, int groups
 
 void cudnnGetConvolutionGroupCount(ConvolutionDescriptor& descriptor, int& groups) { groups = descriptor.groups; }
 void cudnnSetConvolutionMathType(ConvolutionDescriptor& descriptor, cudnnMathType_t type) {
+  require(static_cast<unsigned>(type) <= CUDNN_FMA_MATH, "a known math type");
   descriptor.mathType = type;
 }
 void cudnnGetConvolutionMathType(ConvolutionDescriptor& descriptor, cudnnMathType_t& type) {
@@ -271,10 +268,10 @@ void cudnnSetPoolingNdDescriptor(PoolingDescriptor& descriptor, cudnnPoolingMode
   const Geometry geometry{numbersOf(padding, rank), numbersOf(padding, rank), numbersOf(strides, rank),
                           std::vector<int64_t>(rank, 1)};
   geometry.window(numbersOf(sizes, rank));
+  descriptor.keepsNaN = keepsNaN(nans);
   static_cast<Geometry&>(descriptor) = geometry;
   descriptor.sizes = numbersOf(sizes, rank);
   descriptor.mode = mode;
-  descriptor.nans = nans;
 }
 
 void cudnnSetPooling2dDescriptor(PoolingDescriptor& descriptor, cudnnPoolingMode_t mode, cudnnNanPropagation_t nans,
@@ -286,7 +283,7 @@ void cudnnSetPooling2dDescriptor(PoolingDescriptor& descriptor, cudnnPoolingMode
 void cudnnGetPoolingNdDescriptor(PoolingDescriptor& descriptor, int room, cudnnPoolingMode_t* mode,
                                  cudnnNanPropagation_t* nans, int* rank, int* sizes, int* padding, int* strides) {
   storeIfWanted(mode, descriptor.mode);
-  storeIfWanted(nans, descriptor.nans);
+  storeIfWanted(nans, static_cast<cudnnNanPropagation_t>(descriptor.keepsNaN));
   storeIfWanted(rank, descriptor.sizes.size());
   storeNumbers(sizes, room, descriptor.sizes);
   storeNumbers(padding, room, descriptor.before);

@@ -8,10 +8,13 @@
 namespace rewarp::api {
 namespace {
 
-struct LossDescriptor : Object {
-  static constexpr const char* kNoun = "CTC loss descriptor";
+struct Options {
+  bool softmax = false;     ///< The scores are normalised first. Otherwise they are probabilities already.
+  bool skipsUnfit = false;  ///< Labels that do not fit their sequence leave its gradients alone, instead of zero.
+};
 
-  bool softmax = false;
+struct LossDescriptor : Object, Options {
+  static constexpr const char* kNoun = "CTC loss descriptor";
 };
 
 using Table = std::vector<std::vector<double>>;  // Of logarithms, with a row for each time step.
@@ -36,8 +39,14 @@ Table waysInto(const Table& chances, const std::vector<int>& path) {
   return ways;
 }
 
-/// Replaces the chances with the gradient by the unnormalised scores. Labels that do not fit give zeros.
-double lossOf(Table& chances, std::span<const int> labels) {
+/// Each label takes a step, and so does the blank between two that are equal.
+bool fit(std::span<const int> labels, int64_t steps) {
+  for (size_t i = 1; i < labels.size(); ++i) steps -= labels[i] == labels[i - 1];
+  return steps > 0 && std::ssize(labels) <= steps;
+}
+
+/// Replaces the chances with the gradient: by the scores if they went through a softmax, and else by the probabilities.
+double lossOf(Table& chances, std::span<const int> labels, bool softmax) {
   std::vector<int> path{0};
   for (const int label : labels) path.insert(path.end(), {label, 0});
   const Table before = waysInto(chances, path);
@@ -45,22 +54,31 @@ double lossOf(Table& chances, std::span<const int> labels) {
   double total = -INFINITY;
   for (size_t time = 0; time < chances.size(); ++time) {
     std::vector<double>& row = chances[time];
+    // The chance of all the ways that say each symbol now, without that of the symbol itself.
     std::vector<double> through(row.size(), -INFINITY);
+    total = -INFINITY;
     for (size_t place = 0; place < path.size(); ++place) {
-      const double ways = before[time][place] + row[path[place]] + after.rbegin()[time].rbegin()[place];
+      const double ways = before[time][place] + after.rbegin()[time].rbegin()[place];
       through[path[place]] = addLogarithms(through[path[place]], ways);
+      total = addLogarithms(total, ways + row[path[place]]);
     }
-    total = std::accumulate(through.begin(), through.end(), -HUGE_VAL, addLogarithms);
-    for (size_t symbol = 0; symbol < row.size(); ++symbol)
-      row[symbol] = total == -INFINITY ? 0 : std::exp(row[symbol]) - std::exp(through[symbol] - total);
+    for (size_t symbol = 0; symbol < row.size(); ++symbol) {
+      const double byProbability = -std::exp(through[symbol] - total);
+      // Where no way says a symbol, cuDNN gives its probability in both modes, although the derivative by that is zero.
+      const bool unsaid = through[symbol] + row[symbol] == -INFINITY;
+      row[symbol] = unsaid    ? std::exp(row[symbol])
+                    : softmax ? std::exp(row[symbol]) * (1 + byProbability)
+                              : byProbability;
+    }
   }
-  return total == -INFINITY ? 0 : -total;
+  return -total;
 }
 
 struct Batch {
   Tensor scores, gradients;  ///< By time, sequence and symbol.
   std::vector<int> labels, labelCounts, lengths;
-  bool softmax;
+  Options options;
+  int64_t clearedSteps = 0;  ///< Unless they are skipped, the gradients that no loss depends on are zeroed this far.
 
   static int64_t indexIn(const Tensor& tensor, int64_t time, int64_t sequence, int64_t symbol) {
     return time * tensor.strides[0] + sequence * tensor.strides[1] + symbol * tensor.strides[2];
@@ -72,7 +90,7 @@ struct Batch {
       for (int64_t symbol = 0; double& value : row)
         value = math::load<double>(data, scores.type, indexIn(scores, time, sequence, symbol++));
       const double sum = std::accumulate(row.begin(), row.end(), -HUGE_VAL, addLogarithms);
-      for (double& value : row) value = softmax ? value - sum : std::log(value);
+      for (double& value : row) value = options.softmax ? value - sum : std::log(value);
       ++time;
     }
     return chances;
@@ -83,9 +101,12 @@ struct Batch {
     const int* next = labels.data();
     for (int64_t sequence = 0; sequence < scores.sizes[1]; next += labelCounts[sequence++]) {
       Table table = chancesOf(r[0].data, sequence);
-      math::store(r[1].at(), scores.type, sequence,
-                  table.empty() ? 0 : lossOf(table, {next, next + labelCounts[sequence]}));
-      table.resize(r[2].data != nullptr ? scores.sizes[0] : 0, std::vector<double>(scores.sizes[2]));
+      const std::span<const int> own(next, labelCounts[sequence]);
+      const bool fits = fit(own, lengths[sequence]);
+      math::store(r[1].at(), scores.type, sequence, fits ? lossOf(table, own, options.softmax) : 0);
+      if (r[2].data == nullptr || (!fits && options.skipsUnfit)) continue;
+      if (!fits) table.clear();
+      if (!options.skipsUnfit) table.resize(clearedSteps, std::vector<double>(scores.sizes[2]));
       for (int64_t time = 0; time < std::ssize(table); ++time) {
         for (int64_t symbol = 0; const double value : table[time])
           math::store(r[2].at(), gradients.type, indexIn(gradients, time, sequence, symbol++), value);
@@ -112,12 +133,13 @@ void computeLoss(Session& session, const LossDescriptor& descriptor, const Tenso
   Batch batch{.scores = scores,
               .labelCounts = fetch(session, labelCounts, sequences, fromDevice),
               .lengths = fetch(session, lengths, sequences, fromDevice),
-              .softmax = descriptor.softmax};
+              .options = descriptor};
   if (gradients != nullptr)
     requireSameSizes(batch.gradients = resolve<TensorDescriptor>(gradientHandle)->at(gradients), scores);
   require(std::ranges::min(batch.labelCounts) >= 0 && std::ranges::min(batch.lengths) >= 0 &&
               std::ranges::max(batch.lengths) <= scores.sizes[0],
           "lengths within the scores' own");
+  batch.clearedSteps = fromDevice ? scores.sizes[0] : std::ranges::max(batch.lengths);
   batch.labels = fetch(session, labels, std::accumulate(batch.labelCounts.begin(), batch.labelCounts.end(), int64_t{0}),
                        fromDevice);
   for (const int label : batch.labels) require(label >= 0 && label < scores.sizes[2], "labels among the symbols");
@@ -132,17 +154,25 @@ void computeLoss(Session& session, const LossDescriptor& descriptor, const Tenso
 constexpr auto cudnnCreateCTCLossDescriptor = create<LossDescriptor, cudnnCTCLossDescriptor_t>;
 constexpr auto cudnnDestroyCTCLossDescriptor = destroyIfAny<LossDescriptor>;
 
-void cudnnSetCTCLossDescriptor(LossDescriptor& descriptor, cudnnDataType_t) { descriptor.softmax = false; }
-
-void cudnnSetCTCLossDescriptorEx(LossDescriptor& descriptor, cudnnDataType_t, cudnnLossNormalizationMode_t mode, int) {
+void cudnnSetCTCLossDescriptor_v9(LossDescriptor& descriptor, cudnnDataType_t compute,
+                                  cudnnLossNormalizationMode_t mode, int gradientMode, int /*longestLabel*/) {
+  if (compute != CUDNN_DATA_FLOAT && compute != CUDNN_DATA_DOUBLE)
+    fail(Status::NotSupported, "the arithmetic must be in float or double");
   descriptor.softmax = mode == CUDNN_LOSS_NORMALIZATION_SOFTMAX;
+  descriptor.skipsUnfit = gradientMode == CUDNN_CTC_SKIP_OOB_GRADIENTS;
 }
 
-void cudnnSetCTCLossDescriptor_v8(LossDescriptor& descriptor, cudnnDataType_t type, cudnnLossNormalizationMode_t mode,
-                                  int gradientMode, int) {
-  cudnnSetCTCLossDescriptorEx(descriptor, type, mode, gradientMode);
+/// Its gradient mode has another type, with the same meanings.
+constexpr auto cudnnSetCTCLossDescriptor_v8 = cudnnSetCTCLossDescriptor_v9;
+
+void cudnnSetCTCLossDescriptorEx(LossDescriptor& descriptor, cudnnDataType_t compute, cudnnLossNormalizationMode_t mode,
+                                 int gradientMode) {
+  cudnnSetCTCLossDescriptor_v9(descriptor, compute, mode, gradientMode, /*longestLabel=*/0);
 }
-constexpr auto cudnnSetCTCLossDescriptor_v9 = cudnnSetCTCLossDescriptor_v8;
+
+void cudnnSetCTCLossDescriptor(LossDescriptor& descriptor, cudnnDataType_t compute) {
+  cudnnSetCTCLossDescriptorEx(descriptor, compute, CUDNN_LOSS_NORMALIZATION_NONE, CUDNN_CTC_ZERO_OOB_GRADIENTS);
+}
 
 void cudnnGetCTCLossWorkspaceSize(Session&, TensorDescriptor&, const void*, const int*, const int*, const int*, int,
                                   LossDescriptor&, size_t& bytes) {

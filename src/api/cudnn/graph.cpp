@@ -83,8 +83,6 @@ void finalize(Node& node) {
       setBytes(node, CUDNN_ATTR_ENGINECFG_SHARED_MEMORY_USED, CUDNN_TYPE_INT32, 1, &kNoSharedMemory);
       break;
     case CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR:
-      if (node.attributes.contains(CUDNN_ATTR_EXECUTION_PLAN_JSON_REPRESENTATION))
-        fail(Status::NotSupported, "plans cannot be loaded from JSON");
       inheritProgram(node, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
       setNumber(node, CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, node.program->workspaceBytes());
       break;
@@ -92,8 +90,6 @@ void finalize(Node& node) {
       require(node.attribute(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS).count ==
                   node.attribute(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS).count,
               "an address for each id");
-      if (node.attributes.contains(CUDNN_ATTR_VARIANT_PACK_OVERRIDE_SHAPES))
-        fail(Status::NotSupported, "dynamic shapes are not supported");
       break;
     default: break;  // The others are checked when a graph is made of them.
   }
@@ -126,7 +122,10 @@ void cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type, cudnnBacken
 
 constexpr auto cudnnBackendDestroyDescriptor = destroyIfAny<Backend>;
 
-void cudnnBackendFinalize(Backend& backend) { finalize(backend); }
+void cudnnBackendFinalize(Backend& backend) {
+  checkComplete(backend);
+  finalize(backend);
+}
 
 void cudnnBackendSetAttribute(Backend& backend, int name, cudnnBackendAttributeType_t type, int64_t count,
                               const void* values) {
@@ -134,6 +133,7 @@ void cudnnBackendSetAttribute(Backend& backend, int name, cudnnBackendAttributeT
   // A configuration that the heuristics gave may still be changed.
   require(!backend.finalized || backend.type == CUDNN_BACKEND_ENGINECFG_DESCRIPTOR,
           "a descriptor that is not finalised yet");
+  checkSettable(backend, name, type, count);
   if (type != CUDNN_TYPE_BACKEND_DESCRIPTOR) return setBytes(backend, name, type, count, values);
   Node::Attribute attribute{type, count};
   for (void* handle : arrayOf(static_cast<void* const*>(values), count))
@@ -143,7 +143,7 @@ void cudnnBackendSetAttribute(Backend& backend, int name, cudnnBackendAttributeT
 
 void cudnnBackendGetAttribute(Backend& backend, int name, cudnnBackendAttributeType_t type, int64_t room,
                               int64_t* count, void* values) {
-  require(backend.finalized, "a finalised descriptor");
+  if (!backend.finalized) fail(Status::NotInitialized, "the descriptor has not been finalised");
   if (!backend.attributes.contains(name)) fail(Status::NotSupported, "attribute {} is not available", name);
   const Node::Attribute& attribute = backend.attribute(name);
   require(type == attribute.type && room >= 0, "the attribute's own type");

@@ -50,6 +50,11 @@ struct Node {
   std::shared_ptr<const Program> program;  ///< Of an operation graph, and of all that is derived from one.
 };
 
+/// Throws unless a descriptor of this kind takes the attribute, and we honour it or may ignore it.
+void checkSettable(const Node& node, int name, cudnnBackendAttributeType_t type, int64_t count);
+/// Throws unless every attribute that has no default has been set.
+void checkComplete(const Node& node);
+
 /// A graph of convolutions, matrix products and pointwise operations, which run one after the other.
 class Program {
  public:

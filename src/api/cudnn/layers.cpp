@@ -17,6 +17,7 @@ struct Operator : Object {
 
   Kind kind{};
   bool keepsNaN = false;
+  bool wantsIndices = false;
 };
 
 constexpr uint32_t kChannel = 2;
@@ -50,6 +51,19 @@ void requireUnfused(cudnnBatchNormOps_t operations) {
     fail(Status::NotSupported, "batch normalisation cannot be fused with an activation");
 }
 
+/// Otherwise nothing says whether the factors are floats or doubles.
+void requireSamePrecision(const Tensor& a, const Tensor& b) {
+  require((a.type == Type::F64) == (b.type == Type::F64), "doubles in all the tensors, or in none");
+}
+
+/// A tensor without data, whose offsets number the elements that are reduced together, in the order of their indices.
+Tensor positionsIn(const Tensor& full, const Tensor& reduced) {
+  std::vector<int64_t> sizes = full.sizes;
+  for (size_t d = 0; d < std::min(sizes.size(), reduced.sizes.size()); ++d)
+    sizes[d] = reduced.sizes[d] > 1 ? 1 : sizes[d];
+  return Tensor::packed(Type::I32, sizes, sizes.size() - 1);
+}
+
 Tensor ifGiven(const Tensor& tensor, const void* data) { return data != nullptr ? tensor.at(data) : Tensor{}; }
 
 void softmax(Session& session, Grouped work, cudnnSoftmaxAlgorithm_t algorithm, cudnnSoftmaxMode_t mode,
@@ -59,6 +73,7 @@ void softmax(Session& session, Grouped work, cudnnSoftmaxAlgorithm_t algorithm, 
           "a known algorithm and mode");
   for (const Tensor& operand : operands) requireSameSizes(operand, operands[0]);
   work.logarithmic = algorithm == CUDNN_SOFTMAX_LOG;
+  work.subtractsPeak = algorithm != CUDNN_SOFTMAX_FAST;
   math::apply(session.stream, work, mode == CUDNN_SOFTMAX_MODE_CHANNEL ? kChannel : ~1u, operands);
 }
 
@@ -66,17 +81,22 @@ void softmax(Session& session, Grouped work, cudnnSoftmaxAlgorithm_t algorithm, 
 
 void cudnnTransformTensor(Session& session, const void* alpha, TensorDescriptor& x, const void* xData, const void* beta,
                           TensorDescriptor& y, void* yData) {
-  math::apply(session.stream, blending(Pointwise{}, alpha, beta, y), {y.at(yData), x.at(xData)});
+  // Unlike those of other functions, these factors have the source's type.
+  math::apply(session.stream, blending(Pointwise{}, alpha, beta, x), {y.at(yData), x.at(xData)});
 }
 
-constexpr auto cudnnAddTensor = cudnnTransformTensor;
+void cudnnAddTensor(Session& session, const void* alpha, TensorDescriptor& x, const void* xData, const void* beta,
+                    TensorDescriptor& y, void* yData) {
+  requireSamePrecision(x, y);
+  cudnnTransformTensor(session, alpha, x, xData, beta, y, yData);
+}
 
 void cudnnScaleTensor(Session& session, TensorDescriptor& y, void* data, const void* alpha) {
-  math::apply(session.stream, Pointwise{.alpha = factor(alpha, y)}, {y.at(data), y.at(data)});
+  math::apply(session.stream, Pointwise{.scales = {factor(alpha, y), 1}}, {y.at(data), y.at(data)});
 }
 
 void cudnnSetTensor(Session& session, TensorDescriptor& y, void* data, const void* value) {
-  math::apply(session.stream, {.kind = Pointwise::Kind::Constant, .p = hostScalar(value, y.type).re}, {y.at(data)});
+  math::apply(session.stream, {.kind = Pointwise::Kind::Constant, .p = factor(value, y)}, {y.at(data)});
 }
 
 constexpr auto cudnnCreateOpTensorDescriptor = create<Operator<Pointwise::Kind>, cudnnOpTensorDescriptor_t>;
@@ -87,13 +107,14 @@ void cudnnSetOpTensorDescriptor(Operator<Pointwise::Kind>& descriptor, cudnnOpTe
   using enum Pointwise::Kind;
   constexpr Pointwise::Kind kKinds[] = {Add, Multiply, Minimum, Maximum, SquareRoot, Complement};
   require(static_cast<size_t>(operation) < std::size(kKinds), "a known operation");
+  descriptor.keepsNaN = keepsNaN(nans);
   descriptor.kind = kKinds[operation];
-  descriptor.keepsNaN = nans == CUDNN_PROPAGATE_NAN;
 }
 
 void cudnnOpTensor(Session& session, Operator<Pointwise::Kind>& descriptor, const void* alphaA, TensorDescriptor& a,
                    const void* aData, const void* alphaB, TensorDescriptor& b, const void* bData, const void* beta,
                    TensorDescriptor& c, void* cData) {
+  requireSamePrecision(a, c);
   const Pointwise work{.kind = descriptor.kind,
                        .beta = factor(beta, c),
                        .scales = {factor(alphaA, c), factor(alphaB, c)},
@@ -107,27 +128,43 @@ constexpr auto cudnnDestroyReduceTensorDescriptor = destroyIfAny<Operator<Groupe
 
 void cudnnSetReduceTensorDescriptor(Operator<Grouped::Kind>& descriptor, cudnnReduceTensorOp_t operation,
                                     cudnnDataType_t, cudnnNanPropagation_t nans, cudnnReduceTensorIndices_t indices,
-                                    cudnnIndicesType_t) {
+                                    cudnnIndicesType_t indexType) {
   using enum Grouped::Kind;
-  constexpr Grouped::Kind kKinds[] = {Sum, Product, Minimum, Maximum, AbsoluteMaximum, Mean, AbsoluteSum, Norm};
-  if (static_cast<size_t>(operation) >= std::size(kKinds) || indices != CUDNN_REDUCE_TENSOR_NO_INDICES) {
-    fail(Status::NotSupported, "indices, and products that skip zeros, are not supported");
-  }
+  constexpr Grouped::Kind kKinds[] = {Sum,  Product,     Minimum, Maximum,          AbsoluteMaximum,
+                                      Mean, AbsoluteSum, Norm,    ProductOfNonzeros};
+  require(static_cast<size_t>(operation) < std::size(kKinds) &&
+              static_cast<unsigned>(indices) <= CUDNN_REDUCE_TENSOR_FLATTENED_INDICES,
+          "a known operation, and a known choice of indices");
+  const bool wantsIndices = indices == CUDNN_REDUCE_TENSOR_FLATTENED_INDICES;
+  if (wantsIndices && indexType != CUDNN_32BIT_INDICES) fail(Status::NotSupported, "indices must have 32 bits");
+  descriptor.keepsNaN = keepsNaN(nans);
   descriptor.kind = kKinds[operation];
-  descriptor.keepsNaN = nans == CUDNN_PROPAGATE_NAN;
+  descriptor.wantsIndices = wantsIndices;
 }
 
 void cudnnGetReductionWorkspaceSize(Session&, Operator<Grouped::Kind>&, TensorDescriptor&, TensorDescriptor&,
                                     size_t& bytes) {
   bytes = 0;
 }
-constexpr auto cudnnGetReductionIndicesSize = cudnnGetReductionWorkspaceSize;
 
-void cudnnReduceTensor(Session& session, Operator<Grouped::Kind>& descriptor, void*, size_t, void*, size_t,
-                       const void* alpha, TensorDescriptor& a, const void* aData, const void* beta, TensorDescriptor& c,
-                       void* cData) {
+void cudnnGetReductionIndicesSize(Session&, Operator<Grouped::Kind>& descriptor, TensorDescriptor&, TensorDescriptor& c,
+                                  size_t& bytes) {
+  bytes = descriptor.wantsIndices ? c.count() * sizeof(int32_t) : 0;
+}
+
+void cudnnReduceTensor(Session& session, Operator<Grouped::Kind>& descriptor, void* indices, size_t indexBytes,
+                       void* /*workspace*/, size_t, const void* alpha, TensorDescriptor& a, const void* aData,
+                       const void* beta, TensorDescriptor& c, void* cData) {
+  requireSamePrecision(a, c);
   const Grouped work = blending(Grouped{.kind = descriptor.kind, .keepsNaN = descriptor.keepsNaN}, alpha, beta, c);
-  math::apply(session.stream, work, reducedIn(c), {c.at(cData), a.at(aData)});
+  std::vector<Tensor> operands{c.at(cData), a.at(aData)};
+  const bool selects = work.kind >= Grouped::Kind::Minimum;
+  if (descriptor.wantsIndices && selects) {
+    require(indexBytes >= c.count() * sizeof(int32_t), "the room that cudnnGetReductionIndicesSize asks for");
+    operands.push_back(Tensor::packed(Type::I32, c.sizes, c.sizes.size() - 1).at(indices));
+    operands.push_back(positionsIn(a, c));
+  }
+  math::apply(session.stream, work, reducedIn(c), operands);
 }
 
 void cudnnConvolutionBackwardBias(Session& session, const void* alpha, TensorDescriptor& dy, const void* dyData,
@@ -144,7 +181,7 @@ Pointwise ActivationDescriptor::forward() const {
                : mode == CUDNN_ACTIVATION_SWISH ? swishBeta
                                                 : 0,
           .q = mode == CUDNN_ACTIVATION_CLIPPED_RELU ? coefficient : INFINITY,
-          .keepsNaN = nans == CUDNN_PROPAGATE_NAN};
+          .keepsNaN = keepsNaN};
 }
 
 constexpr auto cudnnCreateActivationDescriptor = create<ActivationDescriptor, cudnnActivationDescriptor_t>;
@@ -153,15 +190,15 @@ constexpr auto cudnnDestroyActivationDescriptor = destroyIfAny<ActivationDescrip
 void cudnnSetActivationDescriptor(ActivationDescriptor& descriptor, cudnnActivationMode_t mode,
                                   cudnnNanPropagation_t nans, double coefficient) {
   require(static_cast<unsigned>(mode) <= CUDNN_ACTIVATION_SWISH, "a known mode");
+  descriptor.keepsNaN = keepsNaN(nans);
   descriptor.mode = mode;
-  descriptor.nans = nans;
   descriptor.coefficient = coefficient;
 }
 
 void cudnnGetActivationDescriptor(ActivationDescriptor& descriptor, cudnnActivationMode_t* mode,
                                   cudnnNanPropagation_t* nans, double* coefficient) {
   storeIfWanted(mode, descriptor.mode);
-  storeIfWanted(nans, descriptor.nans);
+  storeIfWanted(nans, static_cast<cudnnNanPropagation_t>(descriptor.keepsNaN));
   storeIfWanted(coefficient, descriptor.coefficient);
 }
 
@@ -206,7 +243,8 @@ void cudnnSoftmaxBackward(Session& session, cudnnSoftmaxAlgorithm_t algorithm, c
 }
 
 void cudnnDeriveBNTensorDescriptor(TensorDescriptor& derived, TensorDescriptor& x, cudnnBatchNormMode_t mode) {
-  derived.dataType = x.type == Type::F64 ? CUDNN_DATA_DOUBLE : CUDNN_DATA_FLOAT;
+  const bool narrow = x.type == Type::F16 || x.type == Type::BF16 || x.type == Type::I8;
+  derived.dataType = narrow ? CUDNN_DATA_FLOAT : x.dataType;
   static_cast<Tensor&>(derived) = Tensor::packed(typeOf(derived.dataType), parameterSizes(x, mode), x.sizes.size() - 1);
 }
 
@@ -228,7 +266,12 @@ void cudnnBatchNormalizationForwardTraining(Session& session, cudnnBatchNormMode
   checkNormalization(mode, x, y, each, epsilon);
   require(!runningMean == !runningVariance && !savedMean == !savedInverse, "both statistics of a pair, or neither");
   math::apply(session.stream,
-              Grouped{Grouped::Kind::Normalize, factor(alpha, y), factor(beta, y), momentum, 1 - momentum, epsilon},
+              Grouped{.kind = Grouped::Kind::Normalize,
+                      .alpha = factor(alpha, y),
+                      .beta = factor(beta, y),
+                      .parameterAlpha = momentum,
+                      .parameterBeta = 1 - momentum,
+                      .epsilon = epsilon},
               reducedIn(each),
               {y.at(yData), x.at(xData), each.at(scale), each.at(bias), ifGiven(each, runningMean),
                ifGiven(each, runningVariance), ifGiven(each, savedMean), ifGiven(each, savedInverse)});
@@ -253,8 +296,12 @@ void cudnnBatchNormalizationBackward(Session& session, cudnnBatchNormMode_t mode
                                      void* byBias, double epsilon, const void* savedMean, const void* savedInverse) {
   checkNormalization(mode, x, dy, each, epsilon);
   require(!savedMean == !savedInverse, "both statistics of a pair, or neither");
-  const Grouped work{Grouped::Kind::NormalizeGradient, factor(alpha, dx),         factor(beta, dx),
-                     factor(parameterAlpha, dx),       factor(parameterBeta, dx), epsilon};
+  const Grouped work{.kind = Grouped::Kind::NormalizeGradient,
+                     .alpha = factor(alpha, dx),
+                     .beta = factor(beta, dx),
+                     .parameterAlpha = factor(parameterAlpha, dx),
+                     .parameterBeta = factor(parameterBeta, dx),
+                     .epsilon = epsilon};
   math::apply(session.stream, work, reducedIn(each),
               {dx.at(dxData), x.at(xData), dy.at(dyData), each.at(scale), each.at(byScale), each.at(byBias),
                ifGiven(each, savedMean), ifGiven(each, savedInverse)});
@@ -295,45 +342,41 @@ void cudnnGetBatchNormalizationBackwardExWorkspaceSize(Session&, int, cudnnBatch
 constexpr auto cudnnCreateDropoutDescriptor = create<DropoutDescriptor, cudnnDropoutDescriptor_t>;
 constexpr auto cudnnDestroyDropoutDescriptor = destroyIfAny<DropoutDescriptor>;
 
-void cudnnDropoutGetStatesSize(Session&, size_t& bytes) { bytes = sizeof(uint64_t); }
+void cudnnDropoutGetStatesSize(Session&, size_t& bytes) { bytes = math::Dropout::kStateBytes; }
 void cudnnDropoutGetReserveSpaceSize(TensorDescriptor& x, size_t& bytes) { bytes = x.count(); }
 
 void cudnnRestoreDropoutDescriptor(DropoutDescriptor& descriptor, Session&, float probability, void* state,
-                                   size_t bytes, uint64_t seed) {
+                                   size_t bytes, uint64_t /*seed*/) {
   require(probability >= 0 && probability <= 1, "a probability");
-  require(state == nullptr || bytes >= sizeof seed, "the room that cudnnDropoutGetStatesSize asks for");
+  require(state == nullptr || bytes >= math::Dropout::kStateBytes, "the room that cudnnDropoutGetStatesSize asks for");
   descriptor.probability = probability;
-  descriptor.state = state;
-  descriptor.seed = seed;
+  // Without a state, only the probability changes.
+  if (state != nullptr) descriptor.state = state;
 }
 
 void cudnnSetDropoutDescriptor(DropoutDescriptor& descriptor, Session& session, float probability, void* state,
                                size_t bytes, uint64_t seed) {
   cudnnRestoreDropoutDescriptor(descriptor, session, probability, state, bytes, seed);
-  // The state counts up, so neighbouring seeds must start far apart.
-  const uint64_t start = seed * 0xd1342543de82ef95;
-  if (state == nullptr) return;
-  math::runOnHost(session.stream, {math::written({state, Type::I64, 1})},
-                  [start](const math::Regions& r) { *r[0].at<uint64_t>() = start; });
+  if (state != nullptr) descriptor.seed(session.stream, seed);
 }
 
-void cudnnDropoutBackward(Session& session, DropoutDescriptor& descriptor, TensorDescriptor& x, const void* xData,
-                          TensorDescriptor& y, void* yData, void* reserve, size_t bytes) {
-  requireSameSizes(x, y);
-  require(static_cast<int64_t>(bytes) >= x.count() && !x.sizes.empty(),
+void checkDropout(const Tensor& from, const Tensor& to, const void* reserve, size_t bytes) {
+  requireSameSizes(from, to);
+  require(reserve != nullptr && static_cast<int64_t>(bytes) >= from.count(),
           "the room that cudnnDropoutGetReserveSpaceSize asks for");
-  const Tensor mask = Tensor::packed(Type::U8, x.sizes, x.sizes.size() - 1).at(reserve);
-  const double scale = descriptor.probability < 1 ? 1 / (1. - descriptor.probability) : 0;
-  math::apply(session.stream, {.kind = Pointwise::Kind::Multiply, .alpha = scale}, {y.at(yData), x.at(xData), mask});
 }
 
 void cudnnDropoutForward(Session& session, DropoutDescriptor& descriptor, TensorDescriptor& x, const void* xData,
                          TensorDescriptor& y, void* yData, void* reserve, size_t bytes) {
-  require(descriptor.state != nullptr && reserve != nullptr && static_cast<int64_t>(bytes) >= x.count(),
-          "a state, and the room that cudnnDropoutGetReserveSpaceSize asks for");
-  math::drawMask(session.stream, {static_cast<uint8_t*>(reserve), static_cast<uint64_t*>(descriptor.state), x.count(),
-                                  descriptor.probability});
-  cudnnDropoutBackward(session, descriptor, x, xData, y, yData, reserve, bytes);
+  checkDropout(x, y, reserve, bytes);
+  require(descriptor.state != nullptr, "a descriptor with a state");
+  descriptor.forward(session.stream, x.at(xData), y.at(yData), reserve);
+}
+
+void cudnnDropoutBackward(Session& session, DropoutDescriptor& descriptor, TensorDescriptor& dy, const void* dyData,
+                          TensorDescriptor& dx, void* dxData, void* reserve, size_t bytes) {
+  checkDropout(dy, dx, reserve, bytes);
+  descriptor.applyMask(session.stream, dy.at(dyData), dx.at(dxData), reserve);
 }
 
 }  // namespace rewarp::api

@@ -10,7 +10,7 @@ namespace {
 struct Code {
   Status status;
   int version9, version8;
-  const char* name;
+  const char* name8;
 };
 
 constexpr Code kCodes[] = {
@@ -24,6 +24,59 @@ constexpr Code kCodes[] = {
     {Status::Internal, CUDNN_STATUS_INTERNAL_ERROR, 4, "CUDNN_STATUS_INTERNAL_ERROR"},
 };
 
+/// Front ends also ask for the names of statuses that they make up themselves.
+#define NAMED(name) {CUDNN_STATUS_##name, "CUDNN_STATUS_" #name}
+constexpr std::pair<int, const char*> kNames9[] = {NAMED(SUCCESS),
+                                                   NAMED(NOT_INITIALIZED),
+                                                   NAMED(SUBLIBRARY_VERSION_MISMATCH),
+                                                   NAMED(SERIALIZATION_VERSION_MISMATCH),
+                                                   NAMED(DEPRECATED),
+                                                   NAMED(LICENSE_ERROR),
+                                                   NAMED(RUNTIME_IN_PROGRESS),
+                                                   NAMED(RUNTIME_FP_OVERFLOW),
+                                                   NAMED(SUBLIBRARY_LOADING_FAILED),
+                                                   NAMED(BAD_PARAM),
+                                                   NAMED(BAD_PARAM_NULL_POINTER),
+                                                   NAMED(BAD_PARAM_MISALIGNED_POINTER),
+                                                   NAMED(BAD_PARAM_NOT_FINALIZED),
+                                                   NAMED(BAD_PARAM_OUT_OF_BOUND),
+                                                   NAMED(BAD_PARAM_SIZE_INSUFFICIENT),
+                                                   NAMED(BAD_PARAM_STREAM_MISMATCH),
+                                                   NAMED(BAD_PARAM_SHAPE_MISMATCH),
+                                                   NAMED(BAD_PARAM_DUPLICATED_ENTRIES),
+                                                   NAMED(BAD_PARAM_ATTRIBUTE_TYPE),
+                                                   NAMED(BAD_PARAM_CUDA_GRAPH_MISMATCH),
+                                                   NAMED(BAD_PARAM_DESCRIPTOR_TYPE),
+                                                   NAMED(NOT_SUPPORTED),
+                                                   NAMED(NOT_SUPPORTED_GRAPH_PATTERN),
+                                                   NAMED(NOT_SUPPORTED_SHAPE),
+                                                   NAMED(NOT_SUPPORTED_DATA_TYPE),
+                                                   NAMED(NOT_SUPPORTED_LAYOUT),
+                                                   NAMED(NOT_SUPPORTED_INCOMPATIBLE_CUDA_DRIVER),
+                                                   NAMED(NOT_SUPPORTED_INCOMPATIBLE_CUDART),
+                                                   NAMED(NOT_SUPPORTED_ARCH_MISMATCH),
+                                                   NAMED(NOT_SUPPORTED_RUNTIME_PREREQUISITE_MISSING),
+                                                   NAMED(NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE),
+                                                   NAMED(NOT_SUPPORTED_SHARED_MEMORY_INSUFFICIENT),
+                                                   NAMED(NOT_SUPPORTED_PADDING),
+                                                   NAMED(NOT_SUPPORTED_BAD_LAUNCH_PARAM),
+                                                   NAMED(NOT_SUPPORTED_CUDA_GRAPH_NATIVE_API),
+                                                   NAMED(NOT_SUPPORTED_INVALID_DYNAMIC_SHAPE),
+                                                   NAMED(INTERNAL_ERROR),
+                                                   NAMED(INTERNAL_ERROR_COMPILATION_FAILED),
+                                                   NAMED(INTERNAL_ERROR_UNEXPECTED_VALUE),
+                                                   NAMED(INTERNAL_ERROR_HOST_ALLOCATION_FAILED),
+                                                   NAMED(INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED),
+                                                   NAMED(INTERNAL_ERROR_BAD_LAUNCH_PARAM),
+                                                   NAMED(INTERNAL_ERROR_TEXTURE_CREATION_FAILED),
+                                                   NAMED(EXECUTION_FAILED),
+                                                   NAMED(EXECUTION_FAILED_CUDA_DRIVER),
+                                                   NAMED(EXECUTION_FAILED_CUBLAS),
+                                                   NAMED(EXECUTION_FAILED_CUDART),
+                                                   NAMED(EXECUTION_FAILED_CURAND),
+                                                   {2001, "CUDNN_STATUS_INVALID_VALUE"}};
+#undef NAMED
+
 int numberFor(const Code& code) { return majorVersion() == 8 ? code.version8 : code.version9; }
 Version version() {
   return majorVersion() == 8 ? Version{8, 9, 7} : Version{CUDNN_MAJOR, CUDNN_MINOR, CUDNN_PATCHLEVEL};
@@ -32,8 +85,14 @@ Version version() {
 thread_local char lastError[256];
 
 void describe(TensorDescriptor& descriptor, cudnnDataType_t type, const Tensor& tensor) {
-  for (size_t d = 0; d < tensor.sizes.size(); ++d)
-    require(tensor.sizes[d] > 0 && tensor.strides[d] > 0, "positive sizes and strides");
+  require(tensor.sizes.size() >= 2, "at least two dimensions");
+  require(std::ranges::min(tensor.sizes) > 0, "positive sizes");
+  for (size_t d = 0; d < tensor.sizes.size(); ++d) {
+    // The stride of a single element means nothing.
+    if (tensor.sizes[d] == 1) continue;
+    require(tensor.strides[d] != 0, "strides that are not zero");
+    if (tensor.strides[d] < 0) fail(Status::NotSupported, "negative strides are not supported");
+  }
   static_cast<Tensor&>(descriptor) = tensor;
   descriptor.dataType = type;
 }
@@ -67,9 +126,12 @@ Type typeOf(cudnnDataType_t type) {
 }
 
 const char* cudnnGetErrorString(int number) {
-  const Code* code =
-      std::find_if(kCodes, std::end(kCodes), [&](const Code& each) { return numberFor(each) == number; });
-  return code != std::end(kCodes) ? code->name : "CUDNN_UNKNOWN_STATUS";
+  if (majorVersion() == 8) {
+    const Code* code = std::ranges::find(kCodes, number, &Code::version8);
+    return code != std::end(kCodes) ? code->name8 : "CUDNN_UNKNOWN_STATUS";
+  }
+  const auto* named = std::ranges::find(kNames9, number, &std::pair<int, const char*>::first);
+  return named != std::end(kNames9) ? named->second : "CUDNN_UNKNOWN_STATUS";
 }
 
 void cudnnGetLastErrorString(char& message, size_t size) {
@@ -81,7 +143,7 @@ size_t cudnnGetVersion() {
   return version().major * (majorVersion() == 8 ? 1000 : 10000) + version().minor * 100 + version().patch;
 }
 size_t cudnnGetCudartVersion() { return runtimeVersion(majorVersion() == 8 ? 11 : 13); }
-size_t cudnnGetMaxDeviceVersion() { return 1200; }
+size_t cudnnGetMaxDeviceVersion() { return CUDNN_MAX_DEVICE_VERSION; }
 void cudnnGetProperty(libraryPropertyType type, int& value) { value = version().property(type); }
 
 /// These ask whether the parts of the library match, and ours is in one part.
@@ -108,7 +170,6 @@ constexpr auto cudnnDestroyFilterDescriptor = destroyIfAny<TensorDescriptor>;
 
 void cudnnSetTensorNdDescriptor(TensorDescriptor& descriptor, cudnnDataType_t type, int rank, const int* sizes,
                                 const int* strides) {
-  require(rank > 0, "some dimensions");
   describe(descriptor, type, {typeOf(type), numbersOf(sizes, rank), numbersOf(strides, rank)});
 }
 
@@ -135,12 +196,14 @@ void cudnnSetTensor4dDescriptorEx(TensorDescriptor& descriptor, cudnnDataType_t 
 
 void cudnnSetFilterNdDescriptor(TensorDescriptor& descriptor, cudnnDataType_t type, cudnnTensorFormat_t format,
                                 int rank, const int* sizes) {
+  require(rank >= 3 && type != CUDNN_DATA_INT32, "at least three dimensions, and a type other than int32");
   cudnnSetTensorNdDescriptorEx(descriptor, format, type, rank, sizes);
 }
 
 void cudnnSetFilter4dDescriptor(TensorDescriptor& descriptor, cudnnDataType_t type, cudnnTensorFormat_t format, int k,
                                 int c, int h, int w) {
-  cudnnSetTensor4dDescriptor(descriptor, format, type, k, c, h, w);
+  const int sizes[] = {k, c, h, w};
+  cudnnSetFilterNdDescriptor(descriptor, type, format, 4, sizes);
 }
 
 void cudnnGetTensorNdDescriptor(TensorDescriptor& descriptor, int room, cudnnDataType_t* type, int* rank, int* sizes,

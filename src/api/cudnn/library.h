@@ -3,7 +3,7 @@
 #include <cudnn.h>
 
 #include "api/maths.h"
-#include "math/neural.h"
+#include "math/dropout.h"
 
 namespace rewarp::api {
 
@@ -23,16 +23,12 @@ struct ActivationDescriptor : Object {
   math::Pointwise forward() const;
 
   cudnnActivationMode_t mode = CUDNN_ACTIVATION_SIGMOID;
-  cudnnNanPropagation_t nans = CUDNN_NOT_PROPAGATE_NAN;
+  bool keepsNaN = false;
   double coefficient = 0, swishBeta = 1;
 };
 
-struct DropoutDescriptor : Object {
+struct DropoutDescriptor : Object, math::Dropout {
   static constexpr const char* kNoun = "dropout descriptor";
-
-  float probability = 0;
-  void* state = nullptr;
-  uint64_t seed = 0;
 };
 
 /// One number for each spatial dimension.
@@ -73,7 +69,8 @@ inline void requireSameSizes(const Tensor& a, const Tensor& b) {
 }
 
 inline std::vector<int64_t> numbersOf(const int* values, int count) {
-  require(count >= 0 && count <= CUDNN_DIM_MAX, "at most 8 dimensions");
+  require(count >= 0, "a number of dimensions that is not negative");
+  if (count > CUDNN_DIM_MAX) fail(Status::NotSupported, "there are more than {} dimensions", CUDNN_DIM_MAX);
   const std::span<const int> all = arrayOf(values, count);
   return {all.begin(), all.end()};
 }
@@ -83,9 +80,14 @@ inline void storeNumbers(int* out, int room, const std::vector<int64_t>& values)
   if (out != nullptr) std::copy_n(values.begin(), std::clamp<int>(room, 0, values.size()), out);
 }
 
+/// Dimensions that the descriptor lacks are zero.
 inline void storeEach(std::initializer_list<int*> outs, const std::vector<int64_t>& values) {
-  require(outs.size() == values.size(), "a descriptor with as many dimensions as the function has");
-  for (size_t i = 0; i < values.size(); ++i) storeIfWanted(outs.begin()[i], values[i]);
+  for (size_t i = 0; i < outs.size(); ++i) storeIfWanted(outs.begin()[i], i < values.size() ? values[i] : 0);
+}
+
+inline bool keepsNaN(cudnnNanPropagation_t choice) {
+  require(choice == CUDNN_NOT_PROPAGATE_NAN || choice == CUDNN_PROPAGATE_NAN, "a known way to treat NaNs");
+  return choice == CUDNN_PROPAGATE_NAN;
 }
 
 }  // namespace rewarp::api

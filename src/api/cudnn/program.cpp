@@ -51,7 +51,7 @@ Pointwise functionOf(const Node& descriptor) {
     case CUDNN_POINTWISE_ELU_FWD: return {.kind = Elu, .p = descriptor.real(CUDNN_ATTR_POINTWISE_ELU_ALPHA, 1)};
     case CUDNN_POINTWISE_SWISH_FWD: return {.kind = Swish, .p = descriptor.real(CUDNN_ATTR_POINTWISE_SWISH_BETA, 1)};
     case CUDNN_POINTWISE_RELU_FWD: return relu(Relu);
-    case CUDNN_POINTWISE_RELU_BWD: return relu(ReluGradient);
+    case CUDNN_POINTWISE_RELU_BWD: return relu(OpenReluGradient);
     default: fail(Status::NotSupported, "pointwise mode {} is not supported", mode);
   }
 }
@@ -121,6 +121,8 @@ Program::Step Program::convolution(const Node& operation, Pass pass, std::initia
       node.list<int64_t>(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS), node.list<int64_t>(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS),
       node.list<int64_t>(CUDNN_ATTR_CONVOLUTION_FILTER_STRIDES), node.list<int64_t>(CUDNN_ATTR_CONVOLUTION_DILATIONS),
       node.value<int>(CUDNN_ATTR_CONVOLUTION_CONV_MODE) == CUDNN_CONVOLUTION};
+  require(node.value<int64_t>(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS) == std::ssize(geometry.strides),
+          "a stride for each spatial dimension");
   const auto describe = [=, first = operation.real(alpha, 1),
                          second = operation.real(beta, 0)](const std::vector<Tensor>& t) {
     math::Convolution work = pass == Pass::Forward ? convolutionOf(pass, geometry, t[1], t[2], t[0])
@@ -142,12 +144,14 @@ Program::Step Program::pointwise(const Node& operation) {
   Pointwise work = functionOf(descriptor);
   work.scales[0] = operation.real(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, 1);
   work.scales[1] = operation.real(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2, 1);
-  // An addend that is scaled by zero is not read, and may have no data.
+  // An addend that is scaled by zero may have no data.
   if (work.kind == Pointwise::Kind::Add && work.scales[1] == 0) work.kind = Pointwise::Kind::Identity;
-  work.keepsNaN =
-      descriptor.value<int>(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_PROPAGATE_NAN) == CUDNN_PROPAGATE_NAN;
+  // The attribute is about activations: a minimum or a maximum always prefers a number.
+  const bool selects = work.kind == Pointwise::Kind::Minimum || work.kind == Pointwise::Kind::Maximum;
+  work.keepsNaN = !selects && descriptor.value<int>(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_PROPAGATE_NAN) ==
+                                  CUDNN_PROPAGATE_NAN;
   Step step =
-      work.kind == Pointwise::Kind::ReluGradient
+      work.kind == Pointwise::Kind::OpenReluGradient
           ? stepOver(operation, {CUDNN_ATTR_OPERATION_POINTWISE_DXDESC, CUDNN_ATTR_OPERATION_POINTWISE_DYDESC, kX})
       : work.kind >= Pointwise::Kind::Add ? stepOver(operation, {kY, kX, CUDNN_ATTR_OPERATION_POINTWISE_BDESC})
                                           : stepOver(operation, {kY, kX});
@@ -166,6 +170,8 @@ Program::Step Program::matmul(const Node& operation) {
     if (operation.attributes.contains(name))
       fail(Status::NotSupported, "matrix products of varying sizes are not supported");
   }
+  if (operation.value<int64_t>(CUDNN_ATTR_OPERATION_MATMUL_IRREGULARLY_STRIDED_BATCH_COUNT, 0) != 0)
+    fail(Status::NotSupported, "irregularly strided batches of matrix products are not supported");
   Step step = stepOver(operation, {CUDNN_ATTR_OPERATION_MATMUL_CDESC, CUDNN_ATTR_OPERATION_MATMUL_ADESC,
                                    CUDNN_ATTR_OPERATION_MATMUL_BDESC});
   productOf(step.tensors);

@@ -12,7 +12,15 @@ using Role = math::Network::Role;
 struct NetworkDescriptor : Object, math::Network {
   static constexpr const char* kNoun = "RNN descriptor";
 
+  /// The dropout descriptor is read each time that the network is used.
+  math::Network current() const {
+    math::Network network = *this;
+    if (dropoutDescriptor != nullptr) network.dropout = *dropoutDescriptor;
+    return network;
+  }
+
   cudnnDataType_t dataType = CUDNN_DATA_FLOAT;
+  std::shared_ptr<const DropoutDescriptor> dropoutDescriptor;
 };
 
 struct SequencesDescriptor : Object, math::Sequences {
@@ -83,10 +91,11 @@ constexpr auto cudnnDestroyRNNDescriptor = destroyIfAny<NetworkDescriptor>;
 constexpr auto cudnnCreateRNNDataDescriptor = create<SequencesDescriptor, cudnnRNNDataDescriptor_t>;
 constexpr auto cudnnDestroyRNNDataDescriptor = destroyIfAny<SequencesDescriptor>;
 
-void cudnnSetRNNDescriptor_v8(NetworkDescriptor& descriptor, cudnnRNNAlgo_t, cudnnRNNMode_t cell,
+void cudnnSetRNNDescriptor_v8(NetworkDescriptor& descriptor, cudnnRNNAlgo_t /*algorithm*/, cudnnRNNMode_t cell,
                               cudnnRNNBiasMode_t biases, cudnnDirectionMode_t direction, cudnnRNNInputMode_t input,
-                              cudnnDataType_t type, cudnnDataType_t, cudnnMathType_t, int inputs, int hidden, int width,
-                              int layers, const void* dropoutHandle, uint32_t) {
+                              cudnnDataType_t type, cudnnDataType_t /*precision*/, cudnnMathType_t /*mathType*/,
+                              int inputs, int hidden, int width, int layers, const void* dropoutHandle,
+                              uint32_t /*allowsPadding*/) {
   require(static_cast<unsigned>(cell) <= CUDNN_GRU && static_cast<unsigned>(biases) <= CUDNN_RNN_SINGLE_REC_BIAS &&
               static_cast<unsigned>(direction) <= CUDNN_BIDIRECTIONAL,
           "known modes");
@@ -95,19 +104,18 @@ void cudnnSetRNNDescriptor_v8(NetworkDescriptor& descriptor, cudnnRNNAlgo_t, cud
   require(width == hidden || cell == CUDNN_LSTM, "a projection in an LSTM only");
   if (input != CUDNN_LINEAR_INPUT || isInteger(typeOf(type)))
     fail(Status::NotSupported, "integers, and layers without input weights, are not supported");
-  const auto dropout = dropoutHandle != nullptr ? resolve<DropoutDescriptor>(dropoutHandle) : nullptr;
+  descriptor.dropoutDescriptor = dropoutHandle != nullptr ? resolve<DropoutDescriptor>(dropoutHandle) : nullptr;
   descriptor.dataType = type;
-  static_cast<math::Network&>(descriptor) = {static_cast<math::Cell>(cell),
-                                             typeOf(type),
-                                             inputs,
-                                             hidden,
-                                             width,
-                                             layers,
-                                             direction == CUDNN_BIDIRECTIONAL ? 2 : 1,
-                                             biases == CUDNN_RNN_DOUBLE_BIAS || biases == CUDNN_RNN_SINGLE_INP_BIAS,
-                                             biases >= CUDNN_RNN_DOUBLE_BIAS,
-                                             dropout ? dropout->probability : 0,
-                                             dropout ? dropout->state : nullptr};
+  static_cast<math::Network&>(descriptor) = {
+      .cell = static_cast<math::Cell>(cell),
+      .type = typeOf(type),
+      .inputs = inputs,
+      .hidden = hidden,
+      .width = width,
+      .layers = layers,
+      .directions = direction == CUDNN_BIDIRECTIONAL ? 2 : 1,
+      .inputBias = biases == CUDNN_RNN_DOUBLE_BIAS || biases == CUDNN_RNN_SINGLE_INP_BIAS,
+      .recurrentBias = biases == CUDNN_RNN_DOUBLE_BIAS || biases == CUDNN_RNN_SINGLE_REC_BIAS};
 }
 
 void cudnnSetRNNDataDescriptor(SequencesDescriptor& descriptor, cudnnDataType_t type, cudnnRNNDataLayout_t layout,
@@ -122,7 +130,7 @@ void cudnnSetRNNDataDescriptor(SequencesDescriptor& descriptor, cudnnDataType_t 
   descriptor.type = typeOf(type);
   descriptor.features = features;
   static_cast<math::Sequences&>(descriptor) = {
-      steps, count, {}, padding != nullptr ? hostScalar(padding, descriptor.type).re : 0};
+      .steps = steps, .count = count, .padding = padding != nullptr ? hostScalar(padding, descriptor.type).re : 0};
   for (int time = 0, next = 0; time < steps; ++time) {
     for (int sequence = 0; sequence < count; ++sequence) {
       const int row = packed                                               ? next
@@ -139,8 +147,9 @@ void cudnnGetRNNWeightSpaceSize(Session&, NetworkDescriptor& network, size_t& by
   bytes = network.weightCount() * bytesOf(network.type);
 }
 
-void cudnnGetRNNTempSpaceSizes(Session&, NetworkDescriptor& network, cudnnForwardMode_t mode, SequencesDescriptor& x,
+void cudnnGetRNNTempSpaceSizes(Session&, NetworkDescriptor& descriptor, cudnnForwardMode_t mode, SequencesDescriptor& x,
                                size_t* workspace, size_t* reserve) {
+  const math::Network network = descriptor.current();
   const bool training = mode == CUDNN_FWD_MODE_TRAINING;
   storeIfWanted(workspace, training ? 0 : recordBytes(network, x, false));
   storeIfWanted(reserve, training ? recordBytes(network, x, true) : 0);
@@ -154,7 +163,8 @@ void cudnnGetRNNWeightParams(Session&, NetworkDescriptor& network, int part, siz
   require(index >= 0 && index < 2 * gates + (network.cell == math::Cell::Lstm), "one of the layer's matrices");
   const auto gateOf = [&](Role role) {
     const auto [offset, rows, columns] = network.weights(part, role);
-    return math::Network::Weights{offset + index % gates * rows / gates * columns, rows / gates, columns};
+    return math::Network::Weights{
+        .offset = offset + index % gates * rows / gates * columns, .rows = rows / gates, .columns = columns};
   };
   const bool projection = index == 2 * gates, input = index < gates;
   describeWeights(network, space,
@@ -165,42 +175,55 @@ void cudnnGetRNNWeightParams(Session&, NetworkDescriptor& network, int part, siz
                   biasAddress);
 }
 
-void cudnnRNNForward(Session& session, NetworkDescriptor& network, cudnnForwardMode_t mode, const int32_t*,
-                     SequencesDescriptor& x, const void* xData, SequencesDescriptor& y, void* yData, const void* h,
-                     const void* hx, void* hy, const void* c, const void* cx, void* cy, size_t weightBytes,
-                     const void* weights, size_t workspaceBytes, void* workspace, size_t reserveBytes, void* reserve) {
+// The lengths on the device repeat those of the data descriptors, so they are not read.
+void cudnnRNNForward(Session& session, NetworkDescriptor& descriptor, cudnnForwardMode_t mode,
+                     const int32_t* /*lengths*/, SequencesDescriptor& x, const void* xData, SequencesDescriptor& y,
+                     void* yData, const void* hShape, const void* hx, void* hy, const void* cShape, const void* cx,
+                     void* cy, size_t weightBytes, const void* weights, size_t workspaceBytes, void* workspace,
+                     size_t reserveBytes, void* reserve) {
+  const math::Network network = descriptor.current();
   const bool training = mode == CUDNN_FWD_MODE_TRAINING;
+  const math::States first{.hidden = hx, .memory = cx}, last{.hidden = hy, .memory = cy};
   requireSameLengths(x, y);
-  checkStates(network, x, h, c, {hx, cx}, {hy, cy});
+  checkStates(network, x, hShape, cShape, first, last);
   checkWeights(network, weights, weightBytes);
-  require(!training || network.dropout == 0 || network.layers == 1 || network.dropoutState != nullptr,
-          "a state for dropout");
+  const bool drops = training && network.layers > 1 && network.dropout.probability > 0;
+  require(!drops || network.dropout.state != nullptr, "a state for dropout");
   void* record =
       checkedRecord(network, x, training, training ? reserve : workspace, training ? reserveBytes : workspaceBytes);
-  math::Recurrence{session.stream, network, weights, record}.forward(
-      sequencesOf(network, x, 0, xData), {hx, cx}, sequencesOf(network, y, network.layers, yData), {hy, cy}, training);
+  const math::Recurrence work{.stream = session.stream, .network = network, .weights = weights, .record = record};
+  work.forward(sequencesOf(network, x, 0, xData), first, sequencesOf(network, y, network.layers, yData), last,
+               training);
 }
 
-void cudnnRNNBackwardData_v8(Session& session, NetworkDescriptor& network, const int32_t*, SequencesDescriptor& y,
-                             const void*, const void* dy, SequencesDescriptor& x, void* dx, const void* h, const void*,
-                             const void* dhy, void* dhx, const void* c, const void*, const void* dcy, void* dcx,
-                             size_t weightBytes, const void* weights, size_t, void*, size_t reserveBytes,
+// The reserve holds all that the forward pass read and wrote, so these two do not read x, y and the states again.
+void cudnnRNNBackwardData_v8(Session& session, NetworkDescriptor& descriptor, const int32_t* /*lengths*/,
+                             SequencesDescriptor& y, const void* /*yData*/, const void* dy, SequencesDescriptor& x,
+                             void* dx, const void* hShape, const void* /*hx*/, const void* dhy, void* dhx,
+                             const void* cShape, const void* /*cx*/, const void* dcy, void* dcx, size_t weightBytes,
+                             const void* weights, size_t /*workspaceBytes*/, void* /*workspace*/, size_t reserveBytes,
                              void* reserve) {
+  const math::Network network = descriptor.current();
+  const math::States first{.hidden = dhx, .memory = dcx}, last{.hidden = dhy, .memory = dcy};
   requireSameLengths(x, y);
-  checkStates(network, x, h, c, {dhx, dcx}, {dhy, dcy});
+  checkStates(network, x, hShape, cShape, first, last);
   checkWeights(network, weights, weightBytes);
-  math::Recurrence{session.stream, network, weights, checkedRecord(network, x, true, reserve, reserveBytes)}.backward(
-      sequencesOf(network, y, network.layers, dy), {dhy, dcy}, sequencesOf(network, x, 0, dx), {dhx, dcx});
+  void* record = checkedRecord(network, x, /*training=*/true, reserve, reserveBytes);
+  const math::Recurrence work{.stream = session.stream, .network = network, .weights = weights, .record = record};
+  work.backward(sequencesOf(network, y, network.layers, dy), last, sequencesOf(network, x, 0, dx), first);
 }
 
-void cudnnRNNBackwardWeights_v8(Session& session, NetworkDescriptor& network, cudnnWgradMode_t mode, const int32_t*,
-                                SequencesDescriptor& x, const void*, const void*, const void*, const void*, const void*,
-                                size_t weightBytes, void* gradients, size_t, void*, size_t reserveBytes,
-                                void* reserve) {
+void cudnnRNNBackwardWeights_v8(Session& session, NetworkDescriptor& descriptor, cudnnWgradMode_t mode,
+                                const int32_t* /*lengths*/, SequencesDescriptor& x, const void* /*xData*/,
+                                const void* /*hShape*/, const void* /*hx*/, const void* /*y*/, const void* /*yData*/,
+                                size_t weightBytes, void* gradients, size_t /*workspaceBytes*/, void* /*workspace*/,
+                                size_t reserveBytes, void* reserve) {
+  const math::Network network = descriptor.current();
   if (mode != CUDNN_WGRAD_MODE_ADD) fail(Status::NotSupported, "gradients can only be added");
   checkWeights(network, gradients, weightBytes);
-  math::Recurrence{session.stream, network, gradients, checkedRecord(network, x, true, reserve, reserveBytes)}
-      .addWeightGradients(x);
+  void* record = checkedRecord(network, x, /*training=*/true, reserve, reserveBytes);
+  const math::Recurrence work{.stream = session.stream, .network = network, .weights = gradients, .record = record};
+  work.addWeightGradients(x);
 }
 
 }  // namespace rewarp::api

@@ -26,7 +26,7 @@ void multiplyByPlaces(Session& session, const TransformerDescriptor& d, const vo
   const math::Scratch scratch(session.stream, 3 * d.pixels() * bytesOf(real));
   math::runOnHost(session.stream, {math::written({scratch.data(), real, 3 * d.pixels()})},
                   [height = d.sizes[2], width = d.sizes[3]](const math::Regions& r) {
-                    const auto spread = [](int64_t i, int64_t size) { return size > 1 ? 2. * i / (size - 1) - 1 : 0; };
+                    const auto spread = [](int64_t i, int64_t size) { return size > 1 ? 2. * i / (size - 1) - 1 : -1; };
                     for (int64_t i = 0; i < r[0].rows; ++i) {
                       const double place[] = {spread(i / 3 % width, width), spread(i / 3 / width, height), 1};
                       math::store(r[0].at(), r[0].type, i, place[i % 3]);
@@ -65,17 +65,17 @@ void differentiate(const Sampling& work, const math::Volume& dx, Blend byX, math
     for (int32_t pixel = 0; pixel < pixels; ++pixel) {
       const int32_t point = image * pixels + pixel;
       double across = 0, down = 0;
-      work.forEachNeighbour<double>(
-          point, [&](int32_t row, int32_t column, double weight, double slopeAcross, double slopeDown) {
-            for (int32_t channel = 0; channel < channels; ++channel) {
-              const auto gradient =
-                  work.y.get<double>(Sampling::indexIn(work.y, image, channel, pixel / width, pixel % width));
-              const auto value = work.x.get<double>(Sampling::indexIn(work.x, image, channel, row, column));
-              sums[channel * xPixels + row * xWidth + column] += weight * gradient;
-              across += slopeAcross * value * gradient;
-              down += slopeDown * value * gradient;
-            }
-          });
+      work.forEachNeighbour<double>(point, [&](const Sampling::Neighbour<double>& neighbour) {
+        for (int32_t channel = 0; channel < channels; ++channel) {
+          const auto gradient =
+              work.y.get<double>(Sampling::indexIn(work.y, image, channel, pixel / width, pixel % width));
+          const double value = work.valueOf(neighbour, image, channel);
+          across += neighbour.slopeAcross * value * gradient;
+          down += neighbour.slopeDown * value * gradient;
+          if (neighbour.inside)
+            sums[channel * xPixels + neighbour.row * xWidth + neighbour.column] += neighbour.weight * gradient;
+        }
+      });
       dGrid.blend(2 * point, across, byGrid.alpha, byGrid.beta);
       dGrid.blend(2 * point + 1, down, byGrid.alpha, byGrid.beta);
     }

@@ -97,16 +97,21 @@ struct Pool {
                     end = first + work.window.sizes[d];
       low[d] = first < 0 ? 0 : first;
       high[d] = end < work.x.sizes[d + 2] ? end : work.x.sizes[d + 2];
-      count *= work.kind == Pooling::Kind::Mean ? high[d] - low[d] : work.window.sizes[d];
+      // If the result's size is rounded up, a window may reach beyond the padding. That part never counts.
+      const int32_t paddedEnd = work.x.sizes[d + 2] + work.window.padding[d];
+      const int32_t length =
+          work.kind == Pooling::Kind::Mean ? high[d] - low[d] : (end < paddedEnd ? end : paddedEnd) - first;
+      count *= length;
     }
-    T sum = 0, peak = -__builtin_inf();
+    // As in cuDNN, a window with nothing above the lowest number gives that, and passes no gradient on.
+    T sum = 0, peak = lowestOf<T>(work.x.type);
     best = -1;
     if (!read) return 0;
     visit(point, low, high, [&](const Point& source) {
       const int32_t offset = source.in(work.x, image, channel);
       const T value = work.x.get<T>(offset);
       sum += value;
-      if (__builtin_isnan(value) ? work.keepsNaN : value > peak || best < 0) peak = value, best = offset;
+      if (__builtin_isnan(value) ? work.keepsNaN && !__builtin_isnan(peak) : value > peak) peak = value, best = offset;
     });
     return work.kind == Pooling::Kind::Maximum ? peak : sum / count;
   }

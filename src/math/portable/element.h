@@ -144,12 +144,12 @@ inline uint16_t toHalf(float value) {
 }
 #endif
 
-/// Rounds to the nearest and saturates.
+/// Rounds to the nearest and saturates. A NaN gives zero.
 template <class Integer, class R>
 REWARP_INLINE Integer saturate(R value, R low, R high) {
   if constexpr (__is_same(R, float)) value = __builtin_rintf(value);
   if constexpr (__is_same(R, double)) value = __builtin_rint(value);
-  return static_cast<Integer>(value < low ? low : value < high ? value : high);
+  return static_cast<Integer>(value < low ? low : value > high ? high : value == value ? value : 0);
 }
 
 template <class R>

@@ -43,8 +43,8 @@ REWARP_INLINE T evaluate(const Pointwise& work, const Place& place) {
   using enum Pointwise::Kind;
   const T p = work.p, q = work.q, r = work.r;
   if (work.kind == Constant) return p;
-  const T a = T(work.scales[0]) * place.get<T>(work, 1),
-          b = work.kind >= Add ? T(work.scales[1]) * place.get<T>(work, 2) : 0;
+  const T a = work.scales[0] != 0 ? T(work.scales[0]) * place.get<T>(work, 1) : 0;
+  const T b = work.kind >= Add && work.scales[1] != 0 ? T(work.scales[1]) * place.get<T>(work, 2) : 0;
   switch (work.kind) {
     case Negate: return -a;
     case Complement: return 1 - a;
@@ -54,19 +54,24 @@ REWARP_INLINE T evaluate(const Pointwise& work, const Place& place) {
     case Sigmoid: return sigmoid(a);
     case Tanh: return hyperbolicTangent(a);
     case Gelu: return gelu(a);
-    case Relu: return a > q ? q : a > p || (work.keepsNaN && a != a) ? a : r == 0 ? p : p + r * (a - p);
+    case Relu: {
+      const T raised = a > p || (work.keepsNaN && a != a) ? a : r == 0 ? p : p + r * (a - p);
+      return raised > q ? q : raised;
+    }
     case Elu: return a > 0 ? a : p * exponentialMinusOne(a);
     case Swish: return a * sigmoid(p * a);
     case Add: return a + b;
     case Subtract: return a - b;
-    case Multiply: return a * b;
+    case Multiply: return work.scales[0] == 0 || work.scales[1] == 0 ? 0 : a * b;
     case Divide: return a / b;
     case Minimum: return -larger(-a, -b, work.keepsNaN);
     case Maximum: return larger(a, b, work.keepsNaN);
+    case Mask: return b != 0 ? a : 0;
     case SigmoidGradient: return a * b * (1 - b);
     case TanhGradient: return a * (1 - b * b);
-    case EluGradient: return b > 0 ? a : a * (b + p);
-    case ReluGradient: return b >= q ? 0 : b > p ? a : r == 0 ? 0 : r * a;
+    case EluGradient: return b >= 0 ? a : a * (b + p);
+    case ReluGradient: return b > p && b <= q ? a : 0;
+    case OpenReluGradient: return b >= q ? 0 : !(b <= p) ? a : r == 0 ? 0 : r * a;
     case SwishGradient: return a * sigmoid(p * b) * (1 + p * b * (1 - sigmoid(p * b)));
     case Normalize:
       return (a - b) / squareRoot(place.get<T>(work, 3) + p) * place.get<T>(work, 4) + place.get<T>(work, 5);
@@ -128,13 +133,25 @@ template <class T>
   const Grouped::Kind kind = work.kind;
   const auto term = [&](const Place& place) {
     const T x = group.x(place);
-    return kind == Norm                                     ? x * x
-           : kind == AbsoluteSum || kind == AbsoluteMaximum ? magnitude(x)
-           : kind == Minimum                                ? -x
-                                                            : x;
+    if (kind == Norm) return x * x;
+    if (kind == AbsoluteSum || kind == AbsoluteMaximum) return magnitude(x);
+    if (kind == ProductOfNonzeros) return x == 0 ? 1 : x;
+    return kind == Minimum ? -x : x;
   };
-  const auto combine = [&](T a, T b) { return kind == Product ? a * b : larger(a, b, work.keepsNaN); };
-  const T total = kind < Product ? group.sum(term) : group.fold(kind == Product ? 1 : -__builtin_inf(), term, combine);
+  const bool multiplies = kind == Product || kind == ProductOfNonzeros;
+  const auto combine = [&](T a, T b) { return multiplies ? a * b : larger(a, b, work.keepsNaN); };
+  const T total = kind < Product
+                      ? group.sum(term)
+                      : group.fold(multiplies ? 1 : lowestOf<T>(arithmeticOf(work.operands[1].type)), term, combine);
+  if (work.operands[2].data != nullptr) {
+    int32_t first = INT32_MAX;
+    group.each([&](const Place& place) {
+      const T value = term(place);
+      if ((value == total || (value != value && total != total)) && place.offsets[3] < first) first = place.offsets[3];
+    });
+    first = acrossBlock(first, [](int32_t a, int32_t b) { return a < b ? a : b; });
+    if (thread() == 0) group.origin.blend(work, 2, static_cast<double>(first == INT32_MAX ? 0 : first));
+  }
   const T result = kind == Mean      ? total / work.members.count
                    : kind == Norm    ? squareRoot(total)
                    : kind == Minimum ? -total
@@ -153,9 +170,8 @@ template <class T>
       return work.logarithmic ? dy(place) - exponential(group.x(place)) * total : group.x(place) * (dy(place) - total);
     });
   }
-  const T peak = group.fold(
-      -__builtin_inf(), [&](const Place& place) { return group.x(place); },
-      [](T a, T b) { return larger(a, b, true); });
+  const auto x = [&](const Place& place) { return group.x(place); };
+  const T peak = work.subtractsPeak ? group.fold(-__builtin_inf(), x, [](T a, T b) { return larger(a, b, true); }) : 0;
   const T total = group.sum([&](const Place& place) { return exponential(group.x(place) - peak); });
   const T shift = work.logarithmic ? logarithm(total) : 0;
   group.write([&](const Place& place) {
@@ -173,8 +189,12 @@ template <class T>
   const T scale = origin.get<T>(work, 2) * inverse, bias = origin.get<T>(work, 3);
   group.write([&](const Place& place) { return (group.x(place) - mean) * scale + bias; });
   if (thread() != 0) return;
-  origin.blend(work, 4, mean, work.parameterAlpha, work.parameterBeta);
-  origin.blend(work, 5, count > 1 ? variance * count / (count - 1) : variance, work.parameterAlpha, work.parameterBeta);
+  if (work.operands[4].data != nullptr) {
+    // Unlike a blend, this reads the old value even if its factor is zero.
+    const T fresh = work.parameterAlpha, kept = work.parameterBeta;
+    origin.blend(work, 4, fresh * mean + kept * origin.get<T>(work, 4));
+    origin.blend(work, 5, fresh * (variance * count / (count - 1)) + kept * origin.get<T>(work, 5));
+  }
   origin.blend(work, 6, mean);
   origin.blend(work, 7, inverse);
 }

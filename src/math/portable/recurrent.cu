@@ -1,4 +1,4 @@
-// The cells of recurrent layers. An LSTM's gates are input, forget, new and output; a GRU's are reset, update and new.
+// The cells of recurrent layers. math/recurrent.cpp explains the words.
 
 #include "math/portable/recurrent.h"
 
@@ -6,6 +6,11 @@
 
 namespace rewarp::math {
 namespace {
+
+/// The gates of each kind of cell, in the order of their weights.
+enum PlainGate { kOnly };
+enum LstmGate { kInput, kForget, kCandidate, kOutput };
+enum GruGate { kReset, kUpdate, kNew };
 
 template <class T>
 REWARP_INLINE T& at(void* array, int64_t index) {
@@ -16,71 +21,97 @@ template <class T>
 REWARP_INLINE void resample(const Resample& work) {
   const int64_t sample = item() / work.features, feature = item() % work.features;
   if (sample >= work.samples) return;
-  const int32_t row = work.rows[sample];
+  const bool active = work.rows[sample] >= 0;
+  const int32_t row = !work.isState ? work.rows[sample] : active ? sample : ~sample;
   T& inner = at<T>(work.inner, item());
   if (!work.outward) {
-    inner = row >= 0 ? work.outer.get<T>(row * work.features + feature) : 0;
+    inner = active ? work.outer.get<T>(row * work.features + feature) : 0;
   } else if (row != kNoRow) {
     const T value = inner, padding = work.padding;
-    work.outer.blend((row >= 0 ? row : ~row) * work.features + feature, row >= 0 ? value : padding);
+    work.outer.blend((active ? row : ~row) * work.features + feature, active ? value : padding);
   }
 }
 
-/// One hidden unit of one sample.
+/// One hidden unit of one sample. Below, h is its state, c an LSTM's memory, and a prime marks the new value.
 template <class T>
 struct Unit {
   const CellStep& step;
-  int64_t index = item(), first = index / step.hidden * step.hidden * gatesOf(step.cell) + index % step.hidden;
+  int64_t index = item();
+  int64_t firstGate = index / step.hidden * step.hidden * gatesOf(step.cell) + index % step.hidden;
 
-  REWARP_INLINE T& gate(void* array, int which) const { return at<T>(array, first + which * step.hidden); }
-  REWARP_INLINE T& gate(int which) const { return gate(step.gates, which); }
-  REWARP_INLINE T sum(int which) const { return gate(which) + gate(step.recurrent, which); }
+  REWARP_INLINE T& ofGate(void* array, int which) const { return at<T>(array, firstGate + which * step.hidden); }
+  /// The input term until the gate is activated, and then its value.
+  REWARP_INLINE T& gate(int which) const { return ofGate(step.gates, which); }
+  REWARP_INLINE T recurrentTerm(int which) const { return ofGate(step.recurrentTerms, which); }
+  REWARP_INLINE T sum(int which) const { return gate(which) + recurrentTerm(which); }
 
-  REWARP_INLINE T activate() const {
-    if (step.cell == Cell::Relu) return gate(0) = sum(0) < 0 ? 0 : sum(0);
-    if (step.cell == Cell::Tanh) return gate(0) = hyperbolicTangent(sum(0));
-    gate(0) = sigmoid(sum(0));
-    gate(1) = sigmoid(sum(1));
-    if (step.cell == Cell::Gru) {
-      gate(2) = hyperbolicTangent(gate(2) + gate(0) * gate(step.recurrent, 2));
-      return (1 - gate(1)) * gate(2) + gate(1) * at<T>(step.state, index);
-    }
-    gate(2) = hyperbolicTangent(sum(2));
-    gate(3) = sigmoid(sum(3));
+  /// h' = (1 - update) new + update h
+  REWARP_INLINE T activateGru() const {
+    gate(kReset) = sigmoid(sum(kReset));
+    gate(kUpdate) = sigmoid(sum(kUpdate));
+    gate(kNew) = hyperbolicTangent(gate(kNew) + gate(kReset) * recurrentTerm(kNew));
+    return (1 - gate(kUpdate)) * gate(kNew) + gate(kUpdate) * at<T>(step.state, index);
+  }
+
+  /// c' = forget c + input candidate, and h' = output tanh(c')
+  REWARP_INLINE T activateLstm() const {
+    gate(kInput) = sigmoid(sum(kInput));
+    gate(kForget) = sigmoid(sum(kForget));
+    gate(kCandidate) = hyperbolicTangent(sum(kCandidate));
+    gate(kOutput) = sigmoid(sum(kOutput));
     T& memory = at<T>(step.memory, index);
     at<T>(step.previousMemory, index) = memory;
-    memory = gate(1) * memory + gate(0) * gate(2);
-    return gate(3) * hyperbolicTangent(memory);
+    memory = gate(kForget) * memory + gate(kInput) * gate(kCandidate);
+    return gate(kOutput) * hyperbolicTangent(memory);
   }
 
-  REWARP_INLINE void setGradient(int which, T value) const {
-    gate(step.gateGradients, which) = gate(step.recurrentGradients, which) = value;
-  }
-
-  REWARP_INLINE void setSigmoidGradient(int which, T value) const {
-    setGradient(which, value * gate(which) * (1 - gate(which)));
-  }
-
-  REWARP_INLINE void differentiate(T gradient) const {
-    if (step.cell == Cell::Relu) return setGradient(0, gate(0) > 0 ? gradient : 0);
-    if (step.cell == Cell::Tanh) return setGradient(0, gradient * (1 - gate(0) * gate(0)));
-    if (step.cell == Cell::Gru) {
-      const T fresh = gradient * (1 - gate(1)) * (1 - gate(2) * gate(2));
-      setSigmoidGradient(0, fresh * gate(step.recurrent, 2));
-      setSigmoidGradient(1, gradient * (at<T>(step.previousState, index) - gate(2)));
-      gate(step.gateGradients, 2) = fresh;
-      gate(step.recurrentGradients, 2) = fresh * gate(0);
-      at<T>(step.state, index) = gradient * gate(1);
-      return;
+  /// Gives h'.
+  REWARP_INLINE T activate() const {
+    if (step.cell == Cell::Relu) {
+      // This gate keeps its sum, because a sum of exactly zero passes the gradient on, as in cuDNN.
+      gate(kOnly) = sum(kOnly);
+      return gate(kOnly) < 0 ? 0 : gate(kOnly);
     }
+    if (step.cell == Cell::Tanh) return gate(kOnly) = hyperbolicTangent(sum(kOnly));
+    return step.cell == Cell::Gru ? activateGru() : activateLstm();
+  }
+
+  // The derivatives of the activations, from their values.
+  static REWARP_INLINE T sigmoidSlope(T value) { return value * (1 - value); }
+  static REWARP_INLINE T tanhSlope(T value) { return 1 - value * value; }
+
+  /// The two terms of a sum have its gradient.
+  REWARP_INLINE void setSumGradient(int which, T value) const {
+    ofGate(step.inputTermGradients, which) = ofGate(step.recurrentTermGradients, which) = value;
+  }
+
+  REWARP_INLINE void differentiateGru(T byState) const {
+    const T byNew = byState * (1 - gate(kUpdate)) * tanhSlope(gate(kNew));
+    const T previous = at<T>(step.previousState, index);
+    setSumGradient(kReset, byNew * recurrentTerm(kNew) * sigmoidSlope(gate(kReset)));
+    setSumGradient(kUpdate, byState * (previous - gate(kNew)) * sigmoidSlope(gate(kUpdate)));
+    ofGate(step.inputTermGradients, kNew) = byNew;
+    ofGate(step.recurrentTermGradients, kNew) = byNew * gate(kReset);
+    // Only in a GRU does h reach h' other than through the recurrent terms.
+    at<T>(step.state, index) = byState * gate(kUpdate);
+  }
+
+  REWARP_INLINE void differentiateLstm(T byState) const {
     const T previous = at<T>(step.previousMemory, index);
-    const T squashed = hyperbolicTangent(gate(1) * previous + gate(0) * gate(2));
-    const T memory = at<T>(step.memory, index) + gradient * gate(3) * (1 - squashed * squashed);
-    setSigmoidGradient(0, memory * gate(2));
-    setSigmoidGradient(1, memory * previous);
-    setGradient(2, memory * gate(0) * (1 - gate(2) * gate(2)));
-    setSigmoidGradient(3, gradient * squashed);
-    at<T>(step.memory, index) = memory * gate(1);
+    const T squashed = hyperbolicTangent(gate(kForget) * previous + gate(kInput) * gate(kCandidate));
+    const T byMemory = at<T>(step.memory, index) + byState * gate(kOutput) * tanhSlope(squashed);
+    setSumGradient(kInput, byMemory * gate(kCandidate) * sigmoidSlope(gate(kInput)));
+    setSumGradient(kForget, byMemory * previous * sigmoidSlope(gate(kForget)));
+    setSumGradient(kCandidate, byMemory * gate(kInput) * tanhSlope(gate(kCandidate)));
+    setSumGradient(kOutput, byState * squashed * sigmoidSlope(gate(kOutput)));
+    at<T>(step.memory, index) = byMemory * gate(kForget);
+  }
+
+  /// Takes the gradient of h'.
+  REWARP_INLINE void differentiate(T byState) const {
+    if (step.cell == Cell::Relu) return setSumGradient(kOnly, gate(kOnly) >= 0 ? byState : 0);
+    if (step.cell == Cell::Tanh) return setSumGradient(kOnly, byState * tanhSlope(gate(kOnly)));
+    step.cell == Cell::Gru ? differentiateGru(byState) : differentiateLstm(byState);
   }
 };
 
@@ -88,7 +119,8 @@ struct Unit {
 template <class T>
 REWARP_INLINE void stepCells(const CellStep& step) {
   using enum CellStep::Kind;
-  const int32_t features = step.kind == Activate || step.kind == ActivateGradient ? step.hidden : step.width;
+  const bool beforeProjection = step.kind == Activate || step.kind == ActivateGradient;
+  const int32_t features = beforeProjection ? step.hidden : step.width;
   const int64_t index = item(), sequence = index / features;
   if (sequence >= step.sequences) return;
   const bool active = step.rows[sequence] >= 0;
@@ -106,7 +138,7 @@ REWARP_INLINE void stepCells(const CellStep& step) {
   } else if (active) {
     unit.differentiate(at<T>(step.unprojected, index));
   } else {
-    for (int which = 0; which < gatesOf(step.cell); ++which) unit.setGradient(which, 0);
+    for (int which = 0; which < gatesOf(step.cell); ++which) unit.setSumGradient(which, 0);
   }
 }
 

@@ -10,7 +10,7 @@ enum class Cell : uint8_t { Relu, Tanh, Lstm, Gru };
 
 REWARP_INLINE int32_t gatesOf(Cell cell) { return cell == Cell::Lstm ? 4 : cell == Cell::Gru ? 3 : 1; }
 
-/// Each sample has its row in the caller's arrays. One beyond its sequence's end has the complement of that, or this.
+/// An active sample has its row in the caller's array. Any other has ~row if that is padding, or this if it has no row.
 inline constexpr int32_t kNoRow = INT32_MIN;
 
 /// Moves samples between the caller's array and ours.
@@ -20,13 +20,14 @@ struct Resample {
   const int32_t* rows;
   int32_t samples, features;
   bool outward;
+  bool isState = false;  ///< Then each sequence has one row, which is padding if the sequence is empty.
   double padding = 0;
 };
 
 /// One time step of one direction. Each array starts at that step's samples, and the states have one for each sequence.
 struct CellStep {
   enum class Kind : uint8_t {
-    Activate,          ///< From `gates` and `recurrent` to `unprojected`. It leaves the activated values in `gates`.
+    Activate,          ///< From both terms to `unprojected`. It leaves the activated values in `gates`.
     Advance,           ///< From `projected` to `state` and `output`.
     AdvanceGradient,   ///< From `state` and `output`, which are gradients now, to `projected`.
     ActivateGradient,  ///< From `unprojected`, a gradient now, to those of the gates.
@@ -36,10 +37,10 @@ struct CellStep {
   Cell cell;
   int32_t sequences, hidden, width, outputPitch;  ///< `width` is that of the state.
   const int32_t* rows;
-  void *gates, *recurrent, *previousState, *previousMemory;
+  void *gates, *recurrentTerms, *previousState, *previousMemory;
   void *unprojected, *projected, *output;
   void *state, *memory;
-  void *gateGradients, *recurrentGradients;
+  void *inputTermGradients, *recurrentTermGradients;
 };
 
 }  // namespace rewarp::math

@@ -14,8 +14,8 @@ REWARP_INLINE void sample(const Sampling& work) {
                  image = index / pixels / channels;
   if (image >= uint32_t(work.y.sizes[0])) return;
   T sum = 0;
-  work.forEachNeighbour<T>(image * pixels + pixel, [&](int32_t row, int32_t column, T weight, T, T) {
-    sum += weight * work.x.get<T>(Sampling::indexIn(work.x, image, channel, row, column));
+  work.forEachNeighbour<T>(image * pixels + pixel, [&](const Sampling::Neighbour<T>& neighbour) {
+    sum += neighbour.weight * work.valueOf(neighbour, image, channel);
   });
   work.y.blend(Sampling::indexIn(work.y, image, channel, pixel / width, pixel % width), sum, work.alpha, work.beta);
 }

@@ -23,6 +23,15 @@ struct Elements {
   }
 };
 
+/// The lowest finite number of a type, in the arithmetic T.
+template <class T>
+REWARP_INLINE T lowestOf(Type type) {
+  if (type == Type::F16) return -65504;
+  if (type == Type::I8) return -128;
+  if (type == Type::BF16) return -0x1.fep127f;
+  return sizeof(T) == 8 && type != Type::F32 ? T(-__DBL_MAX__) : -__FLT_MAX__;
+}
+
 inline constexpr int kOperands = 8;
 
 /// Some dimensions of several tensors, which are stepped through together. The first varies fastest.
@@ -35,7 +44,8 @@ struct Walk {
   int32_t strides[kOperands][kRank] = {};
 };
 
-/// out = alpha f(scales[0] a, scales[1] b, ...) + beta out. The operands are out, a, b and so on.
+/// out = alpha f(scales[0] a, scales[1] b, ...) + beta out. The operands are out, a, b and so on. One whose scale is
+/// zero is not read.
 struct Pointwise {
   enum class Kind : uint8_t {
     Constant,  ///< p
@@ -57,13 +67,15 @@ struct Pointwise {
     Divide,
     Minimum,
     Maximum,
+    Mask,  ///< a where b is not zero, and zero elsewhere
     // For these, a is the gradient of the result.
     SigmoidGradient,
     TanhGradient,
-    EluGradient,  ///< b is the result.
-    ReluGradient,
-    SwishGradient,  ///< b is the argument.
-    Normalize,      ///< (a - b) / sqrt(c + p) d + e
+    EluGradient,       ///< b is the result.
+    ReluGradient,      ///< Passes a on where p < b <= q.
+    OpenReluGradient,  ///< The graph API's, which stops it at q too, and has the slope r up to p.
+    SwishGradient,     ///< b is the argument.
+    Normalize,         ///< (a - b) / sqrt(c + p) d + e
   };
 
   Kind kind = Kind::Identity;
@@ -81,9 +93,10 @@ struct Grouped {
     AbsoluteSum,
     Norm,
     Product,
+    ProductOfNonzeros,  ///< These take out and x.
     Minimum,
     Maximum,
-    AbsoluteMaximum,    ///< out, x
+    AbsoluteMaximum,    ///< These may also take indices, and a tensor without data whose offsets are the indices of x.
     Softmax,            ///< y, x
     SoftmaxGradient,    ///< dx, y, dy
     Normalize,          ///< y, x, scale, bias, running mean and variance, saved mean and inverse deviation
@@ -95,6 +108,7 @@ struct Grouped {
   double parameterAlpha = 1, parameterBeta = 0;  ///< Blend the running statistics, or the parameters' gradients.
   double epsilon = 0;
   bool logarithmic = false, keepsNaN = true;
+  bool subtractsPeak = true;  ///< Which keeps the exponentials of a softmax from overflowing.
   Elements operands[kOperands];
   Walk groups, members;
 };
