@@ -27,7 +27,7 @@ SONAMES = {
 }
 HEADERS = "cuda.h cublas_v2.h cublasLt.h cudnn.h cufftXt.h cufftw.h cusolverDn.h cusparse.h".split()
 # With these, the headers declare every version of a function under the name that is exported.
-DEFINES = ["__CUDA_API_VERSION_INTERNAL", "CUDA_ENABLE_DEPRECATED"]
+DEFINES = ["__CUDA_API_VERSION_INTERNAL", "CUDA_ENABLE_DEPRECATED", "DISABLE_CUSPARSE_DEPRECATED"]
 SCALARS = {
     "void": None,
     "char": ctypes.c_byte,
