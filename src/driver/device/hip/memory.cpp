@@ -124,7 +124,7 @@ class HipVirtualMemory final : public VirtualMemory {
   }
 
   void map(Address address, size_t bytes, Backing& backing, size_t offset) override {
-    if (offset != 0) fail(Status::NotSupported, "HIP maps an allocation only from its start");
+    if (bytes != backing.bytes()) fail(Status::NotSupported, "HIP maps an allocation only as a whole");
     hip_.call("hipMemMap", address, bytes, offset, static_cast<HipBacking&>(backing).handle(), kNoFlags);
     // HIP only logs that the driver refused, and would crash when asked to unmap.
     Address start = 0;
