@@ -149,7 +149,7 @@ template <class Integer, class R>
 REWARP_INLINE Integer saturate(R value, R low, R high) {
   if constexpr (__is_same(R, float)) value = __builtin_rintf(value);
   if constexpr (__is_same(R, double)) value = __builtin_rint(value);
-  return static_cast<Integer>(value < low ? low : value > high ? high : value == value ? value : 0);
+  return static_cast<Integer>(value > high ? high : value >= low ? value : value < low ? low : 0);
 }
 
 template <class R>
