@@ -6,15 +6,12 @@
 #include "compiler/ir/ir.h"
 
 /// Conversions between bits and the host's floating-point types.
+#include "support/half.h"
+
 namespace rewarp::ir {
 
 inline float floatFromBits(uint64_t bits) { return std::bit_cast<float>(static_cast<uint32_t>(bits)); }
 inline uint32_t bitsOfFloat(float value) { return std::bit_cast<uint32_t>(value); }
-inline float floatFromBfloat(uint64_t bits) { return floatFromBits(bits << 16); }
-
-float floatFromHalf(uint64_t bits);
-uint16_t roundToHalf(double value, Rounding rounding = Rounding::Nearest);
-uint16_t roundToBfloat(double value, Rounding rounding = Rounding::Nearest);
 
 /// A subnormal half, single or double becomes zero of the same sign.
 uint64_t flushSubnormal(uint64_t bits, Type type);

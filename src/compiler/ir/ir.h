@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "support/rounding.h"
 #include "support/status.h"
 
 /// One thread's program. ops.def defines the operations.
@@ -53,7 +54,7 @@ enum class Space : uint8_t { Generic, Global, Shared, Local, Param };
 
 constexpr Type addressTypeOf(Space space) { return space <= Space::Global ? Type::B64 : Type::B32; }
 
-enum class Rounding : uint8_t { Nearest, Zero, Down, Up };
+using rewarp::Rounding;
 
 /// A volatile access is Relaxed at System scope.
 enum class Order : uint8_t { Weak, Relaxed, Acquire, Release, AcquireRelease, Sequential };

@@ -6,6 +6,7 @@
 
 #include "driver/runtime/limits.h"
 #include "support/bits.h"
+#include "support/half.h"
 #include "support/log.h"
 
 namespace rewarp::runtime {
@@ -30,20 +31,12 @@ Encoding encodingOf(const Format& format, unsigned flags) {
   return srgb ? Encoding::Srgb : Encoding::Normalized;
 }
 
-uint32_t halfTowardZero(float value) {
-  const uint32_t bits = std::bit_cast<uint32_t>(value), sign = bits >> 16 & 0x8000;
-  const float size = std::fabs(value);
-  if (!std::isfinite(size)) return sign | (std::isnan(size) ? 0x7fff : 0x7c00);
-  if (size < 0x1p-14F) return sign | static_cast<uint32_t>(size * 0x1p24F);
-  return sign | std::min(((bits & 0x7fffffff) >> 13) - (112 << 10), 0x7bffU);
-}
-
 /// The hardware keeps the border in the texture's own format. For integers it takes the float's lowest bits.
 uint32_t encodeBorder(float value, Encoding encoding, const Format& format, bool isColour) {
   const unsigned bits = 8 * format.channelBytes;
   const uint32_t raw = std::bit_cast<uint32_t>(value);
   if (encoding == Encoding::Float) return raw;
-  if (encoding == Encoding::Half) return halfTowardZero(value);
+  if (encoding == Encoding::Half) return roundToHalf(value, Rounding::Zero);
   if (encoding == Encoding::Integer) {
     return format.isSigned ? static_cast<int32_t>(raw << (32 - bits)) >> (32 - bits) : raw & lowBits(bits);
   }

@@ -2,6 +2,8 @@
 
 #include <stdint.h>
 
+#include "support/half.h"
+
 // The headers of this folder are compiled for the host and for the device, so they use no C++ library.
 #ifdef __NVPTX__
 #define REWARP_INLINE __attribute__((always_inline)) inline
@@ -126,22 +128,8 @@ REWARP_INLINE uint16_t toBfloat(float value) {
 REWARP_INLINE float fromHalf(uint16_t bits) { return __builtin_bit_cast(_Float16, bits); }
 REWARP_INLINE uint16_t toHalf(float value) { return __builtin_bit_cast(uint16_t, static_cast<_Float16>(value)); }
 #else
-/// Free of branches, so that loops over it are vectorised. 112 is the difference between the exponents' biases.
-inline float fromHalf(uint16_t half) {
-  const uint32_t magnitude = half & 0x7fffu;
-  const uint32_t special = -uint32_t{magnitude >= 0x7c00}, tiny = -uint32_t{magnitude < 0x400};
-  const uint32_t normal = (magnitude << 13) + (112u << 23) + (special & 112u << 23);
-  const uint32_t subnormal = bitsOf(static_cast<float>(static_cast<int32_t>(magnitude)) * 0x1p-24f);
-  return floatOf((normal & ~tiny) | (subnormal & tiny) | (half & 0x8000u) << 16);
-}
-
-inline uint16_t toHalf(float value) {
-  const uint32_t sign = bitsOf(value) >> 16 & 0x8000, bits = bitsOf(value) & 0x7fffffff;
-  if (bits >= bitsOf(65536.f)) return sign | (__builtin_isnan(value) ? 0x7fff : 0x7c00);
-  // The last bit of 0.5 is worth the smallest half, so this addition rounds a subnormal.
-  if (bits < bitsOf(0x1p-14f)) return sign | (bitsOf(floatOf(bits) + 0.5f) - bitsOf(0.5f));
-  return sign | (bits - (112u << 23) + 0xfff + (bits >> 13 & 1)) >> 13;
-}
+inline float fromHalf(uint16_t bits) { return floatFromHalf(bits); }
+inline uint16_t toHalf(float value) { return roundToHalf(value); }
 #endif
 
 /// Rounds to the nearest and saturates. A NaN gives zero.

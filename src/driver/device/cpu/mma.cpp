@@ -179,7 +179,7 @@ void mma(const LaneOperation& operation, Scratch& scratch, uint32_t /*mask*/) {
     });
   }
   multiplyAdd<uint16_t>(scratch, [kind](uint16_t bits, size_t) {
-    return kind == MatrixKind::F16 ? ir::floatFromHalf(bits) : ir::floatFromBfloat(bits);
+    return kind == MatrixKind::F16 ? floatFromHalf(bits) : floatFromBfloat(bits);
   });
 }
 

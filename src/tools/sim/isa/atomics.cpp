@@ -60,8 +60,8 @@ const AtomicOp kOps[] = {
     {"fmax max_f32 max_num_f32", 4, UPDATE(extreme(asFloat(old), asFloat(data), true))},
     {"fmin_x2 min_f64 min_num_f64", 8, UPDATE(extreme(asDouble(old), asDouble(data), false))},
     {"fmax_x2 max_f64 max_num_f64", 8, UPDATE(extreme(asDouble(old), asDouble(data), true))},
-    {"pk_add_f16", 4, UPDATE(addPairs(old, data, fromHalf, halfFrom))},
-    {"pk_add_bf16", 4, UPDATE(addPairs(old, data, fromBfloat, bfloatFrom))},
+    {"pk_add_f16", 4, UPDATE(addPairs(old, data, floatFromHalf, halfFrom))},
+    {"pk_add_bf16", 4, UPDATE(addPairs(old, data, floatFromBfloat, bfloatFrom))},
 };
 
 #undef UPDATE

@@ -1,41 +1,35 @@
 #include "tools/sim/isa/half.h"
 
+#include <bit>
+#include <cfenv>
 #include <cmath>
+
+#include "support/lookup.h"
 
 namespace rewarp::sim {
 namespace {
 
-/// Truncates, and sets the last bit if anything was lost. A second rounding then gives what a single one would.
-uint32_t roundToOdd(double value) {
-  const auto nearby = static_cast<float>(value);
-  const auto bits = std::bit_cast<uint32_t>(nearby);
-  if (nearby == value || std::isnan(value)) return bits;
-  return (bits - (std::fabs(nearby) > std::fabs(value))) | 1;
+Rounding currentRounding() {
+  using enum Rounding;
+  return lookUp<Rounding>(std::fegetround(),
+                          {{FE_TONEAREST, Nearest}, {FE_TOWARDZERO, Zero}, {FE_DOWNWARD, Down}, {FE_UPWARD, Up}});
+}
+
+uint16_t toHalf(double value, Rounding rounding) {
+  if (!std::isnan(value)) return roundToHalf(value, rounding);
+  constexpr uint32_t kQuietNan = 0x7e00;
+  const auto bits = std::bit_cast<uint32_t>(static_cast<float>(value));
+  return (bits >> 16 & 0x8000) | kQuietNan | (bits >> 13 & 0x3ff);
 }
 
 }  // namespace
 
-// For the builtin behind _cvtss_sh, whose header takes seconds to compile.
-using Floats = float __attribute__((vector_size(16)));
-constexpr int kTowardZero = 3, kCurrentMode = 4;
-
-float fromHalf(uint16_t bits) {
-  const uint32_t sign = uint32_t{bits} >> 15 << 31;
-  const uint32_t magnitude = uint32_t{bits & 0x7fffU} << 13;
-  if ((bits & 0x7c00) == 0x7c00) return std::bit_cast<float>(sign | 0x7f800000 | magnitude);
-  if ((bits & 0x7c00) != 0) return std::bit_cast<float>(sign | (magnitude + ((127 - 15) << 23)));
-  return std::bit_cast<float>(sign | std::bit_cast<uint32_t>(static_cast<float>(bits & 0x3ff) * 0x1p-24F));
-}
-
-uint16_t halfFrom(double value) {
-  return __builtin_ia32_vcvtps2ph(Floats{std::bit_cast<float>(roundToOdd(value))}, kCurrentMode)[0];
-}
-
-uint16_t halfTowardZero(float value) { return __builtin_ia32_vcvtps2ph(Floats{value}, kTowardZero)[0]; }
+uint16_t halfFrom(double value) { return toHalf(value, currentRounding()); }
+uint16_t halfTowardZero(float value) { return toHalf(value, Rounding::Zero); }
 
 uint16_t bfloatFrom(double value) {
-  const uint32_t bits = roundToOdd(value);
-  return std::isnan(value) ? bits >> 16 | 0x40 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+  constexpr uint32_t kQuiet = 0x40;
+  return std::isnan(value) ? std::bit_cast<uint32_t>(static_cast<float>(value)) >> 16 | kQuiet : roundToBfloat(value);
 }
 
 }  // namespace rewarp::sim

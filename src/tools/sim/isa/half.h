@@ -1,16 +1,15 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
 
+#include "support/half.h"
+
+/// Conversions to the two 16-bit formats as AMD's GPUs do them: a NaN keeps its sign and the top of its payload.
 namespace rewarp::sim {
 
-/// The two 16-bit formats, as bits. Conversions to f16 round in the host's current mode.
-float fromHalf(uint16_t bits);
+/// Rounds in the host's current mode, which is the simulated wave's.
 uint16_t halfFrom(double value);
 uint16_t halfTowardZero(float value);
-
-inline float fromBfloat(uint16_t bits) { return std::bit_cast<float>(uint32_t{bits} << 16); }
 /// Rounds to nearest.
 uint16_t bfloatFrom(double value);
 

@@ -47,8 +47,8 @@ double readElement(Wave& wave, const Operand& matrix, unsigned lane, unsigned po
   const uint32_t bits =
       matrix.isVector() ? wave.row(matrix.index + position / 32)[lane] >> position % 32 : matrix.constant;
   switch (element) {
-    case Element::F16: return fromHalf(bits);
-    case Element::Bf16: return fromBfloat(bits);
+    case Element::F16: return floatFromHalf(bits);
+    case Element::Bf16: return floatFromBfloat(bits);
     case Element::F32: return std::bit_cast<float>(bits);
     default:
       return static_cast<double>(isSigned ? signExtend(bits, bitsIn(element)) : bitField(bits, 0, bitsIn(element)));

@@ -83,7 +83,8 @@ Row modify(const Wave& wave, const Operand& source, Row row, Buffer& buffer) {
   if (width == 64) forAllLanes(lanes, [&](unsigned lane) { buffer.high[lane] = row.high[lane]; });
   if (source.widensHalf) {
     if (flushes(wave.mode, Type::F16, kKeepInputs)) flushDenormals(Type::F16, lanes, buffer.low, buffer.high);
-    forAllLanes(lanes, [&](unsigned lane) { buffer.low[lane] = std::bit_cast<uint32_t>(fromHalf(buffer.low[lane])); });
+    forAllLanes(lanes,
+                [&](unsigned lane) { buffer.low[lane] = std::bit_cast<uint32_t>(floatFromHalf(buffer.low[lane])); });
   }
   uint32_t* top = width == 64 ? buffer.high : buffer.low;
   const uint32_t sign = width == 16 ? 0x8000 : 0x80000000;

@@ -97,7 +97,7 @@ void readMixedSources(Syntax& syntax, Operation& operation, std::string_view nam
     if (source.widensHalf) {
       source.selectHalf(entry(halves, i));
     } else if (source.kind == Operand::Kind::Constant && source.constant > 64 && source.constant <= 0xffff) {
-      source.constant = std::bit_cast<uint32_t>(fromHalf(source.constant));
+      source.constant = std::bit_cast<uint32_t>(floatFromHalf(source.constant));
     }
   }
   if (name != "fma_mix_f32") operation.result.selectHalf(name == "fma_mixhi_f16");

@@ -47,12 +47,14 @@ constexpr VectorOp kOps[] = {
     op("dot4_i32_i8+clamp dot4_i32_iu8+11+clamp", kSaturatingDot<8, true>),
     op("dot4_u32_u8+clamp", kSaturatingDot<8, false>),
     op("dot2_f32_f16 dot2c_f32_f16 dot2acc_f32_f16",
-       [](uint32_t a, uint32_t b, float c) { return static_cast<float>(floatDot(fromHalf, a, b) + c); }),
+       [](uint32_t a, uint32_t b, float c) { return static_cast<float>(floatDot(floatFromHalf, a, b) + c); }),
     op("dot2_f32_bf16 dot2acc_f32_bf16",
-       [](uint32_t a, uint32_t b, float c) { return static_cast<float>(floatDot(fromBfloat, a, b) + c); }),
-    op("dot2_f16_f16", [](uint32_t a, uint32_t b, Half c) -> Half { return floatDot(fromHalf, a, b) + c; }),
+       [](uint32_t a, uint32_t b, float c) { return static_cast<float>(floatDot(floatFromBfloat, a, b) + c); }),
+    op("dot2_f16_f16", [](uint32_t a, uint32_t b, Half c) -> Half { return floatDot(floatFromHalf, a, b) + c; }),
     op("dot2_bf16_bf16",
-       [](uint32_t a, uint32_t b, Bfloat c) { return bfloatFrom(floatDot(fromBfloat, a, b) + fromBfloat(c.bits)); }),
+       [](uint32_t a, uint32_t b, Bfloat c) {
+         return bfloatFrom(floatDot(floatFromBfloat, a, b) + floatFromBfloat(c.bits));
+       }),
 };
 
 }  // namespace

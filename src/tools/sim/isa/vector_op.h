@@ -84,7 +84,7 @@ template <class T>
 T load(Row row, size_t lane) {
   const uint32_t low = row.low[lane];
   if constexpr (std::is_same_v<T, Half>) {
-    return fromHalf(low);
+    return floatFromHalf(low);
   } else if constexpr (std::is_same_v<T, bool>) {
     return low & 1;
   } else if constexpr (sizeof(T) == 8) {
