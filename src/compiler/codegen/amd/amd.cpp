@@ -4,6 +4,7 @@
 #include "compiler/codegen/amd/lanes.h"
 #include "compiler/ir/analysis/warp.h"
 #include "support/error.h"
+#include "support/lookup.h"
 
 namespace rewarp::codegen::amd {
 namespace {
@@ -26,7 +27,26 @@ Ordering orderingOf(const ir::Inst& inst) {
   if (inst.order == Order::AcquireRelease && inst.op == Op::Load) return Ordering::Acquire;
   if (inst.order == Order::AcquireRelease && inst.op == Op::Store) return Ordering::Release;
   if (inst.order <= Order::Relaxed) return inst.op == Op::Fence ? Ordering::AcquireRelease : Ordering::Monotonic;
-  return static_cast<Ordering>(inst.order);
+  return lookUp<Ordering>(inst.order, {{Order::Acquire, Ordering::Acquire},
+                                       {Order::Release, Ordering::Release},
+                                       {Order::AcquireRelease, Ordering::AcquireRelease},
+                                       {Order::Sequential, Ordering::Sequential}});
+}
+
+/// As LLVM's atomicrmw names it.
+const char* operationOf(ir::Combine combine) {
+  using enum ir::Combine;
+  return lookUp(combine, {{Add, "add"},
+                          {MinS, "min"},
+                          {MinU, "umin"},
+                          {MaxS, "max"},
+                          {MaxU, "umax"},
+                          {And, "and"},
+                          {Or, "or"},
+                          {Xor, "xor"},
+                          {Exchange, "xchg"},
+                          {Increment, "uinc_wrap"},
+                          {Decrement, "udec_wrap"}});
 }
 
 /// The low five bits of each lane's value, if they are known.
@@ -81,8 +101,6 @@ class AmdEmitter : public gpu::Emitter {
   }
 
   Value strongAccess(const ir::Inst& inst, const Value& pointer, llvm::Type type, Args data) override {
-    static constexpr const char* kOperations[] = {"add", "min", "umin", "max",       "umax",     "and",
-                                                  "or",  "xor", "xchg", "uinc_wrap", "udec_wrap"};
     const unsigned bits = type.width * std::max(type.lanes, 1U);
     const llvm::Access access{bits / 8, orderingOf(inst), scopeOf(inst)};
     if (inst.op == Op::CompareExchange) return b_.compareExchange(pointer, data[0], data[1], access);
@@ -90,7 +108,7 @@ class AmdEmitter : public gpu::Emitter {
       const auto combine = inst.immAs<ir::Combine>();
       ensure(combine <= ir::Combine::FAdd, "packed atomics are expanded");
       if (combine != ir::Combine::FAdd)
-        return b_.atomic(kOperations[inst.imm], pointer, data[0], asItStands(access, inst));
+        return b_.atomic(operationOf(combine), pointer, data[0], asItStands(access, inst));
       // Where it sees one address for all lanes, LLVM adds their operands up first, which rounds differently.
       return b_.asInteger(b_.atomic("fadd", opaque(pointer), b_.asFloat(data[0]), access));
     }
