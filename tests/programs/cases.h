@@ -40,6 +40,12 @@ inline void finish() {
   CHECK(cudaDeviceSynchronize());
 }
 
+inline cudaStream_t newStream() {
+  cudaStream_t stream;
+  CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+  return stream;
+}
+
 inline int runCase(int count, char** words) {
   if (count == 1) {
     for (const auto& entry : cases) std::puts(entry.first.c_str());

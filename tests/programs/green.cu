@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cases.h"
+#include "driver_function.h"
 
 constexpr int kBlocks = 64;
 
@@ -12,13 +13,6 @@ __global__ void noteProcessor(unsigned* processors, int rounds) {
   unsigned processor = 0;
   for (int i = 0; i < rounds; ++i) asm volatile("mov.u32 %0, %%smid;" : "=r"(processor));
   processors[blockIdx.x] = processor + 1;
-}
-
-template <class Function>
-Function* driverFunction(const char* name) {
-  void* address = nullptr;
-  CHECK(cudaGetDriverEntryPointByVersion(name, &address, CUDA_VERSION, 0));
-  return reinterpret_cast<Function*>(address);
 }
 
 #define DRIVER(name, ...) EXPECT_EQ(driverFunction<decltype(name)>(#name)(__VA_ARGS__), CUDA_SUCCESS)

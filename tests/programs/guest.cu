@@ -17,6 +17,7 @@
 #include <vector>
 
 #include "cases.h"
+#include "driver_function.h"
 
 // A loop and 32 warps, so that every tier but the interpreter compiles it.
 __global__ void iterate(unsigned* values, int rounds) {
@@ -310,6 +311,21 @@ CASE(freed_memory_goes_back) {
     }
   }
   EXPECT_EQ(processBytes(true) < before + kLive, true);
+}
+
+// They go straight to the driver, because NVIDIA's runtime may itself crash if it is used during an exit.
+CASE(exit_while_other_threads_work) {
+  static std::atomic<int> started;
+  const auto work = [] {
+    const auto fill = driverFunction<int(void*, unsigned, size_t, cudaStream_t)>("cuMemsetD32Async");
+    const auto read = driverFunction<int(void*, void*, size_t, cudaStream_t)>("cuMemcpyDtoHAsync");
+    int *device = managed<int>(1), value = 0;
+    const cudaStream_t stream = newStream();
+    ++started;
+    while (fill(device, 7, 1, stream) == 0 && read(&value, device, sizeof value, stream) == 0) EXPECT_EQ(value, 7);
+  };
+  for (int i = 0; i < 8; ++i) std::thread(work).detach();
+  while (started < 8) usleep(1000);
 }
 
 int main(int count, char** words) { return runCase(count, words); }

@@ -33,12 +33,6 @@ void computeOn(cudaStream_t stream) {
   for (int i = 0; i < kCount; ++i) EXPECT_EQ(host[i], 8 * i + 5);
 }
 
-cudaStream_t newStream() {
-  cudaStream_t stream;
-  CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  return stream;
-}
-
 CASE(default_stream_from_many_threads) {
   std::vector<std::thread> threads;
   for (int i = 0; i < 4; ++i) threads.emplace_back(computeOn, nullptr);
@@ -239,28 +233,6 @@ CASE(exit_with_work_in_flight) {
   int* values = managed<int>(4096);
   for (int i = 0; i < 20; ++i) step<<<16, 256>>>(values, 4096, 0);
   CHECK(cudaGetLastError());
-}
-
-template <class Function>
-Function* driverFunction(const char* name) {
-  void* function = nullptr;
-  CHECK(cudaGetDriverEntryPointByVersion(name, &function, 12000, cudaEnableLegacyStream));
-  return reinterpret_cast<Function*>(function);
-}
-
-// They go straight to the driver, because NVIDIA's runtime may itself crash if it is used during an exit.
-CASE(exit_while_other_threads_work) {
-  static std::atomic<int> started;
-  const auto work = [] {
-    const auto fill = driverFunction<int(void*, unsigned, size_t, cudaStream_t)>("cuMemsetD32Async");
-    const auto read = driverFunction<int(void*, void*, size_t, cudaStream_t)>("cuMemcpyDtoHAsync");
-    int *device = managed<int>(1), value = 0;
-    const cudaStream_t stream = newStream();
-    ++started;
-    while (fill(device, 7, 1, stream) == 0 && read(&value, device, sizeof value, stream) == 0) EXPECT_EQ(value, 7);
-  };
-  for (int i = 0; i < 8; ++i) std::thread(work).detach();
-  while (started < 8) usleep(1000);
 }
 
 CASE(exit_with_host_functions_pending) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cases.h"
+#include "driver_function.h"
 
 template <class T>
 T* onDevice(size_t count) {
@@ -31,12 +32,6 @@ T valueAt(const T* address) {
   T value;
   CHECK(cudaMemcpy(&value, address, sizeof value, cudaMemcpyDefault));
   return value;
-}
-
-cudaStream_t newStream() {
-  cudaStream_t stream;
-  CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
-  return stream;
 }
 
 struct Totals {
@@ -143,13 +138,6 @@ CASE(stack_of_any_size) {
 }
 
 extern "C" __global__ void increment(unsigned* words, unsigned stride) { ++words[threadIdx.x * stride]; }
-
-template <class Function>
-Function* driverFunction(const char* name) {
-  void* address = nullptr;
-  CHECK(cudaGetDriverEntryPointByVersion(name, &address, 12000, cudaEnableDefault));
-  return reinterpret_cast<Function*>(address);
-}
 
 void awaitOne(cudaStream_t stream, const volatile unsigned* word) {
   static const auto wait = driverFunction<CUresult(CUstream, CUdeviceptr, uint32_t, unsigned)>("cuStreamWaitValue32");
