@@ -66,5 +66,5 @@ def test_the_list_of_variables_is_whole_and_current():
     sources = [text for file, text in texts("src").items() if file.suffix != ".py" and "port" not in file.parts[-4:]]
     read = {name for text in sources for name in re.findall(r'"(REWARP_\w+)["=]', text)}
     assert read - listed == set()
-    everything = "".join(texts("src", "scripts", "tests/windows").values())
+    everything = "".join(texts("src", "scripts", "tests").values())
     assert {name for name in listed if name not in everything} == set()

@@ -86,8 +86,12 @@ TEST(AddressSpaces, FollowsAPointerRoundALoop) {
 TEST(AddressSpaces, LeavesAPointerThatMayBeEither) {
   const Kernel kernel = kernelFrom(R"(.shared .b32 tile[64]; cvta.shared.u64 %d0, tile; setp.eq.u32 %p0, %x, 0;
       selp.u64 %d1, %d0, %out, %p0; st.u32 [%d1], %x;
-      ld.u64 %d2, [%out]; sub.u64 %d2, %d0, %d2; add.u64 %d2, %d2, %out; st.u32 [%d2], %x;)");
-  for (const Inst& store : all(kernel.body, Op::Store)) EXPECT_EQ(store.space, Space::Generic);
+      ld.u64 %d2, [%out]; sub.u64 %d2, %d0, %d2; add.u64 %d2, %d2, %out; st.u32 [%d2], %x;
+      st.global.u64 [%out], %d0;)");
+  // Another thread may have run the last store already, so what is loaded may be a shared address too.
+  const auto stores = all(kernel.body, Op::Store);
+  EXPECT_EQ(stores.at(0).space, Space::Generic);
+  EXPECT_EQ(stores.at(1).space, Space::Generic);
 }
 
 TEST(Calls, NestedCallsDoNotMultiplyTheCode) {

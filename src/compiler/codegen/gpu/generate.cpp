@@ -39,7 +39,10 @@ bool isNamedBarrier(const ir::Function& body, const Inst& inst, uint64_t blockTh
 // Before gfx942 and gfx12, AMD's float atomics do nothing at all on some host memory.
 bool hasAtomic(const Target& target, const Variant& variant, const Inst& inst, ir::Type type) {
   const auto combine = inst.immAs<ir::Combine>();
-  if (!target.isAmd()) return combine < ir::Combine::FAddBfloat;
+  // NVIDIA's atomic addition of singles always flushes in global memory.
+  const bool keepsSubnormals = combine == ir::Combine::FAdd && type == ir::Type::B32 && !inst.flush;
+  if (!target.isAmd())
+    return combine < ir::Combine::FAddBfloat && (!keepsSubnormals || inst.space == ir::Space::Shared);
   if (combine != ir::Combine::FAdd || type == ir::Type::B16) return combine < ir::Combine::FAdd;
   if (inst.space == ir::Space::Shared) return !variant.spillsShared;
   return target.keepsDeviceAtomics() && inst.space == ir::Space::Global && inst.scope != ir::Scope::System;

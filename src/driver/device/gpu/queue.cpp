@@ -119,6 +119,8 @@ class GpuQueue : public Queue {
     if (trapNumber() != 0) return;
     auto& own = static_cast<GpuKernel&>(kernel);
     const std::shared_ptr<const Module> module = own.moduleFor(launch);
+    // NVIDIA's driver loads a module only once running kernels have ended, and this one may wait for the host.
+    if (own.canTrap() && driver_.hipPath.empty()) shared_->standIns.load();
     const std::lock_guard lock(mutex_);
     inFlight_.modules.try_emplace(module, ++submitted_);
     driver_.current();

@@ -171,16 +171,23 @@ bool StandIns::inheritTrap(Queue& queue, const FaultRecord& from, const FaultRec
   return launch(queue, "rewarp_inherit_trap", {.parameters = std::as_bytes(std::span(parameters))});
 }
 
-bool StandIns::launch(Queue& queue, const char* name, Launch launch) try {
-  std::unique_lock lock(mutex_);
+GpuKernel& StandIns::kernel(const char* name) {
+  const std::lock_guard lock(mutex_);
   if (!kernels_.contains(name)) {
     const ptx::Source source{.name = "Rewarp's stand-ins", .text = kPtx};
     const auto translate = [&] { return ir::prepare(ptx::Program(std::vector{source}).lower(name)); };
     kernels_.try_emplace(name, driver_, onOwnStack(translate), traps_);
   }
-  GpuKernel& kernel = kernels_.at(name);
-  lock.unlock();
-  queue.launch(kernel, launch);
+  return kernels_.at(name);
+}
+
+void StandIns::load() {
+  kernel("rewarp_transfer").moduleFor({.block = {kThreads}});
+  kernel("rewarp_inherit_trap").moduleFor({});
+}
+
+bool StandIns::launch(Queue& queue, const char* name, Launch launch) try {
+  queue.launch(kernel(name), launch);
   return true;
 } catch (const Error& error) {
   if (error.status() != Status::CompilerNotFound) throw;

@@ -24,6 +24,8 @@ class StandIns {
  public:
   StandIns(std::shared_ptr<const Driver> driver, TrapTable& traps) : driver_(std::move(driver)), traps_(traps) {}
 
+  /// Loads the kernels ahead of their use.
+  void load();
   bool copy(Queue& queue, const Copy& copy);
   bool fill(Queue& queue, const Fill& fill);
   /// Makes the trap of another queue, if there has been one, a trap of this queue's too.
@@ -32,6 +34,7 @@ class StandIns {
  private:
   struct Transfer;
 
+  GpuKernel& kernel(const char* name);
   Address addressForKernels(Address start, size_t bytes) const;
   bool transfer(Queue& queue, Transfer work, uint64_t rowBytes, uint64_t rows);
   bool launch(Queue& queue, const char* name, Launch launch);
