@@ -9,7 +9,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 # A project that loads PTX or launches from the device takes every pass that the porter has.
-UNIT = b"".join(path.read_bytes() for path in sorted(ROOT.glob("tests/tools/port/cases/*.cu")) if path.stem != "encodings")
+UNIT = b"".join(
+    path.read_bytes() for path in sorted(ROOT.glob("tests/tools/port/cases/*.cu")) if path.stem != "encodings"
+)
 # Generated code has long functions, which show a rule that reads its function again at each statement.
 STATEMENTS = b"""x = threadIdx.x;
 if (n) { __syncthreads(); } else { __syncthreads(); }

@@ -12,7 +12,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Interface, prefixes, code, unsupported, param
 
 bool Interface::covers(const std::string& function) const {
   return std::any_of(prefixes.begin(), prefixes.end(), [&](const std::string& prefix) {
-    return function.starts_with(prefix) && function[prefix.size()] >= 'A' && function[prefix.size()] <= 'Z';
+    if (!function.starts_with(prefix)) return false;
+    const char next = function[prefix.size()];
+    return (next >= 'A' && next <= 'Z') || (next == '_' && library == "cufftw");
   });
 }
 

@@ -137,8 +137,12 @@ void Findings::addMissingFunctions(const SurveyedFile& file, const std::vector<I
   for (const std::string& name : file.imports.libraries) {
     if (const auto library = vendorLibraryNamed(name); library && library->served()) libraries.push_back(*library);
   }
+  // FFTW itself exports the same names as cuFFTW.
+  const bool usesCufftw =
+      std::ranges::any_of(libraries, [](const VendorLibrary& each) { return each.stem == "cufftw"; });
   for (const std::string& function : file.imports.functions) {
-    if (!function.starts_with("cu") && !function.starts_with("nv")) continue;
+    if (!function.starts_with("cu") && !function.starts_with("nv") && !(usesCufftw && function.starts_with("fftw")))
+      continue;
     const auto exports = [&](const Interface& each) { return each.parameters.contains(function); };
     for (const Interface& interface : interfaces) {
       const auto providesIt = [&](const VendorLibrary& library) { return provides(library, interface); };

@@ -41,8 +41,8 @@ def agree(function, operands, expected, got):
         least = max(error, 1e-11) if crosses_zero else 4 * np.finfo(expected.dtype).smallest_subnormal
         same |= np.isclose(got.astype("f8"), expected.astype("f8"), rtol=error, atol=least)
     if re.match("[jy]n", function.name):
-        # CUDA divides by x, and so gives a NaN or the wrong sign at zero.
-        same |= operands[1] == 0
+        # CUDA divides by x, and so gives a NaN or the wrong sign at and next to zero.
+        same |= np.abs(operands[1]) < 1e-30
     if FAST.match(function.name):
         limit = 1.5 if function.name == "__tanf" else np.pi if re.search("sin|cos", function.name) else 10
         for values in operands:
