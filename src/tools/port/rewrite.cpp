@@ -12,6 +12,7 @@ Ported portSource(const Source& source, const Facts& facts) {
   portNamespaces(job);
   portNumberTypes(job);
   portLastError(job);
+  portAtomics(job);
   portOverloads(job);
   portVariables(job);
   portAssembly(job);

@@ -16,7 +16,7 @@ constexpr auto kNames = std::to_array<std::string_view>(
     {"version",     "base",   "errors",   "warp",     "properties", "runtime",      "compilation", "modules",
      "launch",      "groups", "arrays",   "textures", "packed",     "memory",       "rounding",    "overloads",
      "narrow",      "half",   "matrix",   "library",  "ptx",        "instructions", "minimum",     "turns",
-     "conversions", "maths",  "extremes", "votes",    "vectors"});
+     "conversions", "maths",  "extremes", "votes",    "vectors",    "atomics"});
 
 void expandBraces(std::string_view pattern, std::vector<std::string>& names) {
   const size_t open = pattern.find('{'), close = pattern.find('}');

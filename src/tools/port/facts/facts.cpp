@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::string_view kMoreWords =
     "nvrtcCreateProgram cuModuleLoad cuModuleLoadData cuModuleLoadDataEx CUDA_MEMCPY2D CUDA_MEMCPY3D CUdeviceptr "
-    "#arrays #hardware-textures #ptx-text cudaGetLastError cudaPeekAtLastError";
+    "#host-memory #arrays #hardware-textures #ptx-text cudaGetLastError cudaPeekAtLastError";
 
 /// The feature that an identifier shows to be in use, or nothing.
 std::string_view featureOf(std::string_view word) {
@@ -18,6 +18,10 @@ std::string_view featureOf(std::string_view word) {
   if (word.starts_with("hip") && (word.starts_with("hipBindTexture") || word.starts_with("hipTexRef") ||
                                   isAmong(word, "hipCreateTextureObject hipCreateSurfaceObject hipTexObjectCreate")))
     return "#hardware-textures";
+  if (isAmong(word,
+              "__managed__ cudaMallocManaged cudaMallocHost cudaHostAlloc cudaHostRegister cuMemAllocManaged "
+              "cuMemAllocHost cuMemHostAlloc cuMemHostRegister"))
+    return "#host-memory";
   if (word == "srcArray" || word == "dstArray") return "#arrays";
   const bool halfType =
       word.ends_with("half") || word.ends_with("half2") || word.ends_with("bfloat16") || word.ends_with("bfloat162");

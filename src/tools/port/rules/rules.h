@@ -57,6 +57,7 @@ void portNames(Job& job);
 void portNamespaces(Job& job);
 void portNumberTypes(Job& job);
 void portLastError(Job& job);
+void portAtomics(Job& job);
 void portOverloads(Job& job);
 void portVariables(Job& job);
 void portAssembly(Job& job);
