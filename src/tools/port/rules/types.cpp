@@ -72,11 +72,15 @@ void portVectors(Job& job) {
   }
 }
 
-/// The operators have no name to look for, so a file gets their overloads with any mention of the types.
+/// The operators have no name to look for, so a file gets their overloads with any mention of the types, or of a
+/// function that makes one.
 void needHalfArithmetic(Job& job) {
   const Source& source = job.source;
   for (Index i = 1; i < source.tokens.size(); ++i) {
-    if (isAmong(source[i], kHalfTypes) && job.isCandidate(i)) job.need(sectionNamed("narrow"), i);
+    const std::string_view word = source[i];
+    const bool converts = word.starts_with("__") && (contains(word, "half") || contains(word, "bfloat16"));
+    if ((converts || word == "__hadd" || isAmong(word, kHalfTypes)) && job.isCandidate(i))
+      job.need(sectionNamed("narrow"), i);
   }
 }
 
