@@ -3,7 +3,7 @@ if(WIN32)
   return()
 endif()
 
-add_library(rewarp_audit MODULE audit.c compilers.c static_tls.c)
+add_library(rewarp_audit MODULE audit.c compilers.c entries.c static_tls.c)
 add_library(rewarp_nodes MODULE nodes.c cupti.c)
 foreach(name audit nodes)
   rewarp_source_target(rewarp_${name})

@@ -26,6 +26,20 @@ const char* fileName(const char* path) {
   return slash != NULL ? slash + 1 : path;
 }
 
+Elf64_Dyn* dynamicEntry(const struct link_map* object, Elf64_Sxword tag) {
+  for (Elf64_Dyn* entry = object->l_ld; entry != NULL && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag == tag) return entry;
+  }
+  return NULL;
+}
+
+// The loader has added the base to these unless the dynamic section is read-only.
+const void* dynamicTable(const struct link_map* object, Elf64_Sxword tag) {
+  const Elf64_Dyn* entry = dynamicEntry(object, tag);
+  const uintptr_t address = entry != NULL ? entry->d_un.d_ptr : 0;
+  return (const void*)(address < object->l_addr ? address + object->l_addr : address);
+}
+
 static bool isOurs(const struct link_map* object) {
   static char path[PATH_MAX];
   return realpath(object->l_name, path) != NULL && startsWith(path, folder);

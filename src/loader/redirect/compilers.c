@@ -1,5 +1,8 @@
 // The part of the audit library that serves run-time compilation. A program keeps its own NVRTC, nvJitLink and ptxas,
 // and only the few entries that deal in machine code are sent to librewarp-jit.so, which is loaded when first needed.
+//
+// Such a library is given a changed copy of its table of symbols before anything is bound to it. The loader's own
+// means, la_symbind, misses calls compiled with -fno-plt and, before glibc 2.35, programs linked with -z now.
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <limits.h>
@@ -10,15 +13,13 @@
 #include <unistd.h>
 
 #include "loader/redirect/audit.h"
-#include "loader/rtc/hooks.h"
-
-// A process may hold several versions of each library, and an entry must know which one it stands for.
-#define FOR_EACH_COPY(EACH) EACH(0) EACH(1) EACH(2) EACH(3) EACH(4) EACH(5) EACH(6) EACH(7)
-enum { kCopies = 8 };
+#include "loader/redirect/entries.h"
 
 static struct Copy {
-  uintptr_t cookie;
-  char path[PATH_MAX], version[16];
+  const struct link_map* library;
+  const Elf64_Sym* originals;
+  size_t count;
+  bool isOpen;
 } copies[kCopies];
 
 static const char* helperPath(void) {
@@ -32,65 +33,76 @@ static void* findInHelper(const char* symbol) {
   return helper != NULL ? dlsym(helper, symbol) : NULL;
 }
 
-static int forward(const char* symbol, struct RewarpCall call) {
-  int (*hook)(const struct RewarpCall*) = findInHelper(symbol);
-  if (hook != NULL) return hook(&call);
-  dprintf(STDERR_FILENO, "rewarp: cannot load librewarp-jit.so from %s\n", ownFolder());
-  return strstr(symbol, "nvrtc") != NULL ? kRewarpNvrtcFailed : kRewarpLinkFailed;
+void* findHook(const char* symbol) {
+  void* hook = findInHelper(symbol);
+  if (hook == NULL) dprintf(STDERR_FILENO, "rewarp: cannot load librewarp-jit.so from %s\n", ownFolder());
+  return hook;
 }
 
-#define DEFINE_ENTRY(copy, name)                                                                                    \
-  static int name##copy(void* a, void* b, void* c, void* d, void* e) {                                              \
-    return forward("rewarp_" #name, (struct RewarpCall){copies[copy].path, copies[copy].version, {a, b, c, d, e}}); \
-  }
-#define DEFINE_ENTRIES(copy) REWARP_HOOKS(DEFINE_ENTRY, copy)
-FOR_EACH_COPY(DEFINE_ENTRIES)
+/// Empty for one that the library does not define.
+static const char* symbolAt(const struct Copy* copy, size_t index) {
+  const Elf64_Sym* symbol = &copy->originals[index];
+  return symbol->st_shndx != SHN_UNDEF ? (const char*)dynamicTable(copy->library, DT_STRTAB) + symbol->st_name : "";
+}
 
-#define LIST_ENTRY(copy, name) {copy, #name, name##copy},
-#define LIST_ENTRIES(copy) REWARP_HOOKS(LIST_ENTRY, copy)
-static const struct Entry {
-  int copy;
-  const char* name;
-  int (*function)(void*, void*, void*, void*, void*);
-} entries[] = {FOR_EACH_COPY(LIST_ENTRIES)};
+void* findOriginal(int index, const char* name) {
+  const struct Copy* copy = &copies[index];
+  for (size_t i = 0; i < copy->count; ++i) {
+    if (isSymbolOf(symbolAt(copy, i), name)) return (void*)(copy->library->l_addr + copy->originals[i].st_value);
+  }
+  return NULL;
+}
+
+/// Only the hash tables tell. In GNU's, the last chain ends at the last symbol, with a word whose low bit is set.
+static size_t symbolCountOf(const struct link_map* library) {
+  if (dynamicEntry(library, DT_GNU_HASH) == NULL) return ((const uint32_t*)dynamicTable(library, DT_HASH))[1];
+  const uint32_t* header = dynamicTable(library, DT_GNU_HASH);
+  const uint32_t bucketCount = header[0], firstHashed = header[1], filterWords = header[2];
+  const uint32_t *buckets = header + 4 + 2 * (size_t)filterWords, *chains = buckets + bucketCount;
+  uint32_t last = 0;
+  for (uint32_t i = 0; i < bucketCount; ++i) last = buckets[i] > last ? buckets[i] : last;
+  if (last == 0) return firstHashed;
+  while ((chains[last - firstHashed] & 1) == 0) ++last;
+  return last + 1;
+}
+
+static void divert(const struct link_map* library) {
+  int index = 0;
+  while (index < kCopies && copies[index].isOpen) ++index;
+  Elf64_Dyn* table = dynamicEntry(library, DT_SYMTAB);
+  // The loader has added the base to it unless it is read-only.
+  if (index == kCopies || table->d_un.d_ptr < library->l_addr) return;
+  const struct Copy copy = {
+      .library = library, .originals = (const void*)table->d_un.d_ptr, .count = symbolCountOf(library), .isOpen = true};
+  Elf64_Sym* changed = calloc(copy.count, sizeof *changed);
+  if (changed == NULL) return;
+  for (size_t i = 0; i < copy.count; ++i) {
+    changed[i] = copy.originals[i];
+    void* entry = entryFor(index, symbolAt(&copy, i));
+    if (entry != NULL) changed[i].st_value = (uintptr_t)entry - library->l_addr;
+  }
+  copies[index] = copy;
+  table->d_un.d_ptr = (uintptr_t)changed;
+}
 
 EXPORT unsigned int la_objopen(struct link_map* object, Lmid_t space, uintptr_t* cookie) {
-  if (space == LM_ID_BASE) makeRoomForTls(object);
+  (void)cookie;
+  if (space != LM_ID_BASE) return 0;
+  makeRoomForTls(object);
   const char* name = fileName(object->l_name);
   const bool isNvrtc = startsWith(name, "libnvrtc") && !startsWith(name, "libnvrtc-builtins");
-  if (!isNvrtc && !startsWith(name, "libnvJitLink") && !startsWith(name, "libcupti")) return LA_FLG_BINDFROM;
-  for (struct Copy* copy = copies; space == LM_ID_BASE && helperPath() != NULL && copy < copies + kCopies; ++copy) {
-    if (copy->cookie != 0) continue;
-    copy->cookie = *cookie;
-    snprintf(copy->path, sizeof copy->path, "%s", object->l_name);
-    return LA_FLG_BINDTO;
-  }
+  const bool isServed = isNvrtc || startsWith(name, "libnvJitLink") || startsWith(name, "libcupti");
+  if (isServed && helperPath() != NULL) divert(object);
   return 0;
 }
 
+// A cookie that no one has changed is the object's link map. The loader also calls this when the process ends, while
+// other threads and destructors may still use the library, so the changed table is never freed.
 EXPORT unsigned int la_objclose(uintptr_t* cookie) {
   for (struct Copy* copy = copies; copy < copies + kCopies; ++copy) {
-    if (copy->cookie == *cookie) copy->cookie = copy->version[0] = 0;
+    if ((uintptr_t)copy->library == *cookie) copy->isOpen = false;
   }
   return 0;
-}
-
-EXPORT uintptr_t la_symbind64(Elf64_Sym* symbol, unsigned int index, uintptr_t* user, uintptr_t* owner,
-                              unsigned int* flags, const char* name) {
-  (void)index, (void)flags;
-  const bool versioned = startsWith(name, "__nvJitLink");
-  // The helper, and the library itself, mean the real function.
-  if (*user == *owner || startsWith(fileName(((struct link_map*)*user)->l_name), "librewarp-jit"))
-    return symbol->st_value;
-  if (versioned) name += 2;
-  const size_t length = strcspn(name, "_");
-  for (const struct Entry* entry = entries; entry < entries + sizeof entries / sizeof *entries; ++entry) {
-    struct Copy* copy = &copies[entry->copy];
-    if (copy->cookie != *owner || strncmp(entry->name, name, length) != 0 || entry->name[length] != '\0') continue;
-    if (versioned && copy->version[0] == '\0') snprintf(copy->version, sizeof copy->version, "%s", name + length);
-    return (uintptr_t)entry->function;
-  }
-  return symbol->st_value;
 }
 
 EXPORT void la_preinit(uintptr_t* cookie) {

@@ -21,8 +21,8 @@ static int forward(const char* symbol, struct RewarpCall call) {
   return hook != NULL ? hook(&call) : kNotInitialized;
 }
 
-#define DEFINE_FUNCTION(unused, name)                                              \
-  EXPORT int name(void* a, void* b, void* c, void* d, void* e) {                   \
-    return forward("rewarp_" #name, (struct RewarpCall){"", "", {a, b, c, d, e}}); \
+#define DEFINE_FUNCTION(unused, name)                                                   \
+  EXPORT int name(void* a, void* b, void* c, void* d, void* e) {                        \
+    return forward("rewarp_" #name, (struct RewarpCall){.arguments = {a, b, c, d, e}}); \
   }
 REWARP_CUPTI_HOOKS(DEFINE_FUNCTION, )

@@ -60,16 +60,8 @@ static size_t tlsBytesOf(const char* path) {
 }
 
 static uintptr_t dynamicValue(const struct link_map* object, Elf64_Sxword tag) {
-  for (const Elf64_Dyn* entry = object->l_ld; entry != NULL && entry->d_tag != DT_NULL; ++entry) {
-    if (entry->d_tag == tag) return entry->d_un.d_val;
-  }
-  return 0;
-}
-
-// The loader has added the base to these unless the dynamic section is read-only.
-static const void* dynamicTable(const struct link_map* object, Elf64_Sxword tag) {
-  const uintptr_t address = dynamicValue(object, tag);
-  return (const void*)(address < object->l_addr ? address + object->l_addr : address);
+  const Elf64_Dyn* entry = dynamicEntry(object, tag);
+  return entry != NULL ? entry->d_un.d_val : 0;
 }
 
 /// Whether `user` reaches, at a fixed distance, a thread-local variable whose name `library` knows.

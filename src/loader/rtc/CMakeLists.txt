@@ -1,13 +1,16 @@
-if(WIN32)
-  return()
-endif()
-
-# Stands between a program and its own copies of NVIDIA's compilers. The audit library loads it when one is used.
+# Stands between a program and its own copies of NVIDIA's compilers.
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+if(WIN32)
+  list(FILTER sources EXCLUDE REGEX "/(cupti|tools)\\.cpp$")
+endif()
 add_library(rewarp_rtc MODULE ${sources})
 rewarp_source_target(rewarp_rtc)
 rewarp_injected(rewarp_rtc)
 set_target_properties(rewarp_rtc PROPERTIES OUTPUT_NAME rewarp-jit)
 target_link_libraries(rewarp_rtc PRIVATE rewarp_runtime)
 
-configure_file(ptxas-blackwell ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/bin/ptxas-blackwell COPYONLY)
+if(WIN32)
+  rewarp_windows_file(rewarp_rtc rewarp-jit.dll)
+else()
+  configure_file(ptxas-blackwell ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/bin/ptxas-blackwell COPYONLY)
+endif()

@@ -5,8 +5,7 @@
 #include <type_traits>
 
 #include "loader/rtc/hooks.h"
-#include "support/format.h"
-#include "support/library.h"
+#include "support/error.h"
 #include "support/log.h"
 
 /// Where a program asks NVIDIA's compilers for machine code, the cubin that it gets also holds the PTX. Programs keep
@@ -25,8 +24,9 @@ T argument(const RewarpCall& call, size_t index) {
 /// Calls a function of the program's own copy of the library.
 template <class... Arguments>
 int callReal(const RewarpCall& call, const char* name, Arguments... arguments) {
-  const std::string symbol = *call.version != '\0' ? format("__{}{}", name, call.version) : name;
-  return Library(call.path).require<int(Arguments...)>(symbol.c_str())(arguments...);
+  void* function = call.findOriginal(call.copy, name);
+  if (function == nullptr) fail(Status::NotFound, "the program's copy of the library has no function {}", name);
+  return reinterpret_cast<int (*)(Arguments...)>(function)(arguments...);
 }
 
 /// Reads a result of `handle` through its pair of functions, such as nvrtcGetPTXSize and nvrtcGetPTX.

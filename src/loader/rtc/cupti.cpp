@@ -16,6 +16,7 @@
 #include "loader/rtc/call.h"
 #include "loader/rtc/cupti_records.h"
 #include "support/error.h"
+#include "support/library.h"
 #include "support/lifetime.h"
 #include "support/threads.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What librewarp-jit.so offers the audit library. This header is C.
+// What the library of this folder offers the one in loader/redirect. This header is C.
 
 #ifdef __cplusplus
 extern "C" {
@@ -42,22 +42,27 @@ extern "C" {
   HOOK(library, nvJitLinkGetErrorLogSize)    \
   HOOK(library, nvJitLinkGetErrorLog)
 
-/// A call that was meant for the library at `path`. `version` is what followed the name, as in __nvJitLinkCreate_12_4.
+/// A call that was meant for one copy of a library.
 struct RewarpCall {
-  const char *path, *version;
+  void* (*findOriginal)(int copy, const char* name);
+  int copy;
   void* arguments[5];
 };
 
 /// NVRTC's and nvJitLink's codes for a failure of their own.
 enum { kRewarpNvrtcFailed = 11, kRewarpLinkFailed = 6 };
 
-#define REWARP_DECLARE_HOOK(library, name) \
-  __attribute__((visibility("default"))) int rewarp_##name(const struct RewarpCall* call);
+#ifdef _WIN32
+#define REWARP_HOOK_EXPORT __declspec(dllexport)
+#else
+#define REWARP_HOOK_EXPORT __attribute__((visibility("default")))
+#endif
+#define REWARP_DECLARE_HOOK(library, name) REWARP_HOOK_EXPORT int rewarp_##name(const struct RewarpCall* call);
 REWARP_HOOKS(REWARP_DECLARE_HOOK, )
 
 /// Does the work of this process, which is ptxas, nvlink or fatbinary. Gives its exit status, or -1 to let the real
 /// tool run.
-__attribute__((visibility("default"))) int rewarp_standInForTool(void);
+REWARP_HOOK_EXPORT int rewarp_standInForTool(void);
 
 #ifdef __cplusplus
 }

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <stdexcept>
 #include <vector>
 
@@ -32,14 +33,14 @@ std::vector<std::wstring> librariesIn(const std::wstring& folder) {
   return paths;
 }
 
-/// An import's name is in the system's code page. A folder that it cannot spell may have a short name that it can.
-std::string importName(const std::wstring& path) {
+/// In the system's code page. A folder that it cannot spell may have a short name that it can.
+std::optional<std::string> spell(const std::wstring& path) {
   if (GetACP() == CP_UTF8) return narrow(path);
   const size_t slash = path.rfind(L'\\');
   const std::wstring folder = path.substr(0, slash);
   const std::wstring shortened =
       filledBy([&](wchar_t* out, DWORD size) { return GetShortPathNameW(folder.c_str(), out, size); });
-  for (const std::wstring& spelling : {path, shortened + path.substr(slash)}) {
+  for (const std::wstring& spelling : {path, (shortened.empty() ? folder : shortened) + path.substr(slash)}) {
     char name[MAX_PATH];
     BOOL lossy = FALSE;
     if (WideCharToMultiByte(CP_ACP, WC_NO_BEST_FIT_CHARS, spelling.c_str(), -1, name, sizeof name, nullptr, &lossy) !=
@@ -47,7 +48,7 @@ std::string importName(const std::wstring& path) {
         !lossy)
       return name;
   }
-  throw std::runtime_error("Windows' loader cannot spell " + narrow(folder) + ": move Rewarp to a short, plain path");
+  return std::nullopt;
 }
 
 class Target {
@@ -57,11 +58,12 @@ class Target {
     PROCESS_BASIC_INFORMATION facts{};
     nativeFunction<decltype(NtQueryInformationProcess)>("NtQueryInformationProcess")(process, ProcessBasicInformation,
                                                                                      &facts, sizeof facts, nullptr);
-    base_ = read<uint64_t>(reinterpret_cast<uint64_t>(facts.PebBaseAddress) + kImageBaseField);
+    peb_ = reinterpret_cast<uint64_t>(facts.PebBaseAddress);
+    base_ = read<uint64_t>(peb_ + kImageBaseField);
     const uint64_t optional =
         base_ + read<IMAGE_DOS_HEADER>(base_).e_lfanew + offsetof(IMAGE_NT_HEADERS64, OptionalHeader);
     const auto header = read<IMAGE_OPTIONAL_HEADER64>(optional);
-    end_ = base_ + header.SizeOfImage;
+    imageBytes_ = header.SizeOfImage;
     const bool wide = header.Magic == IMAGE_NT_OPTIONAL_HDR64_MAGIC;
     directories_ = optional + (wide ? offsetof(IMAGE_OPTIONAL_HEADER64, DataDirectory)
                                     : offsetof(IMAGE_OPTIONAL_HEADER32, DataDirectory));
@@ -102,7 +104,9 @@ class Target {
     const size_t tableBytes = descriptors.size() * sizeof descriptors[0];
     const size_t recordBytes = alignUp(4 * slotBytes_ + 4 * MAX_PATH, 8),
                  first = alignUp(sizeof displaced + tableBytes, 8);
-    const uint64_t block = allocateAfterImage(first + paths.size() * recordBytes);
+    const uint64_t block =
+        allocateAfter(process_, base_, imageBytes_, first + paths.size() * recordBytes, PAGE_READWRITE);
+    if (block == 0) throw std::runtime_error("it has no free memory near its image");
     for (size_t index = 0; index < paths.size(); ++index) {
       const uint64_t record = block + first + index * recordBytes,
                      firstOrdinal = uint64_t{1} << (8 * slotBytes_ - 1) | 1;
@@ -164,23 +168,34 @@ class Target {
     return {};
   }
 
-  /// Within reach of the image's 32-bit offsets.
-  uint64_t allocateAfterImage(size_t bytes) const {
-    constexpr uint64_t kGranularity = 0x10000;
-    MEMORY_BASIC_INFORMATION region;
-    for (uint64_t at = alignUp(end_, kGranularity); at + bytes - base_ < INT32_MAX;) {
-      auto* address = reinterpret_cast<void*>(at);
-      if (VirtualQueryEx(process_, address, &region, sizeof region) == 0) break;
-      if (region.State == MEM_FREE &&
-          VirtualAllocEx(process_, address, bytes, MEM_RESERVE | MEM_COMMIT, PAGE_READWRITE) != nullptr)
-        return at;
-      at = alignUp(at + region.RegionSize, kGranularity);
+  /// Whether `folder` is on the process's own PATH.
+  bool searches(const std::wstring& folder) const {
+    constexpr uint64_t kParametersField = 0x20, kEnvironmentField = 0x80, kEnvironmentBytesField = 0x3f0;
+    const auto parameters = read<uint64_t>(peb_ + kParametersField);
+    std::wstring block(read<uint64_t>(parameters + kEnvironmentBytesField) / sizeof(wchar_t), L'\0');
+    check(ReadProcessMemory(process_, read<void*>(parameters + kEnvironmentField), block.data(),
+                            block.size() * sizeof(wchar_t), nullptr),
+          "read its environment");
+    for (const wchar_t* entry = block.c_str(); entry < block.data() + block.size(); entry += wcslen(entry) + 1) {
+      if (_wcsnicmp(entry, L"PATH=", 5) != 0) continue;
+      std::wstring list = L';' + std::wstring(entry + 5) + L';';
+      std::ranges::replace(list, L'/', L'\\');
+      return list.find(L';' + folder + L';') != std::wstring::npos;
     }
-    throw std::runtime_error("it has no free memory near its image");
+    return false;
+  }
+
+  /// An import's name is in the system's code page, but PATH is not. So a folder that has no name in that code page is
+  /// reached through PATH, on which the launcher has put our lib.
+  std::string importName(const std::wstring& path) const {
+    if (const auto name = spell(path)) return *name;
+    const size_t lib = path.rfind(L"\\rewarp\\");
+    if (lib != std::wstring::npos && searches(path.substr(0, lib))) return narrow(path.substr(lib + 1));
+    throw std::runtime_error("Windows' loader cannot spell " + narrow(path) + ": move Rewarp to a short, plain path");
   }
 
   HANDLE process_;
-  uint64_t base_, end_, directories_;
+  uint64_t peb_, base_, imageBytes_, directories_;
   size_t slotBytes_;
 };
 

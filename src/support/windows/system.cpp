@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "support/bits.h"
+
 namespace rewarp::windows {
 
 std::wstring widen(std::string_view text) {
@@ -63,6 +65,20 @@ std::string uniqueName() {
 
 std::string temporaryFolder() {
   return portablePath(filledBy([](wchar_t* out, DWORD size) { return GetTempPathW(size, out); }));
+}
+
+uintptr_t allocateAfter(HANDLE process, uintptr_t base, size_t imageBytes, size_t bytes, DWORD protection) {
+  constexpr uintptr_t kGranularity = 0x10000;
+  MEMORY_BASIC_INFORMATION region;
+  for (uintptr_t at = alignUp(base + imageBytes, kGranularity); at + bytes - base < INT32_MAX;) {
+    auto* address = reinterpret_cast<void*>(at);
+    if (VirtualQueryEx(process, address, &region, sizeof region) == 0) break;
+    if (region.State == MEM_FREE &&
+        VirtualAllocEx(process, address, bytes, MEM_RESERVE | MEM_COMMIT, protection) != nullptr)
+      return at;
+    at = alignUp(at + region.RegionSize, kGranularity);
+  }
+  return 0;
 }
 
 }  // namespace rewarp::windows

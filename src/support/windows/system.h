@@ -52,6 +52,10 @@ Status lastStatus();
 std::string uniqueName();
 std::string temporaryFolder();
 
+/// New memory of a process that lies after the image at `base`, within reach of its 32-bit offsets. Zero if there is
+/// none.
+uintptr_t allocateAfter(HANDLE process, uintptr_t base, size_t imageBytes, size_t bytes, DWORD protection);
+
 /// A function of ntdll.dll, which no header declares. Null if it is missing.
 template <class Function>
 Function* nativeFunction(const char* name) {

@@ -140,6 +140,9 @@ Variables windowsLaunchVariables(Variables settings) {
   }
   installedLibrary("rewarp-redirect.dll");
   settings[kRedirectVariable] = libraryFolder();
+  // For a folder that the system's code page cannot spell: see support/windows/inject.cpp.
+  if (std::ranges::any_of(libraryFolder(), [](unsigned char byte) { return byte > 127; }))
+    prepend(settings, "PATH", folderOf(libraryFolder()), ';');
   showGpu(settings);
   return settings;
 }

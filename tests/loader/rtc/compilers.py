@@ -95,6 +95,16 @@ def test_nvrtc_gives_no_cubin_for_a_virtual_architecture():
     assert read(nvrtc, "nvrtcGetCUBIN", compiled(TWICE + KERNEL, "-arch=compute_86")) == b""
 
 
+@pytest.mark.parametrize("binding", ["-Wl,-z,lazy", "-Wl,-z,now", "-fno-plt"])
+def test_nvrtc_is_served_however_it_is_bound(tmp_path, binding):
+    source = b"""int nvrtcGetCUBINSize(void*, unsigned long*), nvrtcGetCUBIN(void*, char*);
+        int userSize(void* program, unsigned long* size) { return nvrtcGetCUBINSize(program, size); }
+        int user(void* program, char* cubin) { return nvrtcGetCUBIN(program, cubin); }"""
+    command = ["cc", "-xc", "-", "-shared", binding, f"-L{COMPILERS}/lib", "-l:libnvrtc.so.13", "-o", tmp_path / "user"]
+    subprocess.run(command, input=source, check=True)
+    assert runs_on_both(read(c.CDLL(tmp_path / "user"), "user", compiled(TWICE + KERNEL, "-arch=sm_86")))
+
+
 def test_nvrtc_causes_no_warning():
     program = "import compilers as c; c.compiled(c.TWICE, '-arch=sm_86')"
     result = subprocess.run(

@@ -1,7 +1,8 @@
-add_library(rewarp_audit MODULE redirect.cpp)
+add_library(rewarp_audit MODULE redirect.cpp divert.cpp compilers.cpp ../entries.c)
+set_source_files_properties(../entries.c PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 target_link_libraries(rewarp_audit PRIVATE rewarp_support)
 
-add_library(rewarp_audit32 MODULE redirect.cpp ../../../support/windows/descriptor.cpp
+add_library(rewarp_audit32 MODULE redirect.cpp divert.cpp runtime32.cpp ../../../support/windows/descriptor.cpp
             ../../../support/windows/system.cpp)
 set_target_properties(rewarp_audit32 PROPERTIES REWARP_32_BIT ON)
 

@@ -9,6 +9,8 @@
 #include <cstring>
 #include <string>
 
+#include "loader/redirect/windows/divert.h"
+#include "loader/redirect/windows/image.h"
 #include "support/windows/inject.h"
 #include "support/windows/system.h"
 
@@ -84,11 +86,7 @@ void passOn(HANDLE process, HANDLE thread) {
   } else {
     problem = injectThroughHelper(process, thread);
   }
-  if (problem.empty()) return;
-  const std::string line =
-      "rewarp: process " + std::to_string(GetProcessId(process)) + " runs without Rewarp: " + problem + "\n";
-  DWORD written = 0;
-  WriteFile(GetStdHandle(STD_ERROR_HANDLE), line.data(), static_cast<DWORD>(line.size()), &written, nullptr);
+  if (!problem.empty()) say("process " + std::to_string(GetProcessId(process)) + " runs without Rewarp: " + problem);
 }
 
 // CreateProcess always asks for a suspended thread, and resumes it once it has told the subsystem.
@@ -104,37 +102,13 @@ NTSTATUS WINAPI createUserProcess(HANDLE* process, HANDLE* thread, ACCESS_MASK p
   return status;
 }
 
-template <class T>
-void overwrite(T& place, const T& value) {
-  DWORD before = 0;
-  if (!VirtualProtect(&place, sizeof place, PAGE_READWRITE, &before)) return;
-  place = value;
-  VirtualProtect(&place, sizeof place, before, &before);
-}
-
-template <class T>
-T* within(HMODULE module, size_t offset) {
-  return reinterpret_cast<T*>(reinterpret_cast<char*>(module) + offset);
-}
-
-IMAGE_DATA_DIRECTORY& importsOf(HMODULE module) {
-  auto* headers = within<IMAGE_NT_HEADERS>(module, within<IMAGE_DOS_HEADER>(module, 0)->e_lfanew);
-  return headers->OptionalHeader.DataDirectory[IMAGE_DIRECTORY_ENTRY_IMPORT];
-}
-
 template <class Function>
-void intercept(const char* name, Function*& real, Function* replacement) {
-  const HMODULE module = GetModuleHandleW(L"kernelbase.dll");
-  for (auto* from = within<IMAGE_IMPORT_DESCRIPTOR>(module, importsOf(module).VirtualAddress); from->Name != 0;
-       ++from) {
-    auto* slot = within<Function*>(module, from->FirstThunk);
-    for (auto* entry = within<uintptr_t>(module, from->OriginalFirstThunk); *entry != 0; ++entry, ++slot) {
-      if (IMAGE_SNAP_BY_ORDINAL(*entry) || std::strcmp(within<char>(module, *entry + sizeof(WORD)), name) != 0)
-        continue;
-      real = *slot;
-      return overwrite(*slot, replacement);
-    }
-  }
+void intercept(const char* wanted, Function*& real, Function* replacement) {
+  forEachImport(GetModuleHandleW(L"kernelbase.dll"), [&](const char* name, void*& slot) {
+    if (real != nullptr || name == nullptr || std::strcmp(name, wanted) != 0) return;
+    real = reinterpret_cast<Function*>(slot);
+    overwrite(slot, reinterpret_cast<void*>(replacement));
+  });
 }
 
 // Packers and integrity checks read their own headers.
@@ -165,5 +139,6 @@ extern "C" BOOL WINAPI DllMain(HINSTANCE /*instance*/, DWORD reason, void* /*res
   restoreHeader();
   intercept("LdrLoadDll", realLoadDll, loadDll);
   intercept("NtCreateUserProcess", realCreateUserProcess, createUserProcess);
+  divertLibraries();
   return TRUE;
 }
