@@ -13,6 +13,8 @@
 #include "driver/runtime/module.h"
 #include "driver/runtime/submission.h"
 #include "driver/runtime/timing.h"
+#include "support/file.h"
+#include "support/library.h"
 #include "support/lifetime.h"
 #include "support/log.h"
 
@@ -171,18 +173,25 @@ const Table& handshake() {
   return table;
 }
 
-// The runtime calls it before cuInit.
-CUresult loadHybridRuntime(const char* name) {
-  warnOnce(
-      format("this program was built with CUDA 13 for Windows, whose runtime is {}, a part of NVIDIA's driver that "
-             "Rewarp does not replace: use a build for CUDA 12 or 11",
-             name));
-  return CUDA_ERROR_NOT_SUPPORTED;
+/// NVIDIA's runtime for Windows is, from CUDA 13 on, a stub that passes each call to a library of the driver's. Ours is
+/// built from src/api/cudart, and is never unloaded.
+void loadHybridRuntime(const char* /*file*/, void*& findFunction, size_t& token) {
+  const Library runtime(folderOf(ownBinaryPath()) + "/nvcudart_hybrid64.dll");
+  findFunction = runtime.require<void>("__cudaGetProcAddress");
+  token = 1;
 }
 
+// The stub calls both before cuInit.
+CUresult loadHybridRuntimeEarly(const char* file, void** findFunction, size_t* token) {
+  static constexpr Entry kEntry{.name = "cuGetExportTable slot", .early = true};
+  return enter<CUresult, CUresult>(kEntry, loadHybridRuntime, file, findFunction, token);
+}
+
+CUresult releaseHybridRuntime(size_t /*token*/) { return CUDA_SUCCESS; }
+
 const Table& hybridRuntime() {
-  static const Table& table =
-      makeTable(3, {{1, reinterpret_cast<const void*>(loadHybridRuntime)}, {2, slot<doNothing>()}});
+  static const Table& table = makeTable(3, {{1, reinterpret_cast<const void*>(loadHybridRuntimeEarly)},
+                                            {2, reinterpret_cast<const void*>(releaseHybridRuntime)}});
   return table;
 }
 

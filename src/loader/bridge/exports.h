@@ -35,7 +35,8 @@ Word guarded(Body body) noexcept try {
 #define WORDS_4(prefix) WORDS_3(prefix), prefix d
 #define WORDS_5(prefix) WORDS_4(prefix), prefix e
 #define WORDS_6(prefix) WORDS_5(prefix), prefix f
-#define WORDS_11(prefix) WORDS_6(prefix), prefix g, prefix h, prefix i, prefix j, prefix k
+#define WORDS_8(prefix) WORDS_6(prefix), prefix g, prefix h
+#define WORDS_11(prefix) WORDS_8(prefix), prefix i, prefix j, prefix k
 
 /// An export of `count` arguments, named a, b, c and so on in `expression`.
 #define EXPORT(count, name, expression)                                                        \

@@ -14,7 +14,7 @@ Word forward(Call call, std::string_view signature, std::initializer_list<Word> 
     const char letter = signature[i];
     const char* bytes = pointerTo<char>(words[i]);
     const bool isEmpty = (letter == 'r' || letter == 'w') && words[signature.find('n')] == 0;
-    if (bytes == nullptr && !isEmpty && std::strchr("srwabABV", letter) != nullptr) return kInvalidValue;
+    if (bytes == nullptr && !isEmpty && std::strchr("srwabABVU", letter) != nullptr) return kInvalidValue;
     if (letter == 's') message.data = bytes;
     if (letter == 'r') message.data.assign(bytes, words[signature.find('n')]);
     if (letter == 'a' || letter == 'b') message.data.assign(bytes, (letter == 'a' ? 4 : 6) * sizeof(Word));
@@ -23,7 +23,7 @@ Word forward(Call call, std::string_view signature, std::initializer_list<Word> 
   for (size_t i = 0; i < signature.size(); ++i) {
     if (words[i] == 0) continue;
     if (std::strchr("IZHP", signature[i]) != nullptr) *pointerTo<Word>(words[i]) = message.words[i];
-    if (std::strchr("wABV", signature[i]) != nullptr) std::ranges::copy(message.data, pointerTo<char>(words[i]));
+    if (std::strchr("wABVU", signature[i]) != nullptr) std::ranges::copy(message.data, pointerTo<char>(words[i]));
   }
   return 0;
 }
@@ -50,7 +50,7 @@ EXPORT(4, cuTexRefSetAddress2D_v3, cuTexRefSetAddress2D(a, b, c, d))
 #define GRAPHICS(count, name) REFUSE(count, name, "graphics interoperation")
 #define GRAPHICS_V2(count, name) REFUSE_V2(count, name, "graphics interoperation")
 
-REFUSE(2, cuGetExportTable, "NVIDIA's 32-bit runtime")
+REFUSE(2, cuGetExportTable, "NVIDIA's own 32-bit runtime, which Rewarp's replaces only in part, and only as a DLL")
 REFUSE_V2(3, cuMemHostGetDevicePointer, "kernels cannot reach its memory")
 REFUSE_V2(3, cuMemHostRegister, "kernels cannot reach its memory")
 REFUSE(1, cuMemHostUnregister, "kernels cannot reach its memory")

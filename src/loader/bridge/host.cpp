@@ -92,6 +92,7 @@ CUresult forward(Call call, Message& message) {
     const char letter = signature[i];
     if (letter == 'a' || letter == 'b') data = Layout(letter).widen(data);
     if (letter == 'w') data.resize(words[signature.find('n')]);
+    if (letter == 'U') data.resize(sizeof(CUuuid));
     if (letter == 'A' || letter == 'B' || letter == 'V')
       data.resize(letter == 'V' ? sizeof(CUdevprop) : sizeof(CUDA_ARRAY3D_DESCRIPTOR));
     switch (letter) {
@@ -118,7 +119,7 @@ CUresult forward(Call call, Message& message) {
                                : static_cast<Word>(std::min<uint64_t>(results[i], UINT32_MAX));
     if (letter == 'A' || letter == 'B') data = Layout(letter).narrow(data);
   }
-  if (signature.find_first_of("wABV") == std::string_view::npos) data.clear();
+  if (signature.find_first_of("wABVU") == std::string_view::npos) data.clear();
   return status;
 }
 
@@ -126,6 +127,14 @@ CUresult loadModule(Message& message) {
   CUmodule module = nullptr;
   const CUresult status = cuModuleLoadData(&module, std::exchange(message.data, {}).c_str());
   message.words[0] = narrowHandle(reinterpret_cast<uint64_t>(module));
+  return status;
+}
+
+CUresult loadLibrary(Message& message) {
+  CUlibrary library = nullptr;
+  const CUresult status =
+      cuLibraryLoadData(&library, std::exchange(message.data, {}).c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+  message.words[0] = narrowHandle(reinterpret_cast<uint64_t>(library));
   return status;
 }
 
@@ -192,6 +201,7 @@ CUresult copy(Message& message) {
 CUresult perform(Message& message) try {
   switch (const auto call = static_cast<Call>(message.code)) {
     case Call::LoadModule: return loadModule(message);
+    case Call::LoadAsLibrary: return loadLibrary(message);
     case Call::Launch: return launch(message);
     case Call::ListParameters: return listParameters(message);
     case Call::Copy: return copy(message);

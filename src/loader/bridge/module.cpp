@@ -38,35 +38,35 @@ Word withoutPtx() {
   return codeOf(Status::NoBinaryForGpu);
 }
 
-Word loadBytes(Word out, std::string_view bytes) {
+Word loadBytes(Call how, Word out, std::string_view bytes) {
   // The machine code of sm_1x was text.
   if (bytes.starts_with("\177ELF") || bytes.starts_with("architecture")) return withoutPtx();
-  Message message{static_cast<Word>(Call::LoadModule), {}, std::string(bytes)};
+  Message message{static_cast<Word>(how), {}, std::string(bytes)};
   if (const Word code = exchange(message)) return code;
   *pointerTo<Word>(out) = message.words[0];
   return 0;
 }
 
-Word loadOld(Word out, const OldFatBinary& binary) {
+Word loadOld(Call how, Word out, const OldFatBinary& binary) {
   const OldFatBinary::Entry* newest = nullptr;
   for (const auto* entry = binary.ptx; entry != nullptr && entry->architecture != nullptr; ++entry) {
     if (entry->text != nullptr && (newest == nullptr || std::strcmp(entry->architecture, newest->architecture) > 0))
       newest = entry;
   }
-  return newest != nullptr ? loadBytes(out, newest->text) : withoutPtx();
+  return newest != nullptr ? loadBytes(how, out, newest->text) : withoutPtx();
 }
 
-Word loadImage(Word out, const char* image) {
+Word loadImage(Call how, Word out, const char* image) {
   if (out == 0 || image == nullptr) return kInvalidValue;
   // No magic number holds a NUL, so this much can be read whatever the image is.
   const std::string_view text(image);
-  if (text.starts_with(kOldMagic)) return loadOld(out, *reinterpret_cast<const OldFatBinary*>(image));
-  if (text.starts_with(kWrapperMagic)) return loadImage(out, reinterpret_cast<const Wrapper*>(image)->fatBinary);
-  if (!text.starts_with(kFatMagic)) return loadBytes(out, text);
+  if (text.starts_with(kOldMagic)) return loadOld(how, out, *reinterpret_cast<const OldFatBinary*>(image));
+  if (text.starts_with(kWrapperMagic)) return loadImage(how, out, reinterpret_cast<const Wrapper*>(image)->fatBinary);
+  if (!text.starts_with(kFatMagic)) return loadBytes(how, out, text);
   FatHeader header;
   std::memcpy(&header, image, sizeof header);
   if (header.entryBytes > INT32_MAX) return codeOf(Status::InvalidImage);
-  return loadBytes(out, {image, header.headerBytes + static_cast<size_t>(header.entryBytes)});
+  return loadBytes(how, out, {image, header.headerBytes + static_cast<size_t>(header.entryBytes)});
 }
 
 Word loadFile(Word out, const char* path) {
@@ -76,7 +76,7 @@ Word loadFile(Word out, const char* path) {
   std::string bytes;
   char buffer[16384];
   while (const size_t count = std::fread(buffer, 1, sizeof buffer, file.get())) bytes.append(buffer, count);
-  return loadBytes(out, bytes);
+  return loadBytes(Call::LoadModule, out, bytes);
 }
 
 /// The options tune a compiler that is not there. Its logs stay empty: errors go to stderr.
@@ -90,14 +90,16 @@ Word loadWithOptions(Word out, const char* image, Word count, const Word* option
     if (size < count && std::exchange(values[size], 0) != 0 && values[buffer] != 0)
       *pointerTo<char>(values[buffer]) = '\0';
   }
-  return loadImage(out, image);
+  return loadImage(Call::LoadModule, out, image);
 }
 
 }  // namespace
 
 EXPORT(2, cuModuleLoad, loadFile(a, pointerTo<char>(b)))
-EXPORT(2, cuModuleLoadData, loadImage(a, pointerTo<char>(b)))
-EXPORT(2, cuModuleLoadFatBinary, loadImage(a, pointerTo<char>(b)))
+EXPORT(2, cuModuleLoadData, loadImage(Call::LoadModule, a, pointerTo<char>(b)))
+EXPORT(2, cuModuleLoadFatBinary, loadImage(Call::LoadModule, a, pointerTo<char>(b)))
 EXPORT(5, cuModuleLoadDataEx, loadWithOptions(a, pointerTo<char>(b), c, pointerTo<Word>(d), pointerTo<Word>(e)))
+// Its options change nothing here, since the host gets a copy.
+EXPORT(8, cuLibraryLoadData, loadImage(Call::LoadAsLibrary, a, pointerTo<char>(b)))
 
 }  // namespace rewarp::bridge

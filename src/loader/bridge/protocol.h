@@ -18,6 +18,7 @@ enum class Call : Word {
 #define CALL_V2 CALL
 #include "loader/bridge/calls.def"
   LoadModule,      ///< The data is the image.
+  LoadAsLibrary,   ///< Likewise.
   Launch,          ///< Function, grid, block, shared bytes and stream; the data is the parameters.
   ListParameters,  ///< The reply's data is an offset and a size for each of a function's.
   Copy,            ///< A Copy, and a stream. The data is the host's side, with no gaps.

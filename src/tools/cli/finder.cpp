@@ -28,12 +28,6 @@ bool isLibraryName(const std::string& name) { return name.find(".so") != name.np
 bool isPackedPtx(const std::string& path) { return isPackedName(path) && fileNameOf(path).find(".ptx.") != path.npos; }
 bool isPtx(const std::string& path) { return path.ends_with(".ptx") || isPackedPtx(path); }
 
-/// Linked statically, the runtime names the file.
-bool needsHybridRuntime(const image::Imports& imports, std::string_view bytes) {
-  return std::ranges::count(imports.libraries, "cudart64_13.dll") != 0 ||
-         bytes.find(kHybridRuntime) != std::string_view::npos;
-}
-
 /// A Python package loads the libraries of the packages that it depends on before its own, which then find them loaded.
 const std::vector<std::string>& libraryFoldersOfPackages(const std::string& sitePackages) {
   static std::map<std::string, std::vector<std::string>> known = {{"", {}}};
@@ -179,7 +173,6 @@ bool Finder::read(const Place& place, SurveyedFile& file) {
   } else {
     file.windows = image::isPe(bytes);
     file.imports = image::importsOf(bytes);
-    file.needsHybridRuntime = file.windows && needsHybridRuntime(file.imports, bytes);
     for (const auto& [name, content] : image::sectionsOf(bytes)) {
       file.isProgram |= name == ".interp";
       if (name == ".rodata" || name == ".rdata") file.openedByName.merge(driverLibrariesNamedIn(content));

@@ -13,9 +13,6 @@
 /// Finds the GPU code of an application, without running any of it.
 namespace rewarp::cli {
 
-/// The runtime of CUDA 13 for Windows only passes calls to this file, which comes with NVIDIA's driver.
-inline constexpr std::string_view kHybridRuntime = "nvcudart_hybrid64.dll";
-
 /// Kernels that have a problem in common.
 struct Trouble {
   uint64_t kernels = 0;
@@ -26,7 +23,7 @@ struct SurveyedFile {
   std::string path;  ///< Inside an archive, the archive's path and then its own.
   std::string package;
   std::string problem;  ///< Why it, or a part of it, could not be read.
-  bool windows = false, needsHybridRuntime = false;
+  bool windows = false;
   bool isProgram = false;   ///< As opposed to a library.
   bool isRequired = false;  ///< The program that the user named does not start without its missing libraries.
   image::Imports imports;

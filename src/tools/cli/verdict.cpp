@@ -115,7 +115,6 @@ void Findings::add(const SurveyedFile& file, const std::vector<Interface>& inter
     if (file.isRequired) requiredLibrary_ = name;
   }
   addMissingFunctions(file, interfaces);
-  needsHybridRuntime_ |= file.needsHybridRuntime;
   isForeign_ |= file.ptxModules > 0 && (kOnWindows ? !file.windows && !file.imports.libraries.empty() : file.windows);
 }
 
@@ -185,11 +184,6 @@ std::string Findings::obstacle() const {
                   twin::wayToPtx(withoutPtx_, architectures_));
   }
   if (kernels > 0 && failedKernels == kernels) return "none of its kernels translates.";
-  if (needsHybridRuntime_) {
-    return format(
-        "it was built with CUDA 13 for Windows, and needs {} from NVIDIA's driver. Get a build for CUDA 12 or 11.",
-        kHybridRuntime);
-  }
   if (isForeign_ && kOnWindows) return "it is a Linux program, and this is Rewarp for Windows.";
   if (isForeign_) return "it is a Windows program, and this is Rewarp for Linux.";
   // A runtime accepts an older driver of its own major version.

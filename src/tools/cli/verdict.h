@@ -48,7 +48,7 @@ class Findings {
     return !openedByName.empty() && ptxModules + machineCodeModules == 0 && !importsCuda_;
   }
 
-  bool importsCuda_ = false, isForeign_ = false, needsHybridRuntime_ = false;
+  bool importsCuda_ = false, isForeign_ = false;
   std::string requiredLibrary_;  ///< A missing one without which the program does not start.
   std::string withoutPtx_;       ///< The file that has the most modules without PTX.
   uint64_t mostWithoutPtx_ = 0;
