@@ -7,7 +7,7 @@ JOBS ?= $(shell nproc)
 configure = test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja -DREWARP_TESTS=OFF $(CMAKE_FLAGS)
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: windows test-windows all apps demo port-demo test test-amd test-rocm test-vulkan test-runtimes bench-amd bench-maths build-tests sanitize lint bench install package clean
+.PHONY: build-windows windows test-windows all apps demo port-demo test test-amd test-rocm test-vulkan test-runtimes bench-amd bench-maths build-tests sanitize lint bench install package clean
 .NOTPARALLEL:
 
 all:
@@ -63,7 +63,7 @@ sanitize:
 	  ctest --test-dir $(BUILD)-$$kind --output-on-failure -R '^driver_test$$'; \
 	done
 
-lint: build-tests windows
+lint: build-tests build-windows
 	scripts/bootstrap.sh lint
 	scripts/lint.sh $(BUILD)
 
@@ -77,13 +77,16 @@ apps: all
 	python3 apps/run.py --build $(BUILD) $(APPS_FLAGS)
 
 # ccache needs this in order to work with precompiled headers.
-windows test-windows: export CCACHE_SLOPPINESS = pch_defines,time_macros
-windows:
+build-windows test-windows: export CCACHE_SLOPPINESS = pch_defines,time_macros
+build-windows:
 	scripts/bootstrap.sh windows
 	test -f $(BUILD)-windows/build.ninja || cmake -S . -B $(BUILD)-windows -G Ninja --toolchain cmake/MinGW.cmake $(CMAKE_FLAGS)
-	cmake --build $(BUILD)-windows --parallel $(JOBS) --target package
+	cmake --build $(BUILD)-windows --parallel $(JOBS)
 
-test-windows: windows
+windows: build-windows
+	python3 scripts/package.py --build $(BUILD)-windows
+
+test-windows: build-windows
 	scripts/bootstrap.sh wine
 	cmake --build $(BUILD)-windows --parallel $(JOBS) --target windows_tests $(if $(REWARP_TEST_FULL),conformance)
 	REWARP_TEST_BUILD=$(BUILD)-windows .deps/venv/bin/pytest -q -p no:cacheprovider tests/windows $(PYTEST_FLAGS)
@@ -91,8 +94,8 @@ test-windows: windows
 install: all
 	cmake --install $(BUILD) --prefix $(PREFIX)
 
-package: all
-	python3 scripts/package.py --build $(BUILD)
+package:
+	CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) python3 scripts/package.py --output $(BUILD)/packages
 
 clean:
 	rm -rf $(BUILD)

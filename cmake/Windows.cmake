@@ -22,7 +22,7 @@ add_link_options(-fuse-ld=lld -static -pthread $<$<CONFIG:Release>:-s>)
 # The system's header-only libraries, without its C library's headers.
 set(borrowed ${PROJECT_BINARY_DIR}/include)
 file(MAKE_DIRECTORY ${borrowed})
-foreach(name fmt nlohmann CLI dtl xxhash.h archive.h archive_entry.h)
+foreach(name fmt nlohmann CLI dtl oneapi xxhash.h archive.h archive_entry.h)
   file(CREATE_LINK /usr/include/${name} ${borrowed}/${name} SYMBOLIC)
 endforeach()
 file(CONFIGURE OUTPUT ${borrowed}/elf.h CONTENT "#include \"/usr/include/elf.h\"\n")
@@ -70,10 +70,3 @@ function(rewarp_windows_file target name)
   set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${stem} ARCHIVE_OUTPUT_NAME ${target}
                         RUNTIME_OUTPUT_DIRECTORY ${folder} LIBRARY_OUTPUT_DIRECTORY ${folder})
 endfunction()
-
-file(COPY ${PROJECT_SOURCE_DIR}/.deps/windows-openblas/ DESTINATION ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/openblas
-     PATTERN installed EXCLUDE)
-
-set(CPACK_GENERATOR ZIP)
-set(CPACK_PACKAGE_FILE_NAME rewarp-${PROJECT_VERSION}-windows)
-include(CPack)

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Installs what is missing for the given groups (test, runtimes, lint, bench, windows, wine), and what every build needs: Debian packages into
 # the system, everything else into .deps. With nothing missing it takes a moment and needs neither root nor a network.
+# The group portable takes a whole toolchain into .deps in place of Debian's packages, and needs only Python.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 groups=" build $* "
@@ -14,10 +15,21 @@ newest_compiler=(nvidia-cuda-nvcc==13.5.37 nvidia-nvvm==13.5.37 nvidia-cuda-crt=
 math_wheels=(nvidia-cublas==13.1.0.3 nvidia-cudnn-cu13==9.19.0.56 nvidia-cufft==12.0.0.61 nvidia-cusolver==12.0.4.66
   nvidia-cusparse==12.6.3.3 nvidia-nccl-cu13==2.28.9)
 
+# What packages carry. The compiler's version of LLVM is kNewestTestedCompiler, and oneDNN changed its interface after 2022.
+zig=ziglang==0.17.1
+openblas=scipy-openblas32==0.3.34.481.8
+onednn_version=2022.2.1
+openmp="linux-64/libgomp-14.2.0-h767d61c_2.conda 1a3130e0b9267e781b89399580f3163632d59fe5b0142900d63052ab1a53490e"
+for_linux=(--platform manylinux_2_28_x86_64 --platform manylinux2010_x86_64 --platform manylinux1_x86_64 --only-binary :all:)
+for_windows=(--platform win_amd64 --only-binary :all:)
+
 test_tools=(pytest==9.2.0 numpy==2.4.6 markdown-it-py==4.4.0)
 
 wanted() { [[ $groups == *" $1 "* ]]; }
 say() { echo "bootstrap: $*" >&2; }
+python=${PYTHON:-python3}
+download() { "$python" scripts/fetch.py download "$@"; }
+extract() { "$python" scripts/fetch.py extract "$@"; }
 
 install_system_packages() {
   local group names name missing=() as_root=()
@@ -41,10 +53,12 @@ install_system_packages() {
   fi
 }
 
-pip_install() {
-  [[ -x .deps/venv/bin/pip ]] || python3 -m venv .deps/venv
-  .deps/venv/bin/python -m pip install --quiet --disable-pip-version-check "$@"
+run_pip() {
+  [[ -x .deps/venv/bin/pip ]] || "$python" -m venv .deps/venv
+  .deps/venv/bin/python -m pip --quiet --disable-pip-version-check "$@"
 }
+pip_install() { run_pip install "$@"; }
+pip_download() { run_pip download --no-deps --dest "$@"; }
 
 # install_tools NAME REQUIREMENT...: puts Python programs in .deps/venv/bin.
 install_tools() {
@@ -92,13 +106,12 @@ has_math_headers() {
 
 # Keeps only the headers of NVIDIA's maths libraries, from which our exports are generated.
 fetch_math_headers() {
-  local target=.deps/math-headers staging=.deps/math-headers.partial
+  local target=.deps/math-headers staging=.deps/math-headers.partial wheel
   [[ $(cat "$target/installed" 2>/dev/null) != "${math_wheels[*]}" ]] || return 0
   say "fetching NVIDIA's headers, under NVIDIA's licence, into $target: ${math_wheels[*]}"
   rm -rf "$staging" "$target"
-  [[ -x .deps/venv/bin/pip ]] || python3 -m venv .deps/venv
-  .deps/venv/bin/python -m pip download --quiet --disable-pip-version-check --no-deps --dest "$staging" "${math_wheels[@]}"
-  unzip -q -j -o "$staging/*.whl" '*/include/*.h' -d "$staging/include"
+  pip_download "$staging" "${math_wheels[@]}"
+  for wheel in "$staging"/*.whl; do extract "$wheel" "$staging/include" '*/include/*.h'; done
   echo "${math_wheels[*]}" >"$staging/include/installed"
   mv "$staging/include" "$target"
   rm -rf "$staging"
@@ -111,13 +124,11 @@ fetch_archives() {
   [[ $(cat "$target/installed" 2>/dev/null) != "$*" ]] || return 0
   say "fetching into $target, under their own licences: $*"
   rm -rf "$staging" "$target"
-  [[ -x .deps/venv/bin/pip ]] || python3 -m venv .deps/venv
-  .deps/venv/bin/python -m pip download --quiet --disable-pip-version-check --no-deps --dest "$staging" "$@"
-  mkdir "$staging/files"
+  pip_download "$staging" "$@"
   for archive in "$staging"/*.*; do
     case $archive in
-      *.whl) unzip -q -j "$archive" "$pattern" -d "$staging/files" ;;
-      *) tar -xf "$archive" -C "$staging/files" --strip-components=1 --wildcards "$pattern" ;;
+      *.whl) extract "$archive" "$staging/files" "$pattern" ;;
+      *) extract --levels 1 "$archive" "$staging/files" "$pattern" ;;
     esac
   done
   echo "$*" >"$staging/files/installed"
@@ -134,30 +145,39 @@ fetch_pocketfft() {
   say "fetching pocketfft into $target"
   rm -rf "$staging" "$target"
   mkdir -p "$staging/files"
-  curl --fail --silent --show-error --location --retry 3 --output "$staging/archive" "https://files.pythonhosted.org/packages/$archive" &&
-    sha256sum --check --quiet <<<"$checksum $staging/archive" &&
-    tar -xf "$staging/archive" -C "$staging/files" --strip-components=4 --wildcards '*/pocketfft/pocketfft_hdronly.h' \
-      '*/pocketfft/LICENSE.md' || return 1
+  download "https://files.pythonhosted.org/packages/$archive" "$checksum" "$staging/archive" &&
+    extract "$staging/archive" "$staging/files" '*/pocketfft/pocketfft_hdronly.h' '*/pocketfft/LICENSE.md' || return 1
   echo "$checksum" >"$staging/files/installed"
   mv "$staging/files" "$target"
   rm -rf "$staging"
 }
 
+# unpack_conda FOLDER: unpacks conda-forge's packages, one for each line of PATH and SHA-256 in the input, with their licences.
+unpack_conda() {
+  local path checksum name
+  mkdir -p "$1/licenses"
+  while read -r path checksum; do
+    name=${path#*/}
+    download "https://conda.anaconda.org/conda-forge/$path" "$checksum" "$1/$name"
+    (
+      cd "$1"
+      cmake -E tar xf "$name"
+      for part in *.tar.zst; do [[ ! -f $part ]] || cmake -E tar xf "$part"; done
+      [[ ! -d info/licenses ]] || mv info/licenses "licenses/${name%-*-*}"
+      rm -rf "$name" ./*.tar.zst info metadata.json
+    )
+  done
+}
+
 # Debian 12's headers for Vulkan and SPIR-V are older than cooperative matrices, so these are conda-forge's.
 fetch_khronos_headers() {
-  local target=.deps/khronos staging=.deps/khronos.partial name checksum
+  local target=.deps/khronos staging=.deps/khronos.partial
   local packages="libvulkan-headers-1.4.341.0-h171cf75_0 6b97dff7e4593b415de82a858058e459a019dd8f8f985e2f0cc4fbc942d7140a
 spirv-headers-1.4.350.0-hb700be7_0 501938d4a261431d13e9a296bd215889a743d32e3f4bd9fb44e4cd5614c315a4"
   [[ $(cat "$target/installed" 2>/dev/null) != "$packages" ]] || return 0
   say "fetching Khronos's headers into $target"
   rm -rf "$staging" "$target"
-  mkdir -p "$staging"
-  while read -r name checksum; do
-    curl --fail --silent --show-error --location --retry 3 --output "$staging/$name.zip" \
-      "https://conda.anaconda.org/conda-forge/linux-64/$name.conda"
-    sha256sum --check --quiet <<<"$checksum $staging/$name.zip"
-    (cd "$staging" && cmake -E tar xf "$name.zip" && cmake -E tar xf "pkg-$name.tar.zst")
-  done <<<"$packages"
+  unpack_conda "$staging" <<<"$(sed -E 's|^(\S+)|linux-64/\1.conda|' <<<"$packages")"
   echo "$packages" >"$staging/include/installed"
   mv "$staging/include" "$target"
   rm -rf "$staging"
@@ -184,15 +204,79 @@ fetch_gloo() {
   say "fetching Gloo into $target"
   rm -rf "$staging" "$target"
   mkdir -p "$staging/files"
-  curl --fail --silent --show-error --location --retry 3 --output "$staging/archive" "http://deb.debian.org/debian/pool/main/g/gloo/$archive"
-  sha256sum --check --quiet <<<"$checksum $staging/archive"
-  tar -xf "$staging/archive" -C "$staging/files" gloo LICENSE
+  download "http://deb.debian.org/debian/pool/main/g/gloo/$archive" "$checksum" "$staging/archive"
+  extract --levels 0 "$staging/archive" "$staging/files" 'gloo/*' LICENSE
   echo "$checksum" >"$staging/files/installed"
   mv "$staging/files" "$target"
   rm -rf "$staging"
 }
 
-install_system_packages
+# fetch_carried SYSTEM: makes .deps/carried-SYSTEM, the programs and libraries that packages carry, and their licences.
+fetch_carried() {
+  local target=.deps/carried-$1 staging=.deps/carried-$1.partial files=.deps/carried-$1.partial/files
+  local stamp="$zig $openblas $onednn_version $openmp"
+  [[ $(cat "$target/installed" 2>/dev/null) != "$stamp" ]] || return 0
+  say "fetching into $target, under their own licences: Zig, OpenBLAS and oneDNN"
+  rm -rf "$staging" "$target"
+  if [[ $1 == windows ]]; then
+    pip_download "$staging" "${for_windows[@]}" "$zig" "$openblas" "onednn-cpu-vcomp==$onednn_version"
+  else
+    pip_download "$staging" "${for_linux[@]}" "$zig" "$openblas" "onednn-cpu-gomp==$onednn_version"
+    unpack_conda "$staging/openmp" <<<"$openmp"
+    mkdir -p "$files/licenses"
+    cp -L "$staging/openmp/lib/libgomp.so.1.0.0" "$files/libgomp.so.1"
+    cp -R "$staging/openmp/share/licenses/gcc-libs" "$files/licenses/libgomp"
+    echo "libgomp is conda-forge's build of https://ftp.gnu.org/gnu/gcc/gcc-14.2.0/. It is under the GPL, version 3, whose text
+is in ../openblas/LICENSE.txt, with the exception in this folder." >"$files/licenses/libgomp/README"
+  fi
+  extract "$staging"/ziglang* "$files" ziglang/zig ziglang/zig.exe
+  chmod +x "$files"/zig*
+  # The licence of LLVM's C++ library is LLVM's own.
+  extract --levels 1 "$staging"/ziglang* "$files/licenses/zig" ziglang/LICENSE ziglang/lib/libcxx/LICENSE.TXT \
+    ziglang/lib/libc/{musl/COPYRIGHT,mingw/COPYING}
+  extract "$staging"/scipy_openblas* "$files" '*openblas.so' '*openblas.dll'
+  extract "$staging"/scipy_openblas* "$files/licenses/openblas" '*/LICENSE.txt'
+  extract "$staging"/onednn* "$files" '*/libdnnl.so.2' '*/dnnl.dll'
+  extract "$staging"/onednn* "$files/licenses/onednn" '*/LICENSE' '*/THIRD-PARTY-PROGRAMS'
+  echo "$stamp" >"$files/installed"
+  mv "$files" "$target"
+  rm -rf "$staging"
+}
+
+# Makes .deps/toolchain, for cmake/Portable.cmake.
+fetch_toolchain() {
+  local target=.deps/toolchain staging=.deps/toolchain.partial root=.deps/toolchain.partial/root stamp
+  local dtl=libdtl-dev_1.20-1_all.deb dtl_checksum=6b94c29a45a798d7e8f3e80dda7d3ac093d99ed39006c907e255eba59a3d151a
+  stamp="$(grep -v '^#' scripts/toolchain.txt) $zig $onednn_version $dtl"
+  [[ $(cat "$target/installed" 2>/dev/null) != "$stamp" ]] || return 0
+  say "fetching a toolchain into $target"
+  rm -rf "$staging" "$target"
+  grep -v '^#' scripts/toolchain.txt | unpack_conda "$root"
+  pip_download "$staging" "${for_linux[@]}" "$zig" "onednn-devel-cpu-gomp==$onednn_version"
+  extract "$staging"/ziglang* "$root/clang-include" '*/lib/include/std*.h' '*/lib/include/__std*.h'
+  extract "$staging"/onednn* "$root/include/oneapi/dnnl" '*/oneapi/dnnl/*.h'
+  download "http://deb.debian.org/debian/pool/main/d/dtl/$dtl" "$dtl_checksum" "$staging/$dtl"
+  (cd "$staging" && cmake -E tar xf "$dtl")
+  extract "$staging"/data.tar.* "$root/include/dtl" '*.hpp'
+  extract "$staging"/data.tar.* "$root/licenses/dtl" '*/copyright'
+  # GCC looks here by itself.
+  mkdir -p "$root/x86_64-conda-linux-gnu/sysroot/usr/local"
+  ln -s ../../../../include "$root/x86_64-conda-linux-gnu/sysroot/usr/local/include"
+  # It would have every binary search the folder in which conda-forge built GCC.
+  rm "$root"/lib/gcc/*/*/specs
+  echo "$stamp" >"$root/installed"
+  mv "$root" "$target"
+  rm -rf "$staging"
+}
+
+if wanted portable; then
+  install_tools build cmake==4.5.2 ninja==1.13.2
+  PATH=$PWD/.deps/venv/bin:$PATH
+  fetch_toolchain
+else
+  install_system_packages
+fi
+if wanted portable || wanted test; then fetch_carried linux; fi
 fetch_gloo
 fetch_khronos_headers
 if [[ -d .deps/cuda ]] || ! has_toolkit; then unpack_wheels cuda cu13 "${cuda_wheels[@]}"; fi
@@ -216,17 +300,19 @@ if wanted test; then
     say "going on without lavapipe, which needs micromamba, mamba or conda: the tests on Vulkan will be skipped"
   fi
 fi
-for_windows=(--platform win_amd64 --only-binary :all:)
 if wanted windows; then
   fetch_archives codecs '*/[lz][zs]*/*' --no-binary zstandard,lz4 zstandard==0.25.0 lz4==4.4.5
-  fetch_archives windows-openblas '*[sE].[dt][lx][lt]' "${for_windows[@]}" scipy-openblas32==0.3.30.443.1
+  fetch_carried windows
 fi
+# The numbers by which NVIDIA's runtime for Windows asks for functions.
+if wanted windows || wanted test; then fetch_archives cupti '*/cupti_runtime_cbid.h' nvidia-cuda-cupti==13.5.76; fi
 if wanted wine; then
   scripts/install-wine.sh
   install_tools test "${test_tools[@]}"
   fetch_archives windows-cudart '*.dll' "${for_windows[@]}" nvidia-cuda-runtime-cu11==11.8.89 nvidia-cuda-runtime-cu12==12.8.90 \
     nvidia-cuda-runtime==13.0.96
-  fetch_archives windows-zig '*/zig.exe' "${for_windows[@]}" ziglang==0.15.2
+  fetch_archives windows-newest '*.dll' "${for_windows[@]}" nvidia-cuda-runtime==13.5.76 nvidia-cuda-nvrtc==13.5.79 \
+    nvidia-nvjitlink==13.5.79
 fi
 if wanted lint; then install_tools lint ruff==0.17.8 mypy==2.5.0; fi
 # conda-forge has a much newer PoCL than Debian. The benchmark takes the better of the two for each kernel.

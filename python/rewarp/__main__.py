@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
 import sys
 import sysconfig
 from importlib import metadata
 from pathlib import Path
+
+from rewarp import become
 
 # Python runs the lines of such a file that start with `import` whenever it starts.
 HOOK = Path(sysconfig.get_path("purelib"), "rewarp-enabled.pth")
@@ -16,12 +17,13 @@ For this Python environment:
   python -m rewarp enable [OPTION]...   Start its Python and notebook kernels as 'rewarp run OPTION...' would
   python -m rewarp disable              Stop doing so
 """
+LAUNCHER = "rewarp.exe" if sys.platform == "win32" else "rewarp"
 WRONG_USAGE = 2
 
 
 def find_launcher() -> str:
     files = metadata.files("rewarp") or []
-    return next(str(Path(file.locate()).resolve()) for file in files if file.parts[-2:] == ("bin", "rewarp"))
+    return next(str(Path(file.locate()).resolve()) for file in files if file.parts[-2:] == ("bin", LAUNCHER))
 
 
 def refuse(cause: str) -> int:
@@ -52,7 +54,8 @@ def disable() -> int:
     return 0
 
 
-def main(arguments: list[str]) -> int:
+def main() -> int:
+    arguments = sys.argv[1:]
     launcher = find_launcher()
     if arguments[:1] == ["enable"]:
         return enable(arguments[1:])
@@ -62,8 +65,8 @@ def main(arguments: list[str]) -> int:
         status = subprocess.run([launcher, "--help"]).returncode
         print(USAGE, end="")
         return status
-    os.execv(launcher, [launcher, *arguments])
+    become([launcher, *arguments])
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())

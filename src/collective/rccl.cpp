@@ -18,6 +18,7 @@
 #include "support/folder.h"
 #include "support/hash.h"
 #include "support/log.h"
+#include "support/rocm.h"
 
 // RCCL's interface is NCCL's, with HIP's streams. It is declared here so that Rewarp builds without ROCm.
 namespace rewarp::collective {
@@ -97,8 +98,12 @@ struct Rccl::Functions {
 namespace {
 
 const Rccl::Functions* load(const std::string& runtime) {
-  const std::string folder = environment("REWARP_ROCM_LIBRARIES").value_or(runtime.substr(0, runtime.rfind('/') + 1));
-  const std::string path = folder.empty() ? "librccl.so.1" : folder + "/librccl.so.1";
+  std::string path;
+  for (const std::string& folder : rocmLibraryFolders(runtime)) {
+    if (path.empty() || !factsOf(path)) path = folder + "/librccl.so.1";
+  }
+  // The loader may know of it as it does of HIP.
+  if (!factsOf(path) && runtime.find('/') == std::string::npos) path = "librccl.so.1";
   try {
     // It calls its own functions by the names that ours have, so it must look in itself first.
     void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);

@@ -1,4 +1,4 @@
-// Convolutions on the CPU device, through oneDNN 2. Its interface changed in version 3.
+// Convolutions on the CPU device, through oneDNN 2, which packages carry. Its interface changed in version 3.
 
 #include "math/neural.h"
 
@@ -19,16 +19,32 @@ bool rewarp::math::convolveOnHost(Stream, const Convolution&) { return false; }
 #include "math/operands.h"
 #include "math/provider.h"
 #include "support/error.h"
+#include "support/home.h"
 #include "support/library.h"
 #include "support/log.h"
+#include "support/platform.h"
 
 namespace rewarp::math {
 namespace {
 
+Library loadOneDnn() {
+  const char* name = kOnWindows ? "dnnl.dll" : "libdnnl.so.2";
+  const std::string path = carriedFile(name).value_or(name);
+  try {
+    return Library(path);
+  } catch (const Error&) {
+    // It needs OpenMP. The system's comes first, since the program may later need a newer one than we carry.
+    const auto openMp = carriedFile("libgomp.so.1");
+    if (!openMp) throw;
+    const Library loaded(*openMp);
+    return Library(path);
+  }
+}
+
 #define FUNCTION(name) decltype(dnnl_##name)* name = library.require<decltype(dnnl_##name)>("dnnl_" #name)
 
 struct OneDnn {
-  Library library{"libdnnl.so.2"};
+  Library library = loadOneDnn();
   FUNCTION(engine_create);
   FUNCTION(stream_create);
   FUNCTION(stream_wait);

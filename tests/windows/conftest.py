@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import subprocess
+import sys
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -48,9 +49,16 @@ class Wine:
 
 
 @pytest.fixture(scope="session")
-def wine(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Wine]:
+def packages(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    out, script = tmp_path_factory.mktemp("packages"), SOURCE.parents[1] / "scripts/package.py"
+    subprocess.run([sys.executable, script, "--build", BUILD, "--output", out, "--compression=0"], check=True)
+    return out
+
+
+@pytest.fixture(scope="session")
+def wine(packages: Path, tmp_path_factory: pytest.TempPathFactory) -> Iterator[Wine]:
     folder = tmp_path_factory.mktemp("zip") / "José's programs"
-    (archive,) = BUILD.glob("rewarp-*-windows.zip")
+    (archive,) = packages.glob("rewarp-*-windows.zip")
     with zipfile.ZipFile(archive) as content:
         content.extractall(folder)
     root = folder / archive.stem
@@ -62,7 +70,6 @@ def wine(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Wine]:
         "WINESERVER": str(WINE / "wineserver64"),
         "WINEDEBUG": "-all",
         "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe=",
-        "REWARP_CLANG": windows_path(DEPS / "windows-zig/zig.exe"),
         "REWARP_CACHE_DIR": windows_path(root / "cache"),
         "REWARP_DEVICE": "cpu",
     }

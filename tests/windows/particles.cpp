@@ -1,22 +1,14 @@
 // particles PARTICLES.ptx GENERIC.ptx [kill]: a 32-bit program that uses the driver as games of the PhysX era do.
-#include <cmath>
 #include <cstring>
 #include <thread>
 #include <vector>
 
-#include "program.h"
+#include "particles.h"
 
 // After windows.h.
 #include <tlhelp32.h>
 
 namespace {
-
-constexpr int kBlock = 64, kCount = 16 * kBlock, kSteps = 40;
-constexpr float kTime = 0.02F, kField[] = {-9.8F, 0.5F};
-
-struct Particle {
-  float height, speed;
-};
 
 using Handle = unsigned;
 
@@ -24,37 +16,12 @@ HMODULE driver;
 
 #define CU(name, ...) EXPECT(call(driver, #name __VA_OPT__(, ) __VA_ARGS__) == 0)
 
-unsigned stepOnHost(std::vector<Particle>& particles, const std::vector<float>& masses) {
-  const std::vector<Particle> before = particles;
-  unsigned bounces = 0;
-  for (int i = 0; i < kCount; ++i) {
-    Particle& own = particles[i];
-    const float pull = (before[i - i % kBlock + (i + 1) % kBlock].height - own.height) * kField[1];
-    own.speed += (pull / std::sqrt(masses[i]) + kField[0]) * kTime;
-    own.height += own.speed * kTime;
-    if (own.height < 0) own = {-own.height, -own.speed}, ++bounces;
-  }
-  return bounces;
-}
-
-Handle loadOldFatBinary(const std::string& ptx) {
-  const char* entries[] = {"compute_10", "not the newest", "compute_11", ptx.c_str(), nullptr, nullptr};
-  const uintptr_t binary[16] = {0x1ee55a01, 4, 0, 0, 0, 0, reinterpret_cast<uintptr_t>(entries)};
-  Handle module = 0;
-  CU(cuModuleLoadFatBinary, &module, binary);
-  return module;
-}
-
 void simulate(const std::string& ptx, int seed) {
-  std::vector<Particle> expected(kCount);
-  std::vector<float> masses(kCount);
-  for (int i = 0; i < kCount; ++i) {
-    expected[i] = {0.5F + static_cast<float>((i * 37 + seed) % 100) / 20, 0};
-    masses[i] = static_cast<float>(1 + i % 5);
-  }
-  const Handle module = loadOldFatBinary(ptx);
+  Simulation expected(seed);
+  Handle module = 0;
+  CU(cuModuleLoadFatBinary, &module, OldFatBinary(ptx.c_str()).header);
   Handle step = 0, texture = 0, stream = 0;
-  unsigned particles = 0, massMemory = 0, field = 0, counter = 0, bytes = 0, bounces = 0;
+  unsigned particles = 0, massMemory = 0, field = 0, counter = 0, bytes = 0;
   Particle* found = nullptr;
   CU(cuModuleGetFunction, &step, module, "step");
   CU(cuModuleGetTexRef, &texture, module, "masses");
@@ -66,8 +33,8 @@ void simulate(const std::string& ptx, int seed) {
   CU(cuMemAlloc, &particles, kCount * sizeof(Particle));
   CU(cuMemAlloc, &massMemory, kCount * sizeof(float));
   CU(cuMemcpyHtoD, field, kField, sizeof kField);
-  CU(cuMemcpyHtoD, massMemory, masses.data(), kCount * sizeof(float));
-  CU(cuMemcpyHtoDAsync, particles, expected.data(), kCount * sizeof(Particle), stream);
+  CU(cuMemcpyHtoD, massMemory, expected.masses.data(), kCount * sizeof(float));
+  CU(cuMemcpyHtoDAsync, particles, expected.particles.data(), kCount * sizeof(Particle), stream);
   CU(cuTexRefSetFormat, texture, 0x20, 1);
   CU(cuTexRefSetAddress, nullptr, texture, massMemory, kCount * sizeof(float));
   for (int i = 0; i < kSteps; ++i) {
@@ -78,17 +45,13 @@ void simulate(const std::string& ptx, int seed) {
     CU(cuFuncSetBlockShape, step, kBlock, 1, 1);
     CU(cuFuncSetSharedSize, step, kBlock * sizeof(float));
     CU(cuLaunchGridAsync, step, kCount / kBlock, 1, stream);
-    bounces += stepOnHost(expected, masses);
+    expected.step();
   }
   CU(cuMemcpyDtoHAsync, found, particles, kCount * sizeof(Particle), stream);
   CU(cuStreamSynchronize, stream);
-  for (int i = 0; i < kCount; ++i) {
-    EXPECT(std::abs(found[i].height - expected[i].height) < 1e-3F &&
-           std::abs(found[i].speed - expected[i].speed) < 1e-3F);
-  }
   unsigned counted = 0;
   CU(cuMemcpyDtoH, &counted, counter, sizeof counted);
-  EXPECT(counted == bounces && bounces > 100);
+  expected.expect(found, counted);
   CU(cuMemFreeHost, found);
 }
 

@@ -54,6 +54,8 @@ int main(int count, char** words) {
   int devices = 0;
   if (const int code = call(cudart, "cudaGetDeviceCount", &devices))
     return std::printf("no device: error %d\n", code), 1;
+  int version = 0;
+  EXPECT(call(cudart, "cudaRuntimeGetVersion", &version) == 0 && version >= 11080);
   static char properties[4096];
   EXPECT(call(cudart, "cudaGetDeviceProperties", properties, 0) == 0 && properties[0] != '\0');
 

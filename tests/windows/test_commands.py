@@ -1,5 +1,6 @@
 import json
 import shutil
+import zipfile
 
 from conftest import DEPS, PROGRAMS, SOURCE
 
@@ -8,12 +9,25 @@ RUNTIME = [PROGRAMS / "runtime.exe", DEPS / "windows-cudart/cudart64_12.dll", PR
 
 def test_doctor_and_check(wine):
     assert json.loads(wine.rewarp("doctor", "--json").stdout)["last_passed"] == "computation"
-    assert "HIP SDK" in wine.rewarp("doctor", status=1, REWARP_CLANG="missing").stdout
+    assert "set REWARP_CLANG=" in wine.rewarp("doctor", status=1, REWARP_CLANG="missing").stdout
     assert "not installed" in wine.rewarp("doctor", "--device", "amd", status=1).stdout
     probes = json.loads(wine.rewarp("check", "--json").stdout)["probes"]
     assert {"driver", "cublas", "cudnn", "cufft", "cusolver", "cusparse"} <= {
         probe["name"] for probe in probes if probe["passed"]
     }
+    providers = {probe["name"]: probe["provider"] for probe in probes}
+    assert "scipy_openblas.dll" in providers["cusolver"] and "oneDNN" in providers["cudnn"]
+
+
+def test_nvidia_smi(wine):
+    assert wine.rewarp("run", "--", "cmd", "/c", "nvidia-smi", "-L").stdout.startswith("GPU 0: ")
+
+
+def test_the_wheel_holds_the_same_tree(wine, packages):
+    with zipfile.ZipFile(next(packages.glob("*-win_amd64.whl"))) as wheel:
+        names = wheel.namelist()
+    shipped = [path for part in ("bin", "lib", "share") for path in (wine.root / part).rglob("*") if path.is_file()]
+    assert {f"rewarp/{path.relative_to(wine.root)}" for path in shipped} | {"rewarp/__main__.py"} <= set(names)
 
 
 def test_scan_and_precompile(wine, tmp_path):
@@ -37,11 +51,13 @@ def test_trace_report_and_compare(wine, tmp_path):
 
 
 def test_stage_and_unstage(wine, tmp_path):
-    shutil.copy(wine.root / "lib/rewarp/probes/cublas.exe", tmp_path)
+    for probe in ("cublas", "cusolver"):
+        shutil.copy(wine.root / f"lib/rewarp/probes/{probe}.exe", tmp_path)
     (tmp_path / "cublas64_13.dll").write_text("stands for NVIDIA's")
     before = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
     wine.rewarp("stage", tmp_path)
-    assert wine.run(tmp_path / "cublas.exe").stdout
+    assert wine.run(tmp_path / "cublas.exe", REWARP_TIER="compile", REWARP_MATH="portable").stdout
+    assert wine.run(tmp_path / "cusolver.exe").stdout  # It needs OpenBLAS.
     wine.rewarp("unstage", tmp_path)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
 

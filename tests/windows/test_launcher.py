@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -37,6 +38,14 @@ def test_the_command_line_arrives_as_it_was_written(wine):
     line = f'"{windows_path(WITNESS)}" line  a"b c"d "" 日本語 "x\\"y" -opt="z\\\\" --'
     launcher = f'"{windows_path(wine.root / "bin/rewarp.exe")}" run -- {line}'
     assert wine.run(WITNESS, "start", launcher).stdout.strip() == line
+
+
+def test_rewarp_in_a_folder_that_the_code_page_cannot_spell(wine, tmp_path):
+    root = shutil.copytree(
+        wine.root, tmp_path / "日本語 𠮷", copy_function=os.link, ignore=shutil.ignore_patterns("cache")
+    )
+    assert "a compiled kernel gave the right result" in wine.run(root / "bin/rewarp.exe", "doctor").stdout
+    assert wine.run(root / "bin/rewarp.exe", "run", "--", root / "lib/rewarp/probes/cusolver.exe").stdout
 
 
 def test_exit_codes(wine):

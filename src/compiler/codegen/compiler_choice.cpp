@@ -9,8 +9,10 @@
 #include "support/error.h"
 #include "support/file.h"
 #include "support/folder.h"
+#include "support/home.h"
 #include "support/platform.h"
 #include "support/process.h"
+#include "support/rocm.h"
 
 namespace rewarp::codegen {
 namespace {
@@ -48,7 +50,7 @@ std::vector<std::string> candidateNames() {
   }
   if (kOnWindows) names.emplace_back("clang");
   for (unsigned ahead = 1; ahead <= 8; ++ahead) names.push_back(format("clang-{}", kNewestTestedCompiler + ahead));
-  if (kOnWindows) names.emplace_back("zig");
+  names.emplace_back("zig");
   return names;
 }
 
@@ -82,6 +84,12 @@ std::optional<Compiler> findCompiler(unsigned oldest) {
     auto compiler = inspect(*chosen);
     return compiler && isNewEnough(*compiler, oldest) ? compiler : std::nullopt;
   }
+  if (const auto carried = carriedFile(format("zig{}", kProgramSuffix))) {
+    if (auto compiler = inspect(*carried)) {
+      compiler->version = kNewestTestedCompiler;
+      return compiler;
+    }
+  }
   std::optional<Compiler> best;
   for (const std::string& name : candidateNames()) {
     auto compiler = inspect(name);
@@ -103,22 +111,6 @@ Compiler requireCompiler(unsigned oldest) {
   }
   fail(Status::CompilerNotFound, "found no clang {} or later on PATH or in ROCm{}; install one, or set REWARP_CLANG",
        oldest, reason);
-}
-
-std::vector<std::string> rocmFolders() {
-  std::vector<std::string> folders;
-  for (const char* variable : {"HIP_PATH", "ROCM_PATH"}) {
-    if (auto folder = environment(variable)) folders.push_back(*folder);
-  }
-  if (!kOnWindows) folders.emplace_back("/opt/rocm");
-  const std::string parent = kOnWindows ? environment("ProgramFiles").value_or("C:") + "/AMD/ROCm/" : "/opt/";
-  std::vector<std::string> versioned;
-  for (const FileFacts& entry : listFolder(parent)) {
-    if (kOnWindows || entry.name.starts_with("rocm-")) versioned.push_back(parent + entry.name);
-  }
-  std::sort(versioned.begin(), versioned.end());
-  folders.insert(folders.end(), versioned.rbegin(), versioned.rend());
-  return folders;
 }
 
 }  // namespace rewarp::codegen

@@ -9,6 +9,7 @@
 #include "support/error.h"
 #include "support/folder.h"
 #include "support/log.h"
+#include "support/rocm.h"
 
 namespace rewarp::math::rocm {
 namespace {
@@ -27,12 +28,6 @@ constexpr Names kNames[] = {
     {{"librocfft.so.0", "rocfft.dll"}},
     {{"librocsolver.so.0", "rocsolver.dll"}, "rocblas", kBlasVariable},
     {{"librocsparse.so.1", "rocsparse.dll"}, "rocblas", kBlasVariable}};
-
-std::vector<std::string> foldersFor(const std::string& runtime) {
-  if (const auto folder = environment("REWARP_ROCM_LIBRARIES")) return {*folder};
-  if (const size_t end = runtime.find_last_of("/\\"); end != std::string::npos) return {runtime.substr(0, end)};
-  return {"/usr/lib/x86_64-linux-gnu", "/usr/lib64", "/usr/lib"};
-}
 
 /// Distributions add a folder for the version, and newer releases one for the GPU. Other files name the GPU too, but
 /// the libraries can do nothing without Tensile's.
@@ -64,7 +59,7 @@ Library load(const Names& names, const std::string& folder, const char* file, co
 }
 
 const Library* search(const Names& names, const device::Loan& loan) {
-  for (const std::string& folder : foldersFor(loan.runtime)) {
+  for (const std::string& folder : rocmLibraryFolders(loan.runtime)) {
     for (const char* file : names.files) {
       if (file == nullptr || !factsOf(folder + "/" + file)) continue;
       try {

@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -14,7 +15,7 @@ uint32_t processId() { return static_cast<uint32_t>(getpid()); }
 
 uint64_t threadId() { return pthread_self(); }
 
-uint32_t systemThreadId() { return static_cast<uint32_t>(gettid()); }
+uint32_t systemThreadId() { return static_cast<uint32_t>(syscall(SYS_gettid)); }
 
 bool onlyThisThreadIsLeft() { return false; }
 

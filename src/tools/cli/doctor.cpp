@@ -1,6 +1,7 @@
 #include "tools/cli/doctor.h"
 
-#include <filesystem>
+#include <algorithm>
+#include <iterator>
 #include <nlohmann/json.hpp>
 
 #include "compiler/codegen/cache.h"
@@ -9,11 +10,15 @@
 #include "support/error.h"
 #include "support/file.h"
 #include "support/folder.h"
+#include "support/home.h"
+#include "support/library.h"
 #include "support/platform.h"
 #include "support/radeons.h"
+#include "support/rocm.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/installation.h"
 #include "tools/cli/probes.h"
+#include "tools/cli/remedies.h"
 
 namespace rewarp::cli {
 namespace {
@@ -39,14 +44,9 @@ class Doctor {
     examine("installation", &Doctor::installation, "Install Rewarp again, or what the message names.");
     const bool onVulkan = selection_.starts_with("vulkan");
     const bool physical = selection_ == "auto" || selection_.starts_with("amd");
-    if (onVulkan)
-      examine("vulkan", &Doctor::vulkan,
-              "Install a graphics driver with Vulkan 1.3 (Debian: apt install mesa-vulkan-drivers).");
-    if (!onVulkan)
-      examine("compiler", &Doctor::compiler,
-              kOnWindows ? "Install AMD's HIP SDK, or set REWARP_CLANG to a clang.exe or zig.exe."
-                         : "Install clang and lld, version 19 or later (Debian: apt install clang-22 lld-22), or set "
-                           "REWARP_CLANG.");
+    if (onVulkan) examine("vulkan", &Doctor::vulkan, remedyFor(Need::Vulkan, root_));
+    if (!onVulkan) examine("compiler", &Doctor::compiler, compilerRemedy());
+    examine("maths", &Doctor::maths);
     examine("cache", &Doctor::cache);
     if (physical) examine("amd-driver", &Doctor::amdDriver);
     if (!radeons_.computing.empty()) examine("permissions", &Doctor::permissions);
@@ -58,7 +58,7 @@ class Doctor {
   }
 
  private:
-  void examine(const char* name, Finding (Doctor::*layer)(), const char* fixIfItThrows = "") {
+  void examine(const char* name, Finding (Doctor::*layer)(), const std::string& fixIfItThrows = "") {
     if (broken_) return;
     Finding finding;
     try {
@@ -86,6 +86,11 @@ class Doctor {
     return {kOk, format("the driver of {} has all that kernels need, and compiles them itself", name)};
   }
 
+  std::string compilerRemedy() const {
+    if (!environment("REWARP_CLANG")) return remedyFor(Need::Compiler, root_);
+    return format("Let Rewarp choose the compiler: {}", kOnWindows ? "set REWARP_CLANG=" : "unset REWARP_CLANG");
+  }
+
   Finding compiler() {
     const codegen::Compiler found = codegen::requireCompiler();
     found.run({.name = "a test kernel",
@@ -93,6 +98,18 @@ class Doctor {
                .flags = {"--target=amdgcn-amd-amdhsa", "-mcpu=gfx1100", "-nogpulib", "-c"},
                .link = true});
     return {kOk, format("{} compiles and links", found.path)};
+  }
+
+  Finding maths() {
+    for (const std::string& name : openBlasCandidates()) {
+      try {
+        return {kOk, format("matrices on the CPU go to {}", Library(name).path())};
+      } catch (const Error&) {
+        continue;
+      }
+    }
+    return {kAbsent, "without OpenBLAS, cuSOLVER is refused and products on the CPU are slower",
+            remedyFor(Need::Maths, root_)};
   }
 
   Finding cache() {
@@ -118,8 +135,7 @@ class Doctor {
       return {selection_ == "auto" ? kAbsent : kBroken, "no AMD GPU is on the PCI bus",
               selection_ == "auto" ? "" : "Use --device cpu."};
     return {kBroken, "an AMD GPU is on the PCI bus, but the kernel offers no compute device for it",
-            "Load the amdgpu driver (modprobe amdgpu) and install its firmware; 'dmesg | grep amdgpu' tells what is "
-            "missing."};
+            "Load the driver, after which 'dmesg | grep amdgpu' names any missing firmware: sudo modprobe amdgpu"};
   }
 
   Finding permissions() {
@@ -129,13 +145,14 @@ class Doctor {
       if (canReadAndWrite(root_ + node)) continue;
       if (!factsOf(root_ + node))
         return {kBroken, node + " does not exist", "In a container, pass --device /dev/kfd --device /dev/dri."};
-      return {kBroken, node + " cannot be opened", "Run 'sudo usermod -aG render,video $USER' and log in again."};
+      return {kBroken, node + " cannot be opened",
+              "Join its groups, and then log in again: sudo usermod -aG render,video $USER"};
     }
     return {kOk, "/dev/kfd and the render nodes can be opened"};
   }
 
   Finding hip() {
-    const char* fix = "Install ROCm's HIP runtime, version 6 or later, or name its folder with --hip-root or HIP_PATH.";
+    const std::string fix = remedyFor(Need::Hip, root_);
     try {
       const Json found = inspect("hip", variables_);
       hipPath_ = found.at("path");
@@ -149,13 +166,16 @@ class Doctor {
   }
 
   Finding rocmLibraries() {
-    const std::string beside = std::filesystem::path(hipPath_).parent_path().string();
-    const std::vector<FileFacts> files = listFolder(beside.empty() ? "/usr/lib/x86_64-linux-gnu" : beside);
+    std::vector<FileFacts> files;
+    for (const std::string& folder : rocmLibraryFolders(hipPath_)) {
+      std::ranges::move(listFolder(folder), std::back_inserter(files));
+    }
     std::string detail;
     bool any = false;
     for (const std::string name : {"rocblas", "hipblaslt", "MIOpen", "rocfft", "rocsparse", "rocsolver"}) {
       const bool found = std::any_of(files.begin(), files.end(), [&](auto& file) {
-        return file.name.starts_with(kOnWindows ? name + ".dll" : "lib" + name + ".so");
+        const std::string stem = name + (kOnWindows ? ".dll" : ".so");
+        return file.name.starts_with(stem) || file.name.starts_with("lib" + stem);
       });
       detail += format("{}{} {}", detail.empty() ? "" : ", ", name, found ? "detected" : "absent");
       any |= found;
@@ -225,16 +245,17 @@ std::string diagnosisText(const Json& diagnosis) {
 }
 
 Command doctorCommand() {
-  return {.name = "doctor",
-          .summary = "Examine this machine, and name the fix for the first thing that is broken",
-          .examples = {"rewarp doctor", "rewarp doctor --strict --hip-root /opt/rocm-6.4"},
-          .options = {{"--strict", "", "Count warnings, such as falling back on the CPU, as broken"},
-                      {"--sysroot", "DIR", "Look for GPUs in DIR/sys and DIR/dev"},
-                      settingOption("--device"),
-                      settingOption("--hip-root"),
-                      settingOption("--cache-dir"),
-                      jsonOption()},
-          .run = run};
+  return {
+      .name = "doctor",
+      .summary = "Examine this machine, and name the fix for the first thing that is broken",
+      .examples = {"rewarp doctor", "rewarp doctor --strict --hip-root /opt/rocm-6.4"},
+      .options = {{"--strict", "", "Count warnings, such as falling back on the CPU, as broken"},
+                  {"--sysroot", "DIR", "Look for GPUs in DIR/sys and DIR/dev, and for the system's name in DIR/etc"},
+                  settingOption("--device"),
+                  settingOption("--hip-root"),
+                  settingOption("--cache-dir"),
+                  jsonOption()},
+      .run = run};
 }
 
 }  // namespace rewarp::cli

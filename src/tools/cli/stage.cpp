@@ -8,6 +8,7 @@
 
 #include "support/error.h"
 #include "support/folder.h"
+#include "support/home.h"
 #include "support/platform.h"
 #include "support/shell.h"
 #include "support/user_folder.h"
@@ -67,6 +68,7 @@ class Stage {
     const auto [changes, present] = plan(steps);
     const Json manifest = versioned("stage-manifest", {{"files", nlohmann::json(changes)}, {"present", present}});
     folder_.put(kManifest, {.data = jsonText(manifest)});
+    folder_.put(kHomeNote, {.data = homeNoteFor(libraryFolder())});
     for (size_t i = 0; i < changes.size(); ++i) {
       const std::string source = sourceOf(changes[i].path);
       folder_.put(newcomerOf(i), {.kind = Content::Copy, .data = source, .mode = entryAt(source).mode});
@@ -243,7 +245,7 @@ class Stage {
     for (const std::string& name : folder_.namesIn(kState)) {
       const std::string path = format("{}/{}", kState, name);
       const bool isNewcomer = name.starts_with("new-") && name.find_first_not_of("0123456789", 4) == std::string::npos;
-      if (isNewcomer || UserFolder::isReserved(name) || name.starts_with("manifest.json.tmp-"))
+      if (isNewcomer || path == kHomeNote || UserFolder::isReserved(name) || name.starts_with("manifest.json.tmp-"))
         folder_.remove(path, folder_.fingerprintOf(path));
     }
     folder_.remove(kManifest, folder_.fingerprintOf(kManifest));

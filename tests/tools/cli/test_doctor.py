@@ -1,4 +1,5 @@
 import json
+import shutil
 import time
 
 import pytest
@@ -40,6 +41,42 @@ def test_it_stops_at_the_first_broken_layer(folder, files, layer, fix):
     assert (last["name"], last["state"], fix in last["fix"]) == (layer, "broken", True)
     detected = [(device["architecture"], device["confidence"]) for device in report["devices"]]
     assert detected == ([("gfx90a", "detected")] if len(files) > 2 else [])
+
+
+@pytest.mark.parametrize(
+    ("release", "command"),
+    [
+        ('NAME="Linux Mint"\nVERSION_ID="22"\nID=linuxmint\nID_LIKE=ubuntu', "sudo apt install clang-19 lld-19"),
+        ('ID="almalinux"\r\nID_LIKE="rhel centos fedora"\r\n', "sudo dnf install clang lld"),
+        ("ID=arch\n", "sudo pacman -S clang lld"),
+        ("ID=nixos\n", "version 19 or later."),
+    ],
+)
+def test_the_fix_is_a_command_for_this_system(folder, release, command):
+    (folder / "etc").mkdir()
+    (folder / "etc/os-release").write_text(release)
+    report = doctor("--device=cpu", "--sysroot", folder, env={"PATH": "/nowhere"}, status=1)
+    assert report["layers"][-1]["fix"].endswith(command)
+
+
+@pytest.mark.parametrize("kind", ["pip", "tarball"])
+def test_rocm_is_found_with_its_compiler_and_libraries(folder, kind):
+    packages = folder / "lib/python3.12/site-packages"
+    core = packages / "_rocm_sdk_core" if kind == "pip" else folder / "therock"
+    maths = packages / "_rocm_sdk_libraries_gfx110X_all" if kind == "pip" else core
+    for path in (core / "lib/llvm/bin", core / "bin", maths / "lib"):
+        path.mkdir(parents=True, exist_ok=True)
+    functions = ("hipGetDevicePropertiesR0600", "hipGetDeviceCount", "hipRuntimeGetVersion")
+    compile_c(
+        core / "lib/libamdhip64.so.7", "".join(f"int {name}() {{ return 100; }}" for name in functions), "-shared"
+    )
+    (maths / "lib/librocblas.so.5").touch()
+    (core / "lib/llvm/bin/clang").symlink_to(shutil.which("clang-22"))
+    (core / "bin/hipconfig").touch(0o755)
+    variables = {"PATH": "/nowhere", "VIRTUAL_ENV": folder} if kind == "pip" else {"PATH": core / "bin"}
+    details = {each["name"]: each["detail"] for each in doctor("--sysroot", folder, env=variables, status=0)["layers"]}
+    assert details["compiler"].startswith(f"{core}/lib/llvm/bin/clang") and str(core) in details["hip"]
+    assert "rocblas detected" in details["rocm-libraries"]
 
 
 def test_hip_reports_its_own_version_and_may_crash(folder):

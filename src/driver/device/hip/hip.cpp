@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <cstring>
 
-#include "compiler/codegen/compiler_choice.h"
 #include "driver/device/gpu/driver.h"
 #include "driver/device/gpu/occupancy.h"
 #include "driver/device/gpu/page_faults.h"
 #include "driver/device/hip/access.h"
 #include "driver/device/hip/memory.h"
 #include "support/environment.h"
+#include "support/file.h"
 #include "support/folder.h"
 #include "support/library.h"
 #include "support/log.h"
 #include "support/platform.h"
+#include "support/rocm.h"
 #include "support/self.h"
 
 // HIP's interface is declared here, from hip_runtime_api.h of version 6, so that Rewarp builds without it.
@@ -197,7 +198,7 @@ std::vector<std::string> candidatePaths() {
     names.push_back(kOnWindows ? format("amdhip64_{}.dll", major) : format("libamdhip64.so.{}", major));
   names.emplace_back(kOnWindows ? "amdhip64.dll" : "libamdhip64.so");
   std::vector<std::string> paths;
-  for (const std::string& folder : codegen::rocmFolders()) {
+  for (const std::string& folder : rocmFolders()) {
     for (const char* place : {kOnWindows ? "/bin/" : "/lib/", "/lib64/"}) {
       for (const std::string& name : names) {
         if (factsOf(folder + place + name)) paths.push_back(folder + place + name);
@@ -208,10 +209,19 @@ std::vector<std::string> candidatePaths() {
   return paths;
 }
 
+/// HIP asks for this library by its name alone, and Windows would not look for that beside HIP.
+void loadCodeManagerBeside(const std::string& hip) {
+  for (const FileFacts& file : listFolder(folderOf(hip))) {
+    if (file.name.starts_with("amd_comgr") && file.name.ends_with(".dll"))
+      debug(format("using {}", Library(folderOf(hip) + "/" + file.name).path()));
+  }
+}
+
 Library loadHip() {
   std::string reason;
   for (const std::string& path : candidatePaths()) {
     try {
+      if (kOnWindows) loadCodeManagerBeside(path);
       Library library(path);
       if (library.find("hipGetDevicePropertiesR0600") != nullptr) return library;
       if (reason.empty()) reason = format("{} is older than HIP {}", path, kOldestMajor);

@@ -7,6 +7,7 @@
 
 #include "support/environment.h"
 #include "support/error.h"
+#include "support/folder.h"
 #include "support/library.h"
 #include "tools/sim/decoder/protocol.h"
 
@@ -80,7 +81,9 @@ std::string answer(DecodeRequest& request) {
 int main() {
   using namespace rewarp::sim;
   // The application's open files, such as the writing end of a pipe, must not be kept open from here.
-  closefrom(STDERR_FILENO + 1);
+  for (const rewarp::FileFacts& file : rewarp::listFolder("/proc/self/fd")) {
+    if (const int number = std::stoi(file.name); number > STDERR_FILENO) close(number);
+  }
   for (DecodeRequest request; receiveAll(STDIN_FILENO, &request, sizeof request);) {
     const std::string text = answer(request);
     const uint32_t size = text.size();
