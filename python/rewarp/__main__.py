@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import subprocess
 import sys
 import sysconfig
@@ -55,6 +56,9 @@ def disable() -> int:
 
 
 def main() -> int:
+    # A pipe's encoding may lack the letters of a folder's name.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:]
     launcher = find_launcher()
     if arguments[:1] == ["enable"]:

@@ -89,7 +89,7 @@ def test_an_environment_is_switched_on_and_off(packages, folder):
     assert succeed(*show) == "interpret ['a b']\n"
     assert succeed(python, "-c", "import ctypes; print(ctypes.CDLL('libcuda.so.1').cuInit(0))") == "0\n"
     assert succeed(python, "-m", "rewarp", "run", "--device", "native", "--", *show) == "None ['a b']\n"
-    succeed(python, "-m", "rewarp", "disable")
+    succeed(python, "-m", "rewarp", "disable", env={"PYTHONIOENCODING": "ascii"})
     assert succeed(*show) == "None ['a b']\n"
 
     succeed(python, "-m", "rewarp", "enable", "--tier", "interpret")
