@@ -33,6 +33,13 @@ constexpr TileShape kRadeonMatrix[] = {
     {32, 64,  64, 2, 1, 2, false, 230},
     {16, 32, 128, 1, 4, 2, false, 120},
 };
+// Without a matrix unit a lane holds whole lines of each fragment, which leaves room for fewer sums.
+constexpr TileShape kRadeonDots[] = {
+    {32, 64,  64, 4, 2, 2, false, 210},
+    {32, 64,  64, 2, 2, 2, false, 200},
+    {32, 64,  64, 2, 1, 2, false, 180},
+    {16, 32, 128, 1, 4, 2, false, 120},
+};
 constexpr TileShape kOtherVector[] = {
     {32, 64, 64, 4, 2, 2, false, 100},
     {16, 32, 64, 4, 2, 2, false,  65},
@@ -47,13 +54,20 @@ constexpr TileShape kCpuVector[] = {
 struct Tuning {
   std::string_view architecture;  ///< How its name begins.
   std::span<const TileShape> matrix, vector;
-  bool hasTf32 = false, transposesSlowly = false;
+  bool hasTf32 = false, hasBfloats = true, transposesSlowly = false;
 };
 
 constexpr Tuning kTunings[] = {
     {.architecture = "sm_", .matrix = kNvidiaMatrix, .vector = kNvidiaVector, .hasTf32 = true},
-    {.architecture = "gfx10", .matrix = kRadeonMatrix, .vector = kOtherVector},
+    {.architecture = "gfx10", .matrix = kRadeonDots, .vector = kOtherVector, .transposesSlowly = true},
+    {.architecture = "gfx908", .matrix = kRadeonMatrix, .vector = kOtherVector, .transposesSlowly = true},
+    {.architecture = "gfx90", .matrix = kRadeonDots, .vector = kOtherVector, .transposesSlowly = true},
     {.architecture = "gfx", .matrix = kRadeonMatrix, .vector = kOtherVector, .transposesSlowly = true},
+    {.architecture = "vulkan-matrix",
+     .matrix = kRadeonMatrix,
+     .vector = kOtherVector,
+     .hasBfloats = false,
+     .transposesSlowly = true},
     {.architecture = "", .vector = kOtherVector},
 };
 
@@ -87,7 +101,8 @@ int TileShape::sharedBytes() const {
 
 Method Method::of(Type operands, bool allowsTf32) {
   const Tuning tuning = currentTuning();
-  const bool suitsMatrixUnits = operands != Type::F32 || (allowsTf32 && tuning.hasTf32);
+  const bool suitsMatrixUnits =
+      operands == Type::F32 ? allowsTf32 && tuning.hasTf32 : operands != Type::BF16 || tuning.hasBfloats;
   if (suitsMatrixUnits && !tuning.matrix.empty()) return {true, operands, tuning.matrix, tuning.transposesSlowly};
   return {false, operands == Type::I8 ? Type::I8 : Type::F32, tuning.vector};
 }

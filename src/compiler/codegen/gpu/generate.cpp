@@ -10,6 +10,7 @@
 #include "compiler/codegen/nvptx/nvptx.h"
 #include "compiler/ir/analysis/lock_step.h"
 #include "compiler/ir/fragments/fragments.h"
+#include "compiler/ir/fragments/reload.h"
 #include "compiler/ir/passes/barriers.h"
 #include "compiler/ir/passes/dispatch.h"
 #include "compiler/ir/passes/edit.h"
@@ -87,6 +88,15 @@ void multiplyOnUnit(ir::Function& body, const Target& target, const Variant& var
   if (!anyInst(body, suitsUnit)) return;
   normalize(body);
   useMatrixUnit(body, target.matrixUnit, {variant.block, variant.wholeRows});
+}
+
+void multiplyWithoutUnit(ir::Function& body, const Target& target, const Variant& variant) {
+  const auto isProduct = [](const Inst& inst) { return inst.op == Op::Mma; };
+  if (target.capabilities.products != ir::Products::None || !anyInst(body, isProduct)) return;
+  normalize(body);
+  reloadFactors(
+      body,
+      {.block = {variant.block, variant.wholeRows}, .expands = isProduct, .hasHalfDots = target.capabilities.halfDots});
 }
 
 /// Makes the kernel right on hardware whose lanes cannot wait for each other. NVIDIA's can, but gets the same
@@ -172,6 +182,7 @@ static Job generateHere(ir::Kernel& kernel, const Target& target, const Variant&
   normalize(body);
   prepareForLockStep(kernel, target, variant, binder);
   multiplyOnUnit(body, target, variant);
+  multiplyWithoutUnit(body, target, variant);
   const auto finish = [&](ir::Function& function) {
     spreadFlushing(function);
     expandMissing(function, capabilitiesOf(target, variant));

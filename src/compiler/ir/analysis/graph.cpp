@@ -88,6 +88,19 @@ void Graph::numberTree() {
   }
 }
 
+std::vector<bool> reachableFrom(const Function& function, std::vector<BlockId> starts) {
+  std::vector<bool> reached(function.blocks.size());
+  while (!starts.empty()) {
+    const BlockId block = starts.back();
+    starts.pop_back();
+    if (reached[block]) continue;
+    reached[block] = true;
+    const std::vector<BlockId>& next = function.blocks[block].successors();
+    starts.insert(starts.end(), next.begin(), next.end());
+  }
+  return reached;
+}
+
 Loops::Loops(const Function& function, const Graph& graph) : around_(function.blocks.size(), kNone) {
   for (auto header = graph.order().rbegin(); header != graph.order().rend(); ++header) {
     std::vector<BlockId> work;

@@ -34,6 +34,9 @@ class Graph {
   std::vector<std::vector<BlockId>> predecessors_, children_;
 };
 
+/// For each block, whether it is one of `starts` or can run after one.
+std::vector<bool> reachableFrom(const Function& function, std::vector<BlockId> starts);
+
 struct Loop {
   BlockId header = kNone;
   uint32_t parent = kNone;

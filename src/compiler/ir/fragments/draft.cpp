@@ -38,7 +38,7 @@ Builder Draft::at(Place place) { return builderFor(code_, place); }
 
 Builder Draft::afterPhis(BlockId block) { return builderFor(firstCode_, {block, countPhis(function_.blocks[block])}); }
 
-void Draft::finish(Op replaced) {
+void Draft::finish(std::optional<Op> replaced) {
   for (BlockId block = 0; block < phis_.size(); ++block) {
     std::vector<Inst> own = std::exchange(function_.blocks[block].insts, std::move(phis_[block]));
     std::vector<Inst>& insts = function_.blocks[block].insts;

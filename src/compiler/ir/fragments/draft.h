@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "compiler/ir/analysis/graph.h"
 #include "compiler/ir/fragments/layout.h"
@@ -37,7 +38,7 @@ class Draft {
   void addPhi(BlockId block, Inst phi) { phis_[block].push_back(std::move(phi)); }
 
   /// Adds the code, and leaves out the function's own instructions of that operation.
-  void finish(Op replaced);
+  void finish(std::optional<Op> replaced = {});
 
  private:
   Builder builderFor(std::map<Place, BlockId>& code, Place place);

@@ -35,6 +35,7 @@ bool haveSameTerms(const SplitAddress* one, const SplitAddress* other) {
 
 /// How many of a lane's words lie side by side in a row of 16 bytes.
 unsigned runOf(const Layout& layout) {
+  if (layout.words.size() < 2) return layout.words == std::vector{Bit::T0} ? 2 : 1;
   if (layout.words[0] != Bit::T0) return 1;
   return layout.words[1] == Bit::T1 ? 4 : 2;
 }

@@ -19,16 +19,7 @@ std::vector<bool> findBlocksAfterExits(const Function& function, const WarpAnaly
     work.insert(work.end(), last.blocks.begin(), last.blocks.end());
     work.insert(work.end(), flow.waiting.begin(), flow.waiting.end());
   }
-  std::vector<bool> after(function.blocks.size());
-  while (!work.empty()) {
-    const BlockId block = work.back();
-    work.pop_back();
-    if (after[block]) continue;
-    after[block] = true;
-    const std::vector<BlockId>& next = function.blocks[block].successors();
-    work.insert(work.end(), next.begin(), next.end());
-  }
-  return after;
+  return reachableFrom(function, std::move(work));
 }
 
 /// PTX wants a whole warp at a matrix instruction, which proves the same of the blocks around it.

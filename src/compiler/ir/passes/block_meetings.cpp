@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/ir/analysis/graph.h"
 #include "compiler/ir/analysis/warp.h"
 #include "support/bits.h"
 
@@ -51,15 +52,7 @@ std::vector<bool> findBlocksAfterExits(const Function& function, const WarpAnaly
     work.insert(work.end(), flow.waiting.begin(), flow.waiting.end());
     if (flow.diverges || !flow.converged()) work.insert(work.end(), targets.begin(), targets.end());
   }
-  std::vector<bool> after(function.blocks.size());
-  while (!work.empty()) {
-    const BlockId block = work.back();
-    work.pop_back();
-    if (after[block]) continue;
-    after[block] = true;
-    work.insert(work.end(), function.blocks[block].successors().begin(), function.blocks[block].successors().end());
-  }
-  return after;
+  return reachableFrom(function, std::move(work));
 }
 
 /// Shuffles share one exchange if their operands are all known at the first. Gives, by that one's result, the operands.

@@ -32,9 +32,15 @@ Expansion expandFloatAtomic(Builder& b, const Inst& inst);
 Expansion expandMatch(Builder& b, const Inst& inst);
 Expansion expandReduce(Builder& b, const Inst& inst);
 
+/// A lane's two rows of A and two columns of B, where it has them without shuffles. Each counts through the four words
+/// of a line, then the two lines, then the panels.
+struct WholeFactors {
+  std::vector<Value> rows, columns;
+};
+
 // Each of these must be given an instruction of its own kind.
 Expansion expandPair(Builder& b, const Inst& inst);
-Expansion expandMma(Builder& b, const Inst& inst, bool hasHalfDots);
+Expansion expandMma(Builder& b, const Inst& inst, bool hasHalfDots, const WholeFactors& known = {});
 /// Pads K with zeros, and widens sums of halves.
 Expansion expandToPlainMma(Builder& b, const Inst& inst);
 Expansion expandLoadMatrix(Builder& b, const Inst& inst);

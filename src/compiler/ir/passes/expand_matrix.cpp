@@ -67,7 +67,7 @@ std::vector<Value> narrowedSums(Builder& b, const Product& product, const std::v
 }  // namespace
 
 // A lane gets columns 2t and 2t + 1 of rows g and g + 8. B's columns are the rows of its words.
-Expansion expandMma(Builder& b, const Inst& inst, bool hasHalfDots) {
+Expansion expandMma(Builder& b, const Inst& inst, bool hasHalfDots, const WholeFactors& known) {
   const Product product = Product::of(inst);
   const auto fetch = [&](size_t operand, Value source) {
     return b.emit(Op::Shuffle, {inst.args[0], inst.args[operand], source});
@@ -76,12 +76,17 @@ Expansion expandMma(Builder& b, const Inst& inst, bool hasHalfDots) {
   const Value columnStart = b.emitWith(Op::Shl, memberOf(b), 3);
   std::vector<Value> sums = widenedSums(b, inst);
   for (size_t panel = 0; panel < product.panels; ++panel) {
-    const size_t ofA = Product::kFirstOfA + 2 * panel, ofB = product.firstOfB() + panel;
     for (uint64_t word = 0; word < 4; ++word) {
-      const Value rowSource = b.emitWith(Op::Or, rowStart, word);
-      const std::array rows{fetch(ofA, rowSource), fetch(ofA + 1, rowSource)};
-      const std::array columns{fetch(ofB, b.emitWith(Op::Or, columnStart, word)),
-                               fetch(ofB, b.emitWith(Op::Or, columnStart, 4 + word))};
+      std::array<Value, 2> rows{}, columns{};
+      for (size_t line = 0; line < 2; ++line) {
+        const size_t index = 8 * panel + 4 * line + word;
+        rows[line] = known.rows.empty()
+                         ? fetch(Product::kFirstOfA + 2 * panel + line, b.emitWith(Op::Or, rowStart, word))
+                         : known.rows[index];
+        columns[line] = known.columns.empty()
+                            ? fetch(product.firstOfB() + panel, b.emitWith(Op::Or, columnStart, 4 * line + word))
+                            : known.columns[index];
+      }
       for (size_t i = 0; i < 4; ++i)
         sums[i] = addProducts(b, product, rows[i / 2], columns[i % 2], sums[i], hasHalfDots);
     }

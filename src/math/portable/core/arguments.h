@@ -143,7 +143,7 @@ struct Joining {
 
 /// Copies lines into runs of whole chunks, and fills the last chunk of each with zeros.
 struct Packing {
-  static constexpr int kRuns = 64, kChunks = 8;  ///< What a block has.
+  static constexpr int kRuns = 128, kChunks = 8;  ///< What a block has.
 
   Matrix source;  ///< Its rows become the runs.
   Nest nest;

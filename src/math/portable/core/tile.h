@@ -65,9 +65,10 @@ REWARP_INLINE void accumulate(Engine& engine, const TileSettings& settings, cons
     for (int step = 0; step < kSteps; ++step) {
       const bool isLast = step == kSteps - 1;
       if (settings.readsAhead && isLast) turn();
-      settings.readsAhead ? load(step + 1) : load(step);
+      if (settings.readsAhead) load(step + 1);
       if (step == 0) left.fetch(shared + filling, depth + lead);
       if (step == (kSteps - 1) / 2) right.fetch(shared + filling + leftBytes, depth + lead);
+      if (!settings.readsAhead) load(step);
       engine.multiply(fragments[step % 2]);
       if (!settings.readsAhead && isLast) turn();
     }
