@@ -14,8 +14,11 @@ uint32_t Capacity::blocksOf(uint64_t blockThreads, uint64_t blockSharedBytes) co
   return std::clamp<uint64_t>(std::min(byThreads, bySharedMemory), 1, blocks);
 }
 
-void Queue::replay(std::span<const KernelLaunch> launches, std::shared_ptr<Recording>& /*recording*/) {
-  for (const KernelLaunch& each : launches) launch(*each.kernel, each.launch);
+void Queue::replay(std::span<const SeriesStep> steps, std::shared_ptr<Recording>& /*recording*/) {
+  for (const SeriesStep& step : steps) {
+    const auto* each = std::get_if<KernelLaunch>(&step);
+    each != nullptr ? launch(*each->kernel, each->launch) : copy(std::get<Copy>(step));
+  }
 }
 
 void Queue::await(std::function<bool()> condition) {

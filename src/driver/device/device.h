@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "compiler/ir/interface.h"
@@ -99,7 +100,10 @@ struct KernelLaunch {
   Launch launch;
 };
 
-/// What a device keeps of a series of launches, to run them again at less cost.
+/// One of a series. A copy is short, and within the device's own memory.
+using SeriesStep = std::variant<KernelLaunch, Copy>;
+
+/// What a device keeps of a series, to run them again at less cost.
 class Recording {
  public:
   virtual ~Recording() = default;
@@ -124,9 +128,9 @@ class Queue {
   virtual void copy(const Copy& copy) = 0;
   virtual void fill(const Fill& fill) = 0;
   virtual void launch(Kernel& kernel, const Launch& launch) = 0;
-  /// As `launch` for each. `recording` is null at first, and then goes with the very same launches to any queue of the
-  /// device, from one thread at a time.
-  virtual void replay(std::span<const KernelLaunch> launches, std::shared_ptr<Recording>& recording);
+  /// As `launch` or `copy` for each. `recording` is null at first, and then goes with the very same steps to any queue
+  /// of the device, from one thread at a time.
+  virtual void replay(std::span<const SeriesStep> steps, std::shared_ptr<Recording>& recording);
   /// Runs `function` on some other thread, and later work waits for it. It must neither throw nor use this device.
   virtual void call(std::function<void()> function) = 0;
   virtual std::shared_ptr<Event> record(bool timed) = 0;

@@ -9,6 +9,7 @@
 #include "driver/runtime/limits.h"
 #include "driver/runtime/mapping.h"
 #include "driver/runtime/memory.h"
+#include "driver/runtime/replay.h"
 #include "driver/runtime/stream.h"
 #include "driver/runtime/timing.h"
 
@@ -20,6 +21,8 @@ constexpr size_t kInlineBytes = 256 << 10;
 /// Pageable memory is staged so that its call need not wait, within these limits for one copy and for all.
 constexpr size_t kMaxStagedBytes = 4 << 20, kMaxTotalStagedBytes = 64 << 20;
 constexpr size_t kMinStagingBytes = 4096;
+/// A longer copy takes far more time than it takes to start it.
+constexpr size_t kMaxFixedBytes = 4 << 20;
 
 std::atomic<size_t> totalStagedBytes = 0;
 
@@ -226,6 +229,21 @@ bool tryStaging(Stream& stream, const CopyOperation& copy, const Ends& ends) {
 
 void validate(const CopyOperation& copy) {
   if (!copy.extent.empty()) checkEnds(withDefaultLayout(copy));
+}
+
+std::optional<device::Copy> fixedCopy(const Stream& stream, const CopyOperation& given) {
+  const CopyOperation copy = withDefaultLayout(given);
+  if (copy.extent.empty() || copy.extent.depth != 1 || bytesOf(copy.extent) > kMaxFixedBytes) return std::nullopt;
+  for (const Region& end : {copy.destination, copy.source}) {
+    const auto memory = findAllocation(end.start());
+    const bool isOwn = onDevice(memory) && memory->device == &stream.device() &&
+                       (memory->origin == Origin::Plain || memory->origin == Origin::Pool);
+    if (!isOwn || !memory->contains(end.start(), spanOf(copy.extent.width, copy.extent.height, end.pitch)))
+      return std::nullopt;
+  }
+  std::optional<device::Copy> only;
+  forEachPlane(copy, [&](const device::Copy& plane) { only = plane; });
+  return only;
 }
 
 void run(Stream& stream, const CopyOperation& given) {

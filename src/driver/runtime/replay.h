@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -13,7 +14,8 @@
 //
 //   fill, launch, launch, launch, host function, launch
 //
-// they are the fill, a *series* of three launches, the host function, and a series of one. A series goes to the device
+// they are the fill, a *series* of three launches, the host function, and a series of one. Short copies within
+// the device join a series too. A series goes to the device
 // in one piece, and a GPU starts it with one call of its vendor's runtime.
 namespace rewarp::runtime {
 
@@ -28,18 +30,22 @@ struct FixedLaunch {
 /// Null if it must be worked out afresh each time, as where it uses clusters, a grid's barrier or a texture reference.
 std::unique_ptr<FixedLaunch> fixedLaunch(Stream& stream, const LaunchOperation& operation);
 
+/// Nothing unless the copy is short, and between allocations of the stream's own device that exist now.
+std::optional<device::Copy> fixedCopy(const Stream& stream, const CopyOperation& given);
+
 /// The steps of a graph, which may neither change nor end while this exists.
 class Replay {
  public:
   Replay(Stream& stream, Graph& graph);
 
-  /// Not in another context, nor once a kernel has been translated again for a larger stack.
+  /// Not in another context, nor once a kernel has been translated again for a larger stack or the
+  /// memory of a copy has been freed.
   bool serves(const Stream& stream) const;
   void run(Stream& stream);
 
  private:
   struct Series {
-    std::vector<device::KernelLaunch> launches;
+    std::vector<device::SeriesStep> steps;
     std::shared_ptr<device::Recording> recording;
     bool prints = false;
   };
@@ -48,10 +54,13 @@ class Replay {
 
   void add(Stream& stream, Graph& graph);
   bool addToSeries(Stream& stream, const LaunchOperation& operation);
+  bool addToSeries(const Stream& stream, const CopyOperation& operation);
+  Series& openSeries();
 
   const uint64_t context_;
   std::vector<std::unique_ptr<FixedLaunch>> launches_;
   std::map<Function*, const Function::Loaded*> functions_;
+  std::vector<const CopyOperation*> copies_;
   std::vector<Step> steps_;
 };
 

@@ -154,6 +154,16 @@ class NvptxEmitter : public gpu::Emitter {
       case Op::BytePermute: return pure(kI32, "prmt.b32", {args.begin(), args.end()});
       case Op::Dot4:
         return pure(kI32, format("dp4a.{}32.{}32", sign(ir::kSignedA), sign(ir::kSignedB)), {args.begin(), args.end()});
+      case Op::FAbs:
+      case Op::FNeg:
+        if (!inst.flush || args[0].type != kI32) return std::nullopt;
+        return b_.asInteger(
+            pure(llvm::kFloat, inst.op == Op::FAbs ? "abs.ftz.f32" : "neg.ftz.f32", {b_.asFloat(args[0])}));
+      case Op::FloatToS:
+      case Op::FloatToU:
+        // Between other widths, the instruction does not turn a NaN into zero.
+        if (args[0].type != kI32 || body_.typeOf(inst.results[0]) != ir::Type::B32) return std::nullopt;
+        return pure(kI32, inst.op == Op::FloatToS ? "cvt.rzi.s32.f32" : "cvt.rzi.u32.f32", {b_.asFloat(args[0])});
       case Op::ApproxRcp: return approximate("rcp", inst, args[0]);
       case Op::ApproxSqrt: return approximate("sqrt", inst, args[0]);
       case Op::ApproxRsqrt: return approximate("rsqrt", inst, args[0]);

@@ -64,8 +64,8 @@ class HoldableQueue final : public Queue {
     });
   }
 
-  void replay(std::span<const KernelLaunch> launches, std::shared_ptr<Recording>& recording) override {
-    backlog_.isHeld() ? Queue::replay(launches, recording) : inner_->replay(launches, recording);
+  void replay(std::span<const SeriesStep> steps, std::shared_ptr<Recording>& recording) override {
+    backlog_.isHeld() ? Queue::replay(steps, recording) : inner_->replay(steps, recording);
   }
 
   void call(std::function<void()> function) override {

@@ -9,6 +9,7 @@
 #include "compiler/codegen/gpu/trap_place.h"
 #include "driver/device/gpu/graph.h"
 #include "driver/device/gpu/page_faults.h"
+#include "driver/device/transfer.h"
 #include "driver/device/virtual_memory.h"
 #include "support/bits.h"
 #include "support/log.h"
@@ -164,12 +165,15 @@ class GpuQueue : public Queue {
     }
   }
 
-  void replay(std::span<const KernelLaunch> launches, std::shared_ptr<Recording>& recording) override {
+  void replay(std::span<const SeriesStep> steps, std::shared_ptr<Recording>& recording) override {
     if (trapNumber() != 0) return;
     if (!recording) recording = std::make_shared<GpuRecording>();
-    const std::shared_ptr<const VendorGraph> graph = graphFor(launches, static_cast<GpuRecording&>(*recording));
+    const std::shared_ptr<const VendorGraph> graph = graphFor(steps, static_cast<GpuRecording&>(*recording));
     if (!graph) {
-      for (const KernelLaunch& each : launches) launch(kernelOf(each), each.launch);
+      for (const SeriesStep& step : steps) {
+        const auto* each = std::get_if<KernelLaunch>(&step);
+        each != nullptr ? launch(kernelOf(*each), each->launch) : copy(std::get<Copy>(step));
+      }
       return;
     }
     // A kernel takes a trap with its own number for its own, and goes on. That of its last replay must not pass as one.
@@ -264,8 +268,8 @@ class GpuQueue : public Queue {
   }
 
   /// Null if the launches must go one by one.
-  std::shared_ptr<const VendorGraph> graphFor(std::span<const KernelLaunch> launches, GpuRecording& recording) {
-    if (recording.impossible || launches.size() < kLeastRecordedLaunches) return nullptr;
+  std::shared_ptr<const VendorGraph> graphFor(std::span<const SeriesStep> steps, GpuRecording& recording) {
+    if (recording.impossible || steps.size() < kLeastRecordedLaunches) return nullptr;
     const auto own = std::ranges::find_if(recording.graphs, [&](const auto& graph) { return graph->fault == fault_; });
     bool mayFollowTrap = inDoubt_;
     if (own != recording.graphs.end()) {
@@ -276,30 +280,37 @@ class GpuQueue : public Queue {
       recording.graphs.erase(own);
     }
     if (recording.graphs.size() == kMostGraphsOfSeries) return nullptr;
-    std::shared_ptr<const VendorGraph> graph = makeGraph(launches, mayFollowTrap);
+    std::shared_ptr<const VendorGraph> graph = makeGraph(steps, mayFollowTrap);
     recording.impossible = !graph;
     return graph ? recording.graphs.emplace_back(std::move(graph)) : nullptr;
   }
 
-  std::shared_ptr<const VendorGraph> makeGraph(std::span<const KernelLaunch> launches, bool mayFollowTrap) try {
+  std::shared_ptr<const VendorGraph> makeGraph(std::span<const SeriesStep> steps, bool mayFollowTrap) try {
     auto graph = std::make_shared<VendorGraph>(shared_->driver, fault_);
     graph->mayFollowTrap = mayFollowTrap;
     const uint64_t removals = driver_.nativeRanges.removals();
-    for (const KernelLaunch& each : launches) {
-      GpuKernel& kernel = kernelOf(each);
-      const std::shared_ptr<const Module> module = kernel.moduleFor(each.launch);
-      if (each.launch.cooperative || module->variant().sliced) return nullptr;
+    const auto append = [&](GpuKernel& kernel, const Launch& launch) {
+      const std::shared_ptr<const Module> module = kernel.moduleFor(launch);
+      if (launch.cooperative || module->variant().sliced) return false;
       const std::lock_guard lock(mutex_);
       ++submitted_;  // So that no other launch has this one's number.
-      LaunchValues values = valuesFor(kernel, each.launch, mayFollowTrap || graph->canTrap);
-      if (describeMemory(kernel, each.launch, values)) graph->removals = removals;
+      LaunchValues values = valuesFor(kernel, launch, mayFollowTrap || graph->canTrap);
+      if (describeMemory(kernel, launch, values)) graph->removals = removals;
       graph->canTrap |= kernel.canTrap();
-      graph->append(module, dispatchOf(kernel, *module, each.launch, values));
+      graph->append(module, dispatchOf(kernel, *module, launch, values));
+      return true;
+    };
+    for (const SeriesStep& step : steps) {
+      const auto* each = std::get_if<KernelLaunch>(&step);
+      const bool isAppended = each != nullptr
+                                  ? append(kernelOf(*each), each->launch)
+                                  : append(shared_->standIns.transfer(), Transfer(std::get<Copy>(step)).launch());
+      if (!isAppended) return nullptr;
     }
     graph->finish();
     return graph;
   } catch (const Error& error) {
-    debug(format("{} kernels are launched one by one: {}", launches.size(), error.what()));
+    debug(format("{} kernels are launched one by one: {}", steps.size(), error.what()));
     return nullptr;
   }
 

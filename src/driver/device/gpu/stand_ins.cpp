@@ -89,9 +89,11 @@ GpuKernel& StandIns::kernel(const char* name) {
   return kernels_.at(name);
 }
 
+GpuKernel& StandIns::transfer() { return kernel(Transfer::kKernel); }
+
 void StandIns::load() {
   if (loaded_) return;
-  kernel(Transfer::kKernel).moduleFor(Launch{.block = {Transfer::kThreads}});
+  transfer().moduleFor(Launch{.block = {Transfer::kThreads}});
   kernel("rewarp_inherit_trap").moduleFor(Launch{});
   kernel(kAgeTrap).moduleFor(Launch{});
   loaded_ = true;

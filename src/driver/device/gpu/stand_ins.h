@@ -27,6 +27,8 @@ class StandIns {
 
   /// Loads the kernels ahead of their use.
   void load();
+  /// What runs a Transfer.
+  GpuKernel& transfer();
   bool copy(Queue& queue, Copy copy);
   bool fill(Queue& queue, Fill fill);
   /// Makes the trap of another queue, if there has been one, a trap of this queue's too.

@@ -132,6 +132,25 @@ CASE(replays_follow_changes) {
   EXPECT_EQ(number[1], 93406789);
 }
 
+CASE(replays_copy_within_a_series) {
+  long long *first, *second, result = 0;
+  CHECK(cudaMalloc(&first, sizeof *first));
+  CHECK(cudaMalloc(&second, sizeof *second));
+  const cudaStream_t stream = newStream();
+  const cudaGraphExec_t executable = instantiated(captured(stream, [&] {
+    CHECK(cudaMemsetAsync(first, 0, sizeof *first, stream));
+    for (const int digit : {1, 2}) append<<<1, 1, 0, stream>>>(first, digit);
+    CHECK(cudaMemcpyAsync(second, first, sizeof *first, cudaMemcpyDefault, stream));
+    for (const int digit : {3, 4}) append<<<1, 1, 0, stream>>>(second, digit);
+  }));
+  for (int launch = 0; launch < 4; ++launch) {
+    CHECK(cudaGraphLaunch(executable, stream));
+    finish();
+    CHECK(cudaMemcpy(&result, second, sizeof result, cudaMemcpyDefault));
+    EXPECT_EQ(result, 1234);
+  }
+}
+
 __global__ void countAndTrapAt(volatile int* count, int limit) {
   *count = *count + 1;
   __threadfence_system();
