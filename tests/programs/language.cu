@@ -7,6 +7,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
+#include <random>
 
 #include "cases.h"
 
@@ -326,6 +328,78 @@ void checkMathematics(double tolerance) {
 
 CASE(mathematics_in_float) { checkMathematics<float>(0x1p-20); }
 CASE(mathematics_in_double) { checkMathematics<double>(0x1p-48); }
+
+template <class T>
+struct Division {
+  T dividend, divisor, quotient, root;
+};
+
+template <class T>
+__global__ void divideAndTakeRoot(Division<T>* divisions) {
+  Division<T>& own = divisions[blockIdx.x * blockDim.x + threadIdx.x];
+  own.quotient = own.dividend / own.divisor;
+  own.root = sqrt(own.dividend);
+}
+
+// A third of the dividends have a quotient, and a third a root, that is almost halfway between two numbers.
+template <class T>
+void checkRoundingOfDivisions() {
+  constexpr int kBlocks = 12, kThreads = 256, kDigits = std::numeric_limits<T>::digits;
+  std::mt19937_64 random(1);
+  const auto number = [&](int exponents) {
+    const uint64_t digits = random() >> (64 - kDigits) | uint64_t{1} << (kDigits - 1);
+    return std::ldexp(T(digits), int(random() % (2 * exponents)) - exponents - kDigits);
+  };
+  Division<T>* divisions = managed<Division<T>>(kBlocks * kThreads);
+  for (int i = 0; i < kBlocks * kThreads; ++i) {
+    const T divisor = number(std::numeric_limits<T>::max_exponent), near = number(20);
+    const long double halfway = (static_cast<long double>(near) + std::nextafter(near, T(0))) / 2;
+    const T dividends[] = {T(halfway * divisor), T(halfway * halfway), number(std::numeric_limits<T>::max_exponent)};
+    divisions[i] = {dividends[i % 3], i % 2 == 0 ? divisor : -divisor};
+  }
+  divideAndTakeRoot<<<kBlocks, kThreads>>>(divisions);
+  finish();
+  for (int i = 0; i < kBlocks * kThreads; ++i) {
+    EXPECT_EQ(divisions[i].quotient, divisions[i].dividend / divisions[i].divisor);
+    EXPECT_EQ(divisions[i].root, std::sqrt(divisions[i].dividend));
+  }
+}
+
+constexpr int kTerms = 40;
+
+__host__ __device__ float chainOfProducts(const float* terms) {
+  float sum = 0, series = 1;
+#pragma unroll 4
+  for (int i = 0; i < kTerms; i += 2) {
+    sum = fmaf(terms[i], terms[i + 1], sum);
+    series = fmaf(series, terms[i], terms[i + 1]);
+  }
+  return fmaf(series, 0.25F, sum);
+}
+
+__global__ void chainProducts(const float* terms, float* results) {
+  const int i = blockIdx.x * blockDim.x + threadIdx.x;
+  results[i] = chainOfProducts(terms + i * kTerms);
+}
+
+// Each thread's terms have a size of their own, and many are zero, so that a subnormal may come early and must last.
+CASE(subnormals_in_chains_of_products) {
+  constexpr int kBlocks = 4, kThreads = 128;
+  float *terms = managed<float>(kBlocks * kThreads * kTerms), *results = managed<float>(kBlocks * kThreads);
+  std::mt19937 random(1);
+  for (int i = 0; i < kBlocks * kThreads * kTerms; ++i) {
+    const int exponent = i % 2 == 0 ? -(i / kTerms % 160) : -int(random() % 80);
+    terms[i] = random() % 4 != 0 ? 0 : std::ldexp(float(int(random())), exponent - 31);
+  }
+  chainProducts<<<kBlocks, kThreads>>>(terms, results);
+  finish();
+  for (int i = 0; i < kBlocks * kThreads; ++i) EXPECT_EQ(results[i], chainOfProducts(terms + i * kTerms));
+}
+
+CASE(rounding_of_divisions) {
+  checkRoundingOfDivisions<float>();
+  checkRoundingOfDivisions<double>();
+}
 
 struct Totals {
   unsigned long long wide;

@@ -1,5 +1,6 @@
 #include <charconv>
 
+#include "compiler/codegen/compiler_choice.h"
 #include "driver/device/cpu/cpu.h"
 #include "driver/device/hip/hip.h"
 #include "driver/device/narrow.h"
@@ -30,14 +31,30 @@ Devices openWatchedCpus(unsigned count) {
   return devices;
 }
 
-Devices openBest() {
+/// Programs spread their work over all devices, and an integrated GPU would hold the others back.
+Devices withoutSlowerGpus(Devices devices) {
+  if (!devices.front()->info().integrated)
+    std::erase_if(devices, [](const auto& each) { return each->info().integrated; });
+  return devices;
+}
+
+/// Empty if there are none.
+Devices vulkanGpus() {
   try {
-    Devices devices = openHip();
-    // Programs spread their work over all devices, and an integrated GPU would hold the others back.
-    if (!devices.front()->info().integrated)
-      std::erase_if(devices, [](const auto& each) { return each->info().integrated; });
-    return devices;
+    return withoutSlowerGpus(openVulkan(Vulkans::Gpus));
   } catch (const Error& error) {
+    debug(error.what());
+    return {};
+  }
+}
+
+Devices openBest() {
+  const bool hasCompiler = environment("REWARP_BUNDLE") || codegen::findCompiler();
+  if (Devices gpus = hasCompiler ? Devices() : vulkanGpus(); !gpus.empty()) return gpus;
+  try {
+    return withoutSlowerGpus(openHip());
+  } catch (const Error& error) {
+    if (Devices gpus = hasCompiler ? vulkanGpus() : Devices(); !gpus.empty()) return gpus;
     warnOnce(format("running on the CPU: {}", error.what()));
     return openWatchedCpus(1);
   }

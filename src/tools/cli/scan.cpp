@@ -106,7 +106,7 @@ std::vector<std::string> targetsFor(const Arguments& arguments) {
   if (targets.empty()) {
     const std::string architecture =
         inspect("devices", launchVariables(settingsFrom(arguments))).at(0).at("architecture");
-    if (architecture == device::kVulkanArchitecture)
+    if (architecture.starts_with(device::kVulkanArchitecture))
       throw UsageError("a Vulkan driver compiles each kernel at its first launch: name an AMD GPU with --target");
     if (codegen::gpu::findTarget(architecture) == nullptr) {
       throw UsageError(

@@ -6,11 +6,15 @@
 /// the same name mean on the target. Their results use vars.
 namespace rewarp::codegen::spirv {
 
-/// Whether every operation that could see a subnormal single flushes it, as in code built with --use_fast_math.
-bool flushesEverywhere(const ir::Function& body);
+/// Whether most operations that could see a subnormal single flush it, as in code built with --use_fast_math.
+bool mostlyFlushes(const ir::Function& body);
 
 /// Fuses the products and sums that allow it. The driver is then forbidden to, since it could also reorder them.
 void contractProducts(ir::Function& body, const Target& target);
+
+/// Where the driver's arithmetic of singles flushes, lets many operations share one check that no subnormal is near.
+/// Needs SSA, and keeps it.
+void guardStretches(ir::Function& body, const Target& target);
 
 /// Afterwards no float instruction has `flush` or a directed rounding, except FRound. FDiv and FSqrt are estimates, and
 /// conversions to integers do not saturate.

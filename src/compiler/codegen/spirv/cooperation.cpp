@@ -1,6 +1,8 @@
 #include "compiler/codegen/spirv/cooperation.h"
 
 #include <algorithm>
+#include <numeric>
+#include <set>
 
 #include "compiler/ir/analysis/lock_step.h"
 #include "compiler/ir/passes/dispatch.h"
@@ -26,6 +28,13 @@ bool isMeeting(const Inst& inst) { return isBarrier(inst) || isOfWarp(inst); }
 /// Older programs take it that a warp runs in step, and pass values through volatile shared memory with no barrier.
 bool isVolatileSharedStore(const Inst& inst) {
   return inst.op == Op::Store && inst.space == ir::Space::Shared && inst.order == ir::Order::Relaxed;
+}
+
+bool touchesGlobalMemory(const Inst& inst) {
+  const bool accesses =
+      inst.op == Op::Load || inst.op == Op::Store || inst.op == Op::Atomic || inst.op == Op::CompareExchange;
+  const bool mayBeGlobal = inst.space == ir::Space::Global || inst.space == ir::Space::Generic;
+  return inst.op == Op::Fence || (accesses && mayBeGlobal && !inst.readOnly);
 }
 
 void keepWarpsInStep(ir::Function& body) {
@@ -68,6 +77,34 @@ bool hasNamedBarriers(const ir::Function& body, const Variant& variant) {
     const uint64_t threads = body.bitsOfConstant(inst.args[1]);
     return threads != 0 && threads != alignUp(variant.block.count(), ir::kWarpSize);
   });
+}
+
+void narrowBarriers(ir::Function& body) {
+  const auto waits = [](const Inst& inst) { return inst.op == Op::Barrier || inst.op == Op::WarpSync; };
+  if (!anyInst(body, waits)) return;
+  // Warps that meet at different instructions would have to agree, so then all order global memory or none does.
+  const bool meets = meetsAsOneBlock(body, isBarrier);
+  std::vector<bool> startsTouched(body.blocks.size());
+  std::set<const Inst*> wide;
+  std::vector<ir::BlockId> work(body.blocks.size());
+  std::iota(work.begin(), work.end(), 0);
+  while (!work.empty()) {
+    const ir::BlockId block = work.back();
+    work.pop_back();
+    bool touched = startsTouched[block];
+    for (const Inst& inst : body.blocks[block].insts) {
+      if (touched && waits(inst)) wide.insert(&inst);
+      touched = touchesGlobalMemory(inst) || (touched && inst.op != Op::Barrier);
+    }
+    for (const ir::BlockId next : body.blocks[block].successors()) {
+      if (touched && !startsTouched[next]) startsTouched[next] = true, work.push_back(next);
+    }
+  }
+  for (ir::Block& block : body.blocks) {
+    for (Inst& inst : block.insts) {
+      if (waits(inst) && (meets ? !wide.contains(&inst) : wide.empty())) inst.space = ir::Space::Shared;
+    }
+  }
 }
 
 SharedNeeds arrangeCooperation(ir::Kernel& kernel, const Target& target, const Variant& variant, const ir::Board& board,

@@ -27,4 +27,8 @@ struct SharedNeeds {
 SharedNeeds arrangeCooperation(ir::Kernel& kernel, const Target& target, const Variant& variant, const ir::Board& board,
                                const gpu::Binder& binder, const std::function<void(bool keepsProducts)>& expandLarge);
 
+/// Ordering global memory makes a barrier wait for accesses that are under way. This gives the space Shared to each
+/// Barrier and WarpSync that need not: those with no such access since the last barrier. Needs `structure`.
+void narrowBarriers(ir::Function& body);
+
 }  // namespace rewarp::codegen::spirv

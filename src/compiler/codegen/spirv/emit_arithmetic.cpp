@@ -142,14 +142,26 @@ Id Emitter::emitDot(const ir::Inst& inst) {
   return module_.compute(Op::OpIAdd, wordType(), {dot, idOf(inst.args[2])});
 }
 
+// GPUs read either half of a register for nothing, but drivers see that only in a vector.
+Id Emitter::floatOf(ir::Value value) {
+  const Id type = floatType(body_.typeOf(value));
+  const ir::Inst* cut = definitions_.inst[value];
+  const bool isHalfOfWord = cut != nullptr && cut->op == ir::Op::Truncate && body_.typeOf(cut->args[0]) == Type::B32;
+  if (!isHalfOfWord) return module_.compute(Op::OpBitcast, type, {idOf(value)});
+  const ir::Inst* shift = definitions_.inst[cut->args[0]];
+  const bool isUpper = shift != nullptr && shift->op == ir::Op::ShrU && body_.isConstant(shift->args[1]) &&
+                       body_.bitsOfConstant(shift->args[1]) == 16;
+  const Id pair = module_.compute(Op::OpBitcast, vectorType(type, 2), {idOf((isUpper ? shift : cut)->args[0])});
+  return module_.compute(Op::OpCompositeExtract, type, {pair, isUpper ? 1 : 0});
+}
+
 Id Emitter::emitFloat(const ir::Inst& inst) {
   using enum ir::Op;
-  const Type from = body_.typeOf(inst.args[0]), to = body_.typeOf(inst.results[0]);
+  const Type to = body_.typeOf(inst.results[0]);
   const bool takesInteger = inst.op == SToFloat || inst.op == UToFloat;
   const bool givesFloat = inst.op != FloatToS && inst.op != FloatToU && inst.op != FCompare;
   Words operands;
-  for (const ir::Value arg : inst.args)
-    operands.emplace_back(takesInteger ? idOf(arg) : module_.compute(Op::OpBitcast, floatType(from), {idOf(arg)}));
+  for (const ir::Value arg : inst.args) operands.emplace_back(takesInteger ? idOf(arg) : floatOf(arg));
   const Id result = computeFloat(inst, givesFloat ? floatType(to) : integerType(to), operands);
   if (inst.op == FAdd || inst.op == FMul || inst.op == Fma || inst.op == FDiv || inst.op == FNeg)
     module_.decorate(result, spv::Decoration::NoContraction);

@@ -193,32 +193,7 @@ void Emitter::emitSynchronization(const ir::Inst& inst) {
                            {scopeOf(inst), semantics(both || acquires(inst), both || releases(inst))});
   }
   const Id scope = word(inst.op == ir::Op::Barrier ? spv::Scope::Workgroup : spv::Scope::Subgroup);
-  module_.perform(Op::OpControlBarrier, {scope, scope, semantics(true, true, barriersCoverGlobal_)});
-}
-
-/// Ordering global memory can make a barrier wait for loads that are under way. It is needless if all that the kernel
-/// does there before its last barrier is to read memory that is constant.
-bool Emitter::sharesGlobalBeforeBarrier() const {
-  std::vector<bool> seen(body_.blocks.size());
-  std::vector<ir::BlockId> work;
-  const auto reachesBarrier = [&](ir::BlockId block, bool touched) {
-    for (const ir::Inst& inst : body_.blocks[block].insts) {
-      if (touched && (inst.op == ir::Op::Barrier || inst.op == ir::Op::WarpSync)) return true;
-      touched |= inst.op == ir::Op::Fence || (inst.space == Space::Global && !inst.readOnly);
-      if (touched && has(inst.op, ir::kTerminator)) work.insert(work.end(), inst.blocks.begin(), inst.blocks.end());
-    }
-    return false;
-  };
-  for (ir::BlockId block = 0; block < body_.blocks.size(); ++block) {
-    if (reachesBarrier(block, false)) return true;
-  }
-  while (!work.empty()) {
-    const ir::BlockId block = work.back();
-    work.pop_back();
-    if (!seen[block] && reachesBarrier(block, true)) return true;
-    seen[block] = true;
-  }
-  return false;
+  module_.perform(Op::OpControlBarrier, {scope, scope, semantics(true, true, inst.space != Space::Shared)});
 }
 
 }  // namespace rewarp::codegen::spirv

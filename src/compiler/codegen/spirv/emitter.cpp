@@ -16,7 +16,6 @@ Emitter::Emitter(const Unit& unit)
       body_(unit.kernel.body),
       definitions_(body_),
       nesting_(nest(body_)),
-      barriersCoverGlobal_(sharesGlobalBeforeBarrier()),
       values_(body_.values.size()),
       variables_(body_.values.size()),
       flags_(body_.blocks.size()) {}
@@ -81,6 +80,7 @@ void Emitter::setModes() {
       module_.setMode(mode, {bitsOf(type)});
     };
     ask(Capability::SignedZeroInfNanPreserve, Mode::SignedZeroInfNanPreserve);
+    if (type == Type::B32 && unit_.flushesSingles && target_.flushesWithoutModes) continue;
     if (support.hasNearestMode) ask(Capability::RoundingModeRTE, Mode::RoundingModeRTE);
     if (type == Type::B32 && unit_.flushesSingles) {
       ask(Capability::DenormFlushToZero, Mode::DenormFlushToZero);

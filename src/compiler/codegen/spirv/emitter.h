@@ -55,6 +55,7 @@ class Emitter {
   // emit_arithmetic.cpp
   Id emitInteger(const ir::Inst& inst);
   Id emitDot(const ir::Inst& inst);
+  Id floatOf(ir::Value value);
   Id emitFloat(const ir::Inst& inst);
   Id computeFloat(const ir::Inst& inst, Id type, const Words& operands);
 
@@ -68,7 +69,6 @@ class Emitter {
   Ids emitLoadOrStore(const ir::Inst& inst);
   Id emitAtomic(const ir::Inst& inst);
   void emitSynchronization(const ir::Inst& inst);
-  bool sharesGlobalBeforeBarrier() const;
 
   // emit_warp.cpp
   Id subgroupScope() { return word(spv::Scope::Subgroup); }
@@ -81,7 +81,6 @@ class Emitter {
   const ir::Function& body_;
   const ir::Definitions definitions_;
   const Nesting nesting_;
-  const bool barriersCoverGlobal_;
   Module module_;
   Ids values_, variables_, flags_;
   Ids loopEnds_;

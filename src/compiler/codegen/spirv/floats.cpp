@@ -58,8 +58,7 @@ Term errorOfSum(Term x, Term y, Term total) {
 }
 
 /// Turns a result that was rounded to nearest into a directed one, given where the exact result lies.
-Term redirected(Term nearest, Term exactIsBelow, Term exactIsAbove, Rounding rounding) {
-  const Term negative = nearest.isNegative();
+Term redirected(Term nearest, Term negative, Term exactIsBelow, Term exactIsAbove, Rounding rounding) {
   const Term inward = nearest - select(negative, exactIsAbove, exactIsBelow).as(nearest.type());
   const Term outward = nearest + select(negative, exactIsBelow, exactIsAbove).as(nearest.type());
   if (rounding == Rounding::Zero) return inward;
@@ -89,7 +88,7 @@ Term lowered(Term x) {
   return select(becomesTiny, countOf(x, kLeastSingle + kLift) | signOf(x), product(x, powerLike(x, -kLift)));
 }
 
-/// The hardware's approximations flush in any mode.
+/// For a driver whose approximations flush in any mode.
 Term approximateWithSubnormals(Op op, Term x) {
   const Term tiny = isTiny(x), lift = x.like(0x41c00000);  // 24.0
   const auto atLifted = [&] { return select(tiny, lifted(x), x).apply(op); };
@@ -136,10 +135,11 @@ class FloatRules {
         converts && inst.rounding == Rounding::Nearest && (result == Type::B16 || operands[0].type() == Type::B16);
     if (fromInteger || toInteger || withHalf) return exact(inst, operands, result);
     const auto flush = [&](Term x) { return converts && x.type() != Type::B32 ? x : flushed(x); };
-    for (Term& operand : operands) operand = flush(operand);
+    for (Term& operand : operands) operand = inst.op == Op::ApproxExp2 ? operand : flush(operand);
     const Term value = inst.op >= Op::ApproxRcp ? operands[0].apply(inst.op) : exact(inst, operands, result);
     const bool mayUnderflow = inst.op != Op::FCompare && inst.op != Op::FNeg && inst.op != Op::FAbs &&
-                              inst.op != Op::FMin && inst.op != Op::FMax && inst.op != Op::FRound;
+                              inst.op != Op::FMin && inst.op != Op::FMax && inst.op != Op::FRound &&
+                              inst.op != Op::ApproxSqrt && inst.op != Op::ApproxRsqrt && inst.op != Op::ApproxLog2;
     return mayUnderflow ? flush(value) : value;
   }
 
@@ -158,6 +158,8 @@ class FloatRules {
   /// A driver may drop an operation that changes nothing but subnormals, such as multiplying by one.
   bool hardwareFlushes(const Inst& inst, const Terms& operands) const {
     const FloatSupport& singles = target_.singles;
+    if (inst.op >= Op::ApproxRcp && inst.op <= Op::ApproxCos)
+      return singles.flushes || (singles.approximationsFlush && inst.op < Op::ApproxSin);
     if (operands[0].type() != Type::B32 || !(inst.op == Op::Fma ? singles.fmaFlushes : singles.flushes)) return false;
     const auto hasOperand = [&](uint64_t magnitude) {
       return std::ranges::any_of(
@@ -171,7 +173,7 @@ class FloatRules {
       case Op::FMin:
       case Op::FMax: return target_.ordersZeros;
       case Op::FCompare: return true;
-      default: return inst.op >= Op::ApproxRcp && inst.op <= Op::ApproxCos;
+      default: return false;
     }
   }
 
@@ -200,7 +202,10 @@ class FloatRules {
       case Op::FloatToU: return toInteger(inst.op, x, result);
       case Op::SToFloat:
       case Op::UToFloat: return fromInteger(inst.op, x, result, inst.rounding);
-      default: return target_.quickFloats ? x.apply(inst.op) : approximateWithSubnormals(inst.op, x);
+      default: {
+        const bool keepsSubnormals = target_.quickFloats || support(x).approximationsKeep;
+        return keepsSubnormals ? x.apply(inst.op) : approximateWithSubnormals(inst.op, x);
+      }
     }
   }
 
@@ -267,7 +272,10 @@ class FloatRules {
     const Term a = in[0], b = in[1];
     if (op == Op::FMul || !support(a).exists || (op == Op::Fma && !support(a).fuses)) return slowly();
     const Term result = raw(op, in);
-    Term doubtful = isExtreme(result);
+    // A result that is near a constant addend has that one's sign and size.
+    const bool isNearConstant = op == Op::Fma && in[2].isConstant();
+    const Term typical = isNearConstant ? in[2] : result;
+    Term doubtful = isExtreme(typical);
     for (const Term factor : {a, b}) {
       if (!keeps(op, a))
         doubtful = doubtful | (op == Op::Fma ? isSubnormal(factor) : isExtreme(factor) & (factor != 0));
@@ -275,7 +283,7 @@ class FloatRules {
     if (op == Op::FAdd) {
       const Term error = errorOfSum(a, b, result), zero = a.like(0);
       const Term below = rawCompare(error, zero, ir::kLess), above = rawCompare(error, zero, ir::kGreater);
-      return unless(doubtful, redirected(result, below, above, rounding), slowly);
+      return unless(doubtful, redirected(result, result.isNegative(), below, above, rounding), slowly);
     }
     // Numbers within a factor of two have an exact difference. An error that underflows keeps its sign, and one that
     // is exactly zero is positive, so each direction gets its own.
@@ -283,56 +291,68 @@ class FloatRules {
     const uint64_t doubling = formatOf(a).leastNormal();
     const Term below = fused(a, b, difference(c, result)).isNegative();
     const Term above = fused(negated(a), b, difference(result, c)).isNegative();
-    return unless(doubtful | (result - c + doubling > 2 * doubling), redirected(result, below, above, rounding),
-                  slowly);
+    return unless(doubtful | (result - c + doubling > 2 * doubling),
+                  redirected(result, typical.isNegative(), below, above, rounding), slowly);
   }
 
   bool canRefine(Term x, Rounding rounding) const {
     return rounding == Rounding::Nearest && x.type() != Type::B16 && support(x).exists && support(x).fuses;
   }
 
-  /// Vulkan's estimates have 22 bits in either format, and each step of refining adds as many.
-  static int refinements(Term x) { return x.type() == Type::B64 ? 2 : 1; }
-  /// Within 2^-limit and 2^limit, nothing overflows or underflows on the way to a quotient.
-  static int ordinaryLimit(Term x) { return x.type() == Type::B64 ? 500 : 62; }
+  /// Vulkan's estimates have 22 bits in either format, and each step of refining doubles that.
+  static int refinements(Term x) { return x.type() == Type::B64 ? 2 : 0; }
 
-  /// Refines the estimate until the quotient is this or the next number, and takes the one with the smaller remainder.
+  /// Whether a number is so large that its remainders cannot be subnormal.
+  static Term leavesNormalRemainders(Term x) {
+    const FloatFormat format = formatOf(x);
+    const int exponent = 2 * static_cast<int>(format.fractionBits) + 3 - format.bias();
+    return rawCompare(x, powerLike(x, exponent), ir::kGreater | ir::kEqual);
+  }
+
+  struct Correction {
+    Term result, isSure;
+  };
+
+  /// Rounds `estimate + remainder * slope`, where the slope is right to a few units in its last place. It tries one
+  /// that is surely too small and one that is surely too large. Where both round alike, so does the exact result, and
+  /// that is so for all but a few operands in a million. An infinity or a NaN on the way leaves it unsure.
+  static Correction corrected(Term estimate, Term remainder, Term slope) {
+    constexpr uint64_t kMargin = 32;
+    const Term low = fused(remainder, slope - kMargin, estimate), high = fused(remainder, slope + kMargin, estimate);
+    return {.result = low, .isSure = rawCompare(low, high, ir::kEqual)};
+  }
+
   Term divide(Term a, Term b, Rounding rounding) const {
     if (!canRefine(a, rounding)) {
       const bool takesEstimate = target_.quickFloats && support(a).exists && rounding == Rounding::Nearest;
       return takesEstimate ? a.apply(Op::FDiv, b) : soft::divide(a, b, rounding);
     }
-    const Term x = absolute(a), y = absolute(b), reciprocal = powerLike(a, 0).apply(Op::FDiv, y);
-    const auto remainderOf = [&](Term quotient) { return fused(negated(y), quotient, x); };
-    Term quotient = product(x, reciprocal);
-    for (int step = 0; step < refinements(a); ++step) quotient = fused(remainderOf(quotient), reciprocal, quotient);
-    const Term remainder = remainderOf(quotient);
-    const Term neighbour = quotient + (remainder.apply(Op::ShrS, bitsOf(a.type()) - 1) | 1);
-    const Term isCloser = rawCompare(absolute(remainderOf(neighbour)), absolute(remainder), ir::kLess);
-    const int limit = ordinaryLimit(a);
-    const Term unusual =
-        (isOutside(magnitudeOf(a), -limit, limit) & (magnitudeOf(a) != 0)) | isOutside(magnitudeOf(b), -limit, limit);
-    return unless(unusual, select(isCloser, neighbour, quotient) | signOf(a ^ b),
-                  [&] { return soft::divide(a, b, rounding); });
+    const Term one = powerLike(a, 0);
+    Term reciprocal = one.apply(Op::FDiv, b);
+    for (int step = 0; step < refinements(a); ++step)
+      reciprocal = fused(fused(negated(b), reciprocal, one), reciprocal, reciprocal);
+    const Term estimate = product(a, reciprocal);
+    const auto [quotient, isSure] = corrected(estimate, fused(negated(b), estimate, a), reciprocal);
+    const Term isLarge = leavesNormalRemainders(absolute(a)) & leavesNormalRemainders(absolute(estimate));
+    const Term isModerate = leavesNormalRemainders(absolute(b)) & leavesNormalRemainders(absolute(reciprocal));
+    const Term isOrdinary = (isLarge | (magnitudeOf(a) == 0)) & isModerate;
+    return unless(~(isSure & isOrdinary), quotient | signOf(estimate), [&] { return soft::divide(a, b, rounding); });
   }
 
-  /// A root r is the nearest if x is above r times the number before r, and at most r times the one after (Tuckerman).
   Term squareRoot(Term x, Rounding rounding) const {
     if (!canRefine(x, rounding)) {
       const bool takesEstimate = target_.quickFloats && support(x).exists && rounding == Rounding::Nearest;
       return takesEstimate ? x.apply(Op::FSqrt) : soft::squareRoot(x, rounding);
     }
-    const Term inverse =
-        x.type() == Type::B32 ? x.apply(Op::ApproxRsqrt) : powerLike(x, 0).apply(Op::FDiv, x.apply(Op::FSqrt));
-    const Term halfInverse = product(inverse, powerLike(x, -1));
-    Term root = product(x, inverse);
-    const auto excessOver = [&](Term factor) { return fused(negated(root), factor, x); };
-    for (int step = 0; step < refinements(x); ++step) root = fused(excessOver(root), halfInverse, root);
-    const Term tooHigh = rawCompare(excessOver(root - 1), x.like(0), ir::kLess | ir::kEqual);
-    const Term tooLow = rawCompare(excessOver(root + 1), x.like(0), ir::kGreater);
-    const Term usual = select(x == 0, x, select(tooHigh, root - 1, select(tooLow, root + 1, root)));
-    const Term unusual = isOutside(x, -ordinaryLimit(x), formatOf(x).bias()) & (x != 0);
-    return unless(unusual, usual, [&] { return soft::squareRoot(x, rounding); });
+    const Term one = powerLike(x, 0);
+    const auto halved = [](Term normal) { return normal - formatOf(normal).leastNormal(); };
+    Term inverse = x.type() == Type::B32 ? x.apply(Op::ApproxRsqrt) : one.apply(Op::FDiv, x.apply(Op::FSqrt));
+    for (int step = 0; step < refinements(x); ++step)
+      inverse = fused(fused(negated(product(x, inverse)), inverse, one), halved(inverse), inverse);
+    const Term estimate = product(x, inverse), isZero = magnitudeOf(x) == 0;
+    const auto [root, isSure] = corrected(estimate, fused(negated(estimate), estimate, x), halved(inverse));
+    return unless(~((isSure & leavesNormalRemainders(x)) | isZero), select(isZero, x, root),
+                  [&] { return soft::squareRoot(x, rounding); });
   }
 
   Term roundToWhole(Term x, Rounding rounding) const {
@@ -398,18 +418,20 @@ std::vector<bool> findBitwiseUses(const ir::Function& body) {
   return bitwise;
 }
 
+/// How many of the operations that could see a subnormal single flush it, or do not.
+size_t countSeeingSubnormals(const ir::Function& body, bool flush) {
+  size_t count = 0;
+  for (const ir::Block& block : body.blocks) {
+    count += std::ranges::count_if(
+        block.insts, [&](const Inst& inst) { return inst.flush == flush && seesSubnormalSingles(body, inst); });
+  }
+  return count;
+}
+
 }  // namespace
 
-bool flushesEverywhere(const ir::Function& body) {
-  bool flushes = false;
-  for (const ir::Block& block : body.blocks) {
-    for (const Inst& inst : block.insts) {
-      if (!seesSubnormalSingles(body, inst)) continue;
-      if (!inst.flush) return false;
-      flushes = true;
-    }
-  }
-  return flushes;
+bool mostlyFlushes(const ir::Function& body) {
+  return countSeeingSubnormals(body, true) > countSeeingSubnormals(body, false);
 }
 
 void contractProducts(ir::Function& body, const Target& target) {
@@ -444,7 +466,7 @@ void contractProducts(ir::Function& body, const Target& target) {
 
 void expandFloats(ir::Function& body, const Target& target) {
   const FloatRules rules(target);
-  const bool onlyFlushes = flushesEverywhere(body);
+  const bool onlyFlushes = countSeeingSubnormals(body, false) == 0;
   const std::vector<bool> bitwise = findBitwiseUses(body);
   ir::expand(body, [&](ir::Builder& b, const Inst& inst) -> ir::Expansion {
     if (!has(inst.op, ir::kFloat)) return {};

@@ -7,7 +7,9 @@
 #include "compiler/codegen/spirv/emitter.h"
 #include "compiler/codegen/spirv/memory.h"
 #include "compiler/ir/capabilities.h"
+#include "compiler/ir/fragments/reload.h"
 #include "compiler/ir/passes/edit.h"
+#include "compiler/ir/passes/flushing.h"
 #include "compiler/ir/passes/passes.h"
 #include "compiler/ir/validate.h"
 #include "support/bits.h"
@@ -51,9 +53,15 @@ class Generator {
 
   Shader run() {
     specialize(body_, variant_.block);
+    foldThreadRanges(body_, variant_.block);
+    tidy();
+    spreadFlushing(body_);
     expandMissing(body_, kLeftForLater);
     if (threads_ != variant_.block.count()) atStart([&](Builder& b) { exitIfPadding(b); });
     prepareCooperation();
+    tidy();
+    structure(body_);
+    narrowBarriers(body_);
     atStart([&](Builder& b) { binder_.exitAfterEarlierTrap(b); });
     prepareMemory();
     tidy();
@@ -103,10 +111,16 @@ class Generator {
     ir::Capabilities capabilities = kLeftForLater;
     capabilities.matrixLoads = capabilities.matrixStores = capabilities.matchAndReduce = false;
     capabilities.products = keepsProducts ? ir::Products::Plain : ir::Products::None;
-    expand(body_, [&](Builder& b, const Inst& inst) {
-      const bool lacks = inst.op == Op::Mma && target_.matrixUnit(ir::Product::of(inst).kind) == nullptr;
-      return lacks ? expandMma(b, inst, false) : Expansion();
-    });
+    const auto lacks = [&](const Inst& inst) {
+      return inst.op == Op::Mma && target_.matrixUnit(ir::Product::of(inst).kind) == nullptr;
+    };
+    if (anyInst(body_, [&](const Inst& inst) { return lacks(inst) || inst.op == Op::LoadMatrix; })) {
+      tidy();
+      structure(body_);
+      reloadFactors(body_, {.block = {variant_.block},
+                            .expands = lacks,
+                            .inLockStep = target_.subgroupSize != 0 && target_.independentSubgroups});
+    }
     expandMissing(body_, capabilities);
   }
 
@@ -198,14 +212,15 @@ class Generator {
 
   /// Gives whether the shader must ask for singles to be flushed.
   bool prepareArithmetic() {
-    const bool flushes = target_.singles.hasFlushingMode && flushesEverywhere(body_);
+    const bool flushes = target_.canFlushSingles() && mostlyFlushes(body_);
     Target inEffect = target_;
     FloatSupport& singles = inEffect.singles;
     if (flushes) {
-      singles.keepsSubnormals = singles.fmaKeepsSubnormals = false;
+      singles.keepsSubnormals = singles.fmaKeepsSubnormals = singles.approximationsKeep = false;
       singles.flushes = singles.fmaFlushes = true;
     }
     contractProducts(body_, inEffect);
+    guardStretches(body_, inEffect);
     expandFloats(body_, inEffect);
     tidy();
     expandIntegers(body_);

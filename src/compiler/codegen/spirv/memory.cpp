@@ -256,7 +256,9 @@ void removeGenericAddresses(ir::Function& body) {
 
 void spill(ir::Function& body, Space space, const LaunchTerm& start) {
   expand(body, [&](Builder& b, const Inst& inst) -> Expansion {
-    if (!isAccess(inst) || inst.space != space) return {};
+    if (inst.space != space) return {};
+    if (inst.op == Op::Barrier || inst.op == Op::WarpSync) return b.emitMany(inst.op, inst.args, {});
+    if (!isAccess(inst)) return {};
     return repeatAt(inst, Space::Global, start(b) + Term(b, inst.args[0]).as(Type::B64));
   });
 }

@@ -13,11 +13,12 @@ inline constexpr uint32_t kMostPushBytes = 256;
 /// What a driver does with one width of floats.
 struct FloatSupport {
   bool exists = false;  ///< With rounding to nearest, infinities, NaNs and signed zeros.
-  /// Each of these is false where the driver does so only at times. NVIDIA's flushes in its multiply-add alone.
+  /// Each of these is false where the driver does so only at times.
   bool keepsSubnormals = false, flushes = false;
   bool fmaKeepsSubnormals = false, fmaFlushes = false;
-  bool fuses = false;              ///< Its fused multiply-add rounds once.
-  bool hasFmaInstruction = false;  ///< OpFmaKHR, which promises that.
+  bool approximationsKeep = false, approximationsFlush = false;  ///< From ApproxRcp to ApproxLog2.
+  bool fuses = false;                                            ///< Its fused multiply-add rounds once.
+  bool hasFmaInstruction = false;                                ///< OpFmaKHR, which promises that.
   /// The execution modes that a shader may ask for.
   bool hasKeepingMode = false, hasFlushingMode = false, hasNearestMode = false;
 };
@@ -53,6 +54,9 @@ struct Target {
   FloatSupport halves, singles, doubles;
   /// Take the driver's sums and products as they come, even if they flush subnormals or round twice.
   bool quickFloats = false;
+  /// It has no mode that flushes singles, but does so in a shader that asks for no rounding mode, and still rounds to
+  /// nearest.
+  bool flushesWithoutModes = false;
   bool ordersZeros = false;  ///< Its minimum and maximum are the IR's.
 
   std::vector<MatrixUnit> matrixUnits;
@@ -60,6 +64,8 @@ struct Target {
   const FloatSupport& floats(ir::Type type) const {
     return type == ir::Type::B16 ? halves : type == ir::Type::B32 ? singles : doubles;
   }
+
+  bool canFlushSingles() const { return singles.hasFlushingMode || flushesWithoutModes; }
 
   const MatrixUnit* matrixUnit(ir::MatrixKind kind) const {
     for (const MatrixUnit& unit : matrixUnits) {

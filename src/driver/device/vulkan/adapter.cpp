@@ -13,7 +13,7 @@ namespace rewarp::device::vulkan {
 namespace {
 
 constexpr uint32_t kAmd = 0x1002, kNvidia = 0x10de;
-constexpr uint32_t kMostQueues = 4;
+constexpr uint32_t kMostQueues = 5;
 /// Only AMD's and NVIDIA's drivers tell.
 constexpr uint32_t kGuessedProcessors = 16;
 
@@ -155,7 +155,7 @@ void Adapter::describeTarget() {
   target.addsSingles = floatAtomics_.shaderBufferFloat32AtomicAdd != 0;
   target.addsSharedSingles = floatAtomics_.shaderSharedFloat32AtomicAdd != 0 && target.aliasesShared;
   target.addsDoubles = floatAtomics_.shaderBufferFloat64AtomicAdd != 0 && features_.features.shaderFloat64 != 0;
-  target.atomicsFlush = target.ordersZeros = properties12_.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY;
+  target.atomicsFlush = target.ordersZeros = hasNvidiasDriver();
   target.hasDeviceClock = clocks_.shaderDeviceClock != 0;
   target.hasSubgroupClock = clocks_.shaderSubgroupClock != 0;
 }
@@ -174,6 +174,7 @@ void Adapter::describeFloats() {
                     .hasFlushingMode = is.shaderDenormFlushToZeroFloat32 != 0 &&
                                        is.denormBehaviorIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE,
                     .hasNearestMode = is.shaderRoundingModeRTEFloat32 != 0};
+  target.flushesWithoutModes = hasNvidiasDriver() && !target.singles.hasFlushingMode;
   target.doubles = {.exists = features_.features.shaderFloat64 != 0 && is.shaderSignedZeroInfNanPreserveFloat64 != 0,
                     .hasFmaInstruction = fusing_.shaderFmaFloat64 != 0,
                     .hasKeepingMode = is.shaderDenormPreserveFloat64 != 0,
@@ -188,7 +189,7 @@ void Adapter::describeFloats() {
 void Adapter::describeDevice() {
   const uint32_t counted = amdCores_.activeComputeUnitCount + nvidiaCores_.shaderSMCount;
   info.name = properties.properties.deviceName;
-  info.architecture = kVulkanArchitecture;
+  info.architecture = listedProducts().empty() ? kVulkanArchitecture : kVulkanMatrixArchitecture;
   info.memoryBytes = memory.memoryHeaps[heap].size;
   info.processors = counted != 0 ? counted : isSoftware() ? usableCores() : kGuessedProcessors;
   info.pciDomain = bus_.pciDomain;

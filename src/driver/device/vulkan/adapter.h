@@ -41,9 +41,12 @@ class Adapter {
   /// Until it is probed, its floats are taken to fuse, and to flush unless a mode keeps subnormals.
   codegen::spirv::Target target;
   /// Its exit handlers crash in a forked child, and leave the parent hanging.
-  bool breaksWhenForksExit() const { return properties12_.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY; }
+  bool breaksWhenForksExit() const { return hasNvidiasDriver(); }
+  /// A kernel sees what the host writes only after some barrier, which may be one of another queue.
+  bool cachesHostMemory() const { return hasNvidiasDriver() && queues.queueCount > 2; }
 
  private:
+  bool hasNvidiasDriver() const { return properties12_.driverID == VK_DRIVER_ID_NVIDIA_PROPRIETARY; }
   /// Enables the extension if the driver has it.
   bool use(const char* extension);
   void askForFeatures();

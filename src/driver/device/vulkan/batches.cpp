@@ -65,11 +65,19 @@ void Timeline::wait(uint64_t batch) {
   }
 }
 
+// After a fault, NVIDIA's driver may never end a wait. A submission must tell of a lost device too.
 void Timeline::waitForRetirement(uint64_t batch) {
+  constexpr uint64_t kNanosecondsBeforeDoubt = 1'000'000'000;
   const VkSemaphoreWaitInfo wanted{
       .sType = VK_STRUCTURE_TYPE_SEMAPHORE_WAIT_INFO, .semaphoreCount = 1, .pSemaphores = &handle_, .pValues = &batch};
-  while (!hasRetired(batch) &&
-         gpu.survives(vk().WaitSemaphores(gpu.device, &wanted, UINT64_MAX), "wait for a stream")) {
+  while (!hasRetired(batch)) {
+    VkResult result = vk().WaitSemaphores(gpu.device, &wanted, kNanosecondsBeforeDoubt);
+    if (result == VK_TIMEOUT) {
+      const VkSubmitInfo nothing{VK_STRUCTURE_TYPE_SUBMIT_INFO};
+      const std::lock_guard lock(queue.mutex);
+      result = vk().QueueSubmit(queue.handle, 1, &nothing, VK_NULL_HANDLE);
+    }
+    if (!gpu.survives(result, "wait for a stream")) return;
   }
 }
 
@@ -132,6 +140,16 @@ void Batches::follow(const std::shared_ptr<Timeline>& other, uint64_t batch) {
   startCommand();
   keep(other);
   finishCommand(0);
+}
+
+void Batches::notePolling() {
+  lastPolling_ = submitted_ + 1;
+  gpu_.remind();
+}
+
+void Batches::submitBarrierForHost() {
+  order(startCommand(), VK_PIPELINE_STAGE_HOST_BIT, VK_PIPELINE_STAGE_ALL_COMMANDS_BIT, VK_ACCESS_MEMORY_READ_BIT);
+  submit();
 }
 
 uint64_t Batches::submit() {

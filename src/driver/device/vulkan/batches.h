@@ -38,8 +38,8 @@ class Timeline {
   std::atomic<uint64_t> retired_ = 0;
 };
 
-/// Each command runs after the one before it. The caller holds `mutex` for all but `submitUnlessBusy` and
-/// `isRunning`.
+/// Each command runs after the one before it. The caller holds `mutex` for all but `submitUnlessBusy`,
+/// `isRunning` and `mayWaitForHost`.
 class Batches {
  public:
   Batches(Gpu& gpu, HardwareQueue& queue);
@@ -54,6 +54,12 @@ class Batches {
   void keep(std::shared_ptr<const void> resource);
   /// Later commands wait for a submitted batch of another stream of the same device.
   void follow(const std::shared_ptr<Timeline>& other, uint64_t batch);
+
+  /// The open command may go round a loop until the host writes something.
+  void notePolling();
+  bool mayWaitForHost() const { return !timeline->hasReached(lastPolling_); }
+  /// A batch with no work, after which the host and the device see each other's writes.
+  void submitBarrierForHost();
 
   /// Gives the number of the last batch.
   uint64_t submit();
@@ -82,6 +88,7 @@ class Batches {
   Batch open_;
   uint32_t commands_ = 0, mostCommands_ = 1;
   uint64_t threads_ = 0, submitted_ = 0;
+  std::atomic<uint64_t> lastPolling_ = 0;
   std::vector<VkSemaphore> awaited_;
   std::vector<uint64_t> awaitedBatches_;
   std::deque<Batch> running_;

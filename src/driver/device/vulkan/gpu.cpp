@@ -32,10 +32,14 @@ Gpu::Gpu(const Adapter& described)
       queues_(adapter.queues.queueCount),
       submitter_(startThread("rewarp-submit", [this] { submitWhenReminded(); })) {
   for (uint32_t i = 0; i < queues_.size(); ++i) vk().GetDeviceQueue(device, adapter.queueFamily, i, &queues_[i].handle);
+  if (adapter.cachesHostMemory()) refresher_ = std::make_unique<Batches>(*this, queues_.back());
 }
 
+Gpu::~Gpu() = default;
+
 HardwareQueue& Gpu::chooseQueue(bool urgent) {
-  return urgent || queues_.size() == 1 ? queues_.back() : queues_[streams_++ % (queues_.size() - 1)];
+  const size_t last = queues_.size() - (refresher_ ? 2 : 1);
+  return queues_[urgent || last == 0 ? last : streams_++ % last];
 }
 
 std::shared_ptr<const Timestamp> Gpu::borrowTimestamp() {
@@ -92,15 +96,26 @@ void Gpu::finishAtExit() {
   static const Finisher finisher{*this};
 }
 
+void Gpu::refreshHostMemory() {
+  const std::lock_guard lock(refresher_->mutex);
+  if (refresher_->isIdle()) refresher_->submitBarrierForHost();
+}
+
 void Gpu::submitWhenReminded() {
   constexpr std::chrono::microseconds kPatience(100);
-  for (;;) {
+  constexpr unsigned kRoundsBeforeRefresh = 4;
+  for (unsigned roundsOfPolling = 0;;) {
     reminder_.waitUntil([this] { return reminded_.load(); });
     std::this_thread::sleep_for(kPatience);
     reminded_ = false;
-    unlessExiting([this] {
+    unlessExiting([&] {
       const std::lock_guard lock(watchMutex_);
       for (Batches* batches : watched_) batches->submitUnlessBusy();
+      const bool polls = refresher_ && !lost_ && std::ranges::any_of(watched_, &Batches::mayWaitForHost);
+      roundsOfPolling = polls ? roundsOfPolling + 1 : 0;
+      if (!polls) return;
+      if (roundsOfPolling % kRoundsBeforeRefresh == 0) refreshHostMemory();
+      remind();
     });
   }
 }

@@ -29,6 +29,7 @@ struct Timestamp {
 class Gpu {
  public:
   explicit Gpu(const Adapter& described);
+  ~Gpu();
 
   HardwareQueue& chooseQueue(bool urgent);
   std::shared_ptr<const Timestamp> borrowTimestamp();
@@ -54,6 +55,8 @@ class Gpu {
 
  private:
   void submitWhenReminded();
+  /// Lets a kernel that waits for the host see what that has written, and the other way round.
+  void refreshHostMemory();
 
   std::deque<HardwareQueue> queues_;
   std::atomic<uint32_t> streams_ = 0;
@@ -62,6 +65,7 @@ class Gpu {
   std::mutex timestampMutex_, watchMutex_;
   std::vector<Timestamp> timestamps_;
   std::set<Batches*> watched_;
+  std::unique_ptr<Batches> refresher_;  ///< With the last queue to itself, where Adapter::cachesHostMemory.
   Thread submitter_;
 };
 

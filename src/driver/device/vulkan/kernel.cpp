@@ -1,8 +1,10 @@
 #include "driver/device/vulkan/kernel.h"
 
+#include <algorithm>
 #include <bit>
 
 #include "compiler/codegen/cache.h"
+#include "compiler/ir/analysis/polling.h"
 #include "support/bits.h"
 #include "support/hash.h"
 #include "support/log.h"
@@ -77,6 +79,13 @@ uint32_t roomyBytes(uint32_t wanted, uint32_t onChip) {
   return wanted <= onChip ? std::min(rounded, onChip) : rounded;
 }
 
+bool pollsSystemMemory(const ir::Function& body) {
+  const auto reachesHost = [](const ir::Inst& inst) {
+    return inst.order != ir::Order::Weak && (inst.space == ir::Space::Global || inst.space == ir::Space::Generic);
+  };
+  return anyInst(body, reachesHost) && std::ranges::count(findPollingLoops(body, {body, ir::Graph(body)}), true) != 0;
+}
+
 }  // namespace
 
 Pipeline::Pipeline(Gpu& gpu, const ir::Kernel& kernel, const Target& target, const Variant& wanted, uint32_t trap)
@@ -87,6 +96,7 @@ Pipeline::Pipeline(Gpu& gpu, const ir::Kernel& kernel, const Target& target, con
       firstTrap(trap),
       canTrap(target.checksAddresses ||
               anyInst(kernel.body, [](const ir::Inst& inst) { return inst.op == ir::Op::Trap; })),
+      mayWaitForHost(gpu.adapter.cachesHostMemory() && pollsSystemMemory(kernel.body)),
       device_(gpu.device) {
   if (shader.spilledBytes != 0)
     debug(format("kernel {} keeps its shared or local memory in global memory", kernel.name));

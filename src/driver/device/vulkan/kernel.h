@@ -19,7 +19,7 @@ class Pipeline {
   const codegen::spirv::Variant variant;
   codegen::spirv::Shader shader;  ///< Without its code.
   const uint32_t valuesOffset, placementOffset, firstTrap;
-  const bool canTrap;
+  const bool canTrap, mayWaitForHost;
 
  private:
   const VkDevice device_;

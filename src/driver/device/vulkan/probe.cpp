@@ -63,7 +63,10 @@ struct Question {
 std::vector<Question> questionsFor(const Target& target) {
   constexpr auto kKeeps = &FloatSupport::keepsSubnormals, kFuses = &FloatSupport::fuses;
   constexpr auto kFlushes = &FloatSupport::flushes, kFmaKeeps = &FloatSupport::fmaKeepsSubnormals;
+  constexpr auto kApproximationsKeep = &FloatSupport::approximationsKeep;
+  constexpr auto kApproximationsFlush = &FloatSupport::approximationsFlush;
   using enum Type;
+  // 0x00200000 is 2^-128.
   std::vector<Question> questions{
       {kKeeps, B16, Op::FAdd, B16, B16, {1, 2}, 3},
       {kKeeps, B16, Op::FConvert, B16, B32, {1}, 0x33800000},
@@ -79,6 +82,18 @@ std::vector<Question> questionsFor(const Target& target) {
       {kFmaKeeps, B32, Op::Fma, B32, B32, {1, 0x40000000, 1}, 3},
       {kFmaKeeps, B64, Op::Fma, B64, B64, {1, 0x4000000000000000, 1}, 3},
       {&FloatSupport::fmaFlushes, B32, Op::Fma, B32, B32, {1, 0x40000000, 1}, 0},
+      {kApproximationsKeep, B32, Op::ApproxRcp, B32, B32, {0x7f000000}, 0x00400000},
+      {kApproximationsKeep, B32, Op::ApproxRcp, B32, B32, {0x00400000}, 0x7f000000},
+      {kApproximationsKeep, B32, Op::ApproxSqrt, B32, B32, {0x00200000}, 0x1f800000},
+      {kApproximationsKeep, B32, Op::ApproxRsqrt, B32, B32, {0x00200000}, 0x5f800000},
+      {kApproximationsKeep, B32, Op::ApproxExp2, B32, B32, {0xc3000000}, 0x00200000},
+      {kApproximationsKeep, B32, Op::ApproxLog2, B32, B32, {0x00200000}, 0xc3000000},
+      {kApproximationsFlush, B32, Op::ApproxRcp, B32, B32, {0x7f000000}, 0},
+      {kApproximationsFlush, B32, Op::ApproxRcp, B32, B32, {0x00400000}, 0x7f800000},
+      {kApproximationsFlush, B32, Op::ApproxSqrt, B32, B32, {0x00200000}, 0},
+      {kApproximationsFlush, B32, Op::ApproxRsqrt, B32, B32, {0x00200000}, 0x7f800000},
+      {kApproximationsFlush, B32, Op::ApproxExp2, B32, B32, {0xc3000000}, 0},
+      {kApproximationsFlush, B32, Op::ApproxLog2, B32, B32, {0x00200000}, 0xff800000},
       {kKeeps, B64, Op::FAdd, B64, B64, {1, 2}, 3},
       {kFuses, B16, Op::Fma, B16, B16, {0x3c10, 0x3be0, 0xbc00}, 0x8c00},
       // The product is a tie between two halves, which the least addend must break. Singles would lose that.
@@ -95,37 +110,60 @@ std::vector<Question> questionsFor(const Target& target) {
   return questions;
 }
 
-void probeFloats(Gpu& gpu, Target asItComes) {
+/// Whether each got its answer. With `flush`, the kernel asks for the mode that flushes.
+std::vector<bool> ask(Gpu& gpu, Target asItComes, const std::vector<Question>& questions, bool flush) {
   constexpr size_t kWordsEach = 4;
   asItComes.quickFloats = true;
   for (FloatSupport* support : {&asItComes.halves, &asItComes.singles, &asItComes.doubles})
     support->keepsSubnormals = true;
-  const std::vector<Question> questions = questionsFor(asItComes);
   std::vector<uint64_t> data(questions.size() * kWordsEach);
   for (size_t i = 0; i < questions.size(); ++i) std::ranges::copy(questions[i].operands, &data[i * kWordsEach + 1]);
   data = run(gpu, asItComes, 1, data, [&](Term address) {
     for (const Question& question : questions) {
       std::vector<ir::Value> operands;
       for (size_t i = 1; i <= question.operands.size(); ++i) operands.push_back(load(address + 8 * i, question.from));
-      const ir::Attributes attributes{.imm = question.op == Op::FCompare ? ir::kLess : 0};
+      ir::Attributes attributes{.imm = question.op == Op::FCompare ? ir::kLess : 0};
+      attributes.flush = flush;
       const Term answer = address.with(address.builder().emitAs(question.to, question.op, operands, attributes));
       store(address, answer.as(Type::B64).value());
       address = address + 8 * kWordsEach;
     }
   });
+  std::vector<bool> answered;
+  for (size_t i = 0; i < questions.size(); ++i) answered.push_back(data[i * kWordsEach] == questions[i].answer);
+  return answered;
+}
+
+bool obeysFlushingMode(Gpu& gpu, const Target& target) {
+  std::vector<Question> questions = questionsFor(target);
+  std::erase_if(questions, [](const Question& question) {
+    return question.property != &FloatSupport::flushes && question.property != &FloatSupport::fmaFlushes &&
+           question.property != &FloatSupport::approximationsFlush;
+  });
+  return std::ranges::count(ask(gpu, target, questions, true), false) == 0;
+}
+
+void probeFloats(Gpu& gpu, const Target& listed) {
+  const std::vector<Question> questions = questionsFor(listed);
+  const std::vector<bool> answered = ask(gpu, listed, questions, false);
   Target& target = gpu.target;
+  if (listed.canFlushSingles() && !obeysFlushingMode(gpu, listed))
+    target.singles.hasFlushingMode = target.flushesWithoutModes = false;
   for (const auto& [type, support] :
        {std::pair(Type::B16, &target.halves), {Type::B32, &target.singles}, {Type::B64, &target.doubles}}) {
     support->keepsSubnormals = support->fmaKeepsSubnormals = support->exists;
     support->flushes = support->fmaFlushes = type == Type::B32;
+    support->approximationsKeep = support->approximationsFlush = type == Type::B32;
     for (size_t i = 0; i < questions.size(); ++i) {
-      if (questions[i].about == type && data[i * kWordsEach] != questions[i].answer)
-        support->*questions[i].property = false;
+      if (questions[i].about == type && !answered[i]) support->*questions[i].property = false;
     }
     debug(format("{}: floats of {} bits: exist {}, fuse {}, keep subnormals {} and in fma {}, flush {} and in fma {}",
                  gpu.adapter.info.name, bitsOf(type), support->exists, support->fuses, support->keepsSubnormals,
                  support->fmaKeepsSubnormals, support->flushes, support->fmaFlushes));
   }
+  debug(format("{}: approximations keep subnormals {} and flush them {}; there is a mode that flushes {}",
+               gpu.adapter.info.name, target.singles.approximationsKeep, target.singles.approximationsFlush,
+               target.canFlushSingles()));
   // Halves are all within the normal range of singles, so it is simplest to do without.
   if (!target.halves.keepsSubnormals) target.halves = {};
 }

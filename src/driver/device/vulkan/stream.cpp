@@ -140,6 +140,7 @@ void Stream::dispatch(const std::shared_ptr<const Pipeline>& pipeline, Placement
                           pushed.data());
   vk().CmdDispatch(commands, placement.blocks.x, placement.blocks.y, placement.blocks.z);
   batches_.keep(pipeline);
+  if (pipeline->mayWaitForHost) batches_.notePolling();
   if (shader.readsArguments) batches_.keep(upload_);
   if (shader.spilledBytes != 0) batches_.keep(spill_);
   batches_.finishCommand(placement.blocks.count() * pipeline->variant.block.count());

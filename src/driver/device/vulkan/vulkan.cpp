@@ -7,8 +7,11 @@
 #include "driver/device/vulkan/kernel.h"
 #include "driver/device/vulkan/probe.h"
 #include "driver/device/vulkan/queue.h"
+#include "support/environment.h"
+#include "support/folder.h"
 #include "support/forks.h"
 #include "support/log.h"
+#include "support/platform.h"
 
 namespace rewarp::device {
 namespace vulkan {
@@ -58,6 +61,13 @@ class VulkanDevice final : public Device {
   std::atomic<bool> ready_ = false;
 };
 
+/// Vulkan's loader starts every installed driver, and Mesa's for the CPU brings a whole LLVM into the process.
+bool mayHaveGpu() {
+  const bool rendersOnGpu = std::ranges::any_of(listFolder("/dev/dri"),
+                                                [](const FileFacts& node) { return node.name.starts_with("renderD"); });
+  return kOnWindows || rendersOnGpu || factsOf("/proc/driver/nvidia") || environment("REWARP_VULKAN_LOADER");
+}
+
 int rankOf(const Adapter* adapter) { return adapter->isSoftware() ? 2 : adapter->info.integrated ? 1 : 0; }
 
 }  // namespace
@@ -67,6 +77,7 @@ std::vector<std::unique_ptr<Device>> openVulkan(Vulkans which) {
   using namespace vulkan;
   std::vector<const Adapter*> adapters;
   std::string reason = "Vulkan has no GPU";
+  if (which == Vulkans::Gpus && !mayHaveGpu()) throw Error(Status::NoDevice, reason);
   for (const VkPhysicalDevice handle : enumerate(VkPhysicalDevice{}, vk().EnumeratePhysicalDevices, vk().instance)) {
     try {
       adapters.push_back(new Adapter(handle));
@@ -78,7 +89,7 @@ std::vector<std::unique_ptr<Device>> openVulkan(Vulkans which) {
   const bool hasGpu = !adapters.empty() && !adapters[0]->isSoftware();
   std::vector<std::unique_ptr<Device>> devices;
   for (const Adapter* adapter : adapters) {
-    if (!adapter->isSoftware() || which == Vulkans::All || !hasGpu)
+    if (!adapter->isSoftware() || which == Vulkans::All || (which == Vulkans::Best && !hasGpu))
       devices.push_back(std::make_unique<VulkanDevice>(*adapter));
   }
   if (devices.empty()) throw Error(Status::NoDevice, reason);

@@ -4,10 +4,11 @@
 
 namespace rewarp::device {
 
-/// Info::architecture of every such device.
-inline constexpr const char* kVulkanArchitecture = "vulkan";
+/// Info::architecture of such a device, without and with matrix units that we can use.
+inline constexpr const char *kVulkanArchitecture = "vulkan", *kVulkanMatrixArchitecture = "vulkan-matrix";
 
 enum class Vulkans : uint8_t {
+  Gpus,  ///< It loads no driver on a machine that shows no GPU.
   Best,  ///< The GPUs if there are any, and otherwise the drivers that run on the CPU.
   All,
 };

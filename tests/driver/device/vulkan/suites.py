@@ -31,6 +31,7 @@ SAMPLE_OF_ORACLE = [
 ]
 SAMPLE_OF_PROGRAMS = ["language/spin_lock", "language/printf", "lock_step/named", "lock_step/largest", "fault_null"]
 SAMPLE_OF_PROGRAMS += ["lock_step/rectangles", "host/events", "host/assertion", "radeon/many_streams", "bench/softmax"]
+SAMPLE_OF_PROGRAMS += ["language/rounding_of_divisions", "language/subnormals_in", "language/wmma"]
 
 
 def use_lavapipe(folder: Path) -> None:
@@ -72,6 +73,13 @@ class Suites:
         grid: list[str | Path] = [self.build / "tests/programs/language", "grid_synchronization"]
         self.expect("a cooperative launch is refused", [*self.launcher(), *grid], 1, "needs a cooperative launch")
         doctor: list[str | Path] = [self.build / "bin/rewarp", "doctor", "--device", "vulkan"]
+        automatic = [self.build / "bin/rewarp", "run", "--", self.build / "examples/vector_add"]
+        self.expect(
+            "auto takes no software driver",
+            automatic,
+            0,
+            "running on the CPU" if "VK_LAYER_PATH" in os.environ else "0 wrong",
+        )
         self.expect("doctor needs no compiler", doctor, 0, "(vulkan): tested")
         self.expect("doctor names a missing loader", doctor, 1, "Vulkan is not installed", REWARP_VULKAN_LOADER="/none")
 
