@@ -6,6 +6,7 @@
 
 #include "compiler/codegen/cache.h"
 #include "compiler/codegen/gpu/target.h"
+#include "driver/device/vulkan/vulkan.h"
 #include "support/environment.h"
 #include "support/error.h"
 #include "support/file.h"
@@ -42,8 +43,8 @@ class Doctor {
 
   Json diagnose() {
     examine("installation", &Doctor::installation, "Install Rewarp again, or what the message names.");
-    const bool onVulkan = selection_.starts_with("vulkan");
-    const bool physical = selection_ == "auto" || selection_.starts_with("amd");
+    const bool onVulkan = selection_.starts_with("vulkan") || autoTakesVulkan();
+    const bool physical = (selection_ == "auto" && !onVulkan) || selection_.starts_with("amd");
     if (onVulkan) examine("vulkan", &Doctor::vulkan, remedyFor(Need::Vulkan, root_));
     if (!onVulkan) examine("compiler", &Doctor::compiler, compilerRemedy());
     examine("maths", &Doctor::maths);
@@ -70,6 +71,16 @@ class Doctor {
     broken_ = finding.state == kBroken;
     if (finding.state == kOk) lastPassed_ = name;
     layers_.push_back({{"name", name}, {"state", finding.state}, {"detail", finding.detail}, {"fix", finding.fix}});
+  }
+
+  bool autoTakesVulkan() const try {
+    return selection_ == "auto" && !broken_ && isVulkan(inspect("devices", variables_).at(0).at("architecture"));
+  } catch (const Error&) {
+    return false;  // The layer "device" names it, unless an earlier one finds the cause.
+  }
+
+  static bool isVulkan(const std::string& architecture) {
+    return architecture.starts_with(device::kVulkanArchitecture);
   }
 
   Finding installation() {
@@ -193,9 +204,12 @@ class Doctor {
     }
     devices_.insert(devices_.begin(), opened.begin(), opened.end());
     const std::string name = opened.at(0)["name"], architecture = opened[0]["architecture"];
+    if (selection_ == "auto" && isVulkan(architecture))
+      return {kOk, format("{} ({}); for a Radeon, 'rewarp doctor --device amd' says why HIP is not used", name,
+                          architecture)};
     if (selection_ == "auto" && codegen::gpu::findTarget(architecture) == nullptr) {
-      return {kWarning, "no AMD GPU can be used, so kernels run on the CPU",
-              "'rewarp doctor --device amd' says why; --device vulkan needs only a graphics driver; "
+      return {kWarning, "no GPU can be used, so kernels run on the CPU",
+              "'rewarp doctor --device amd' and 'rewarp doctor --device vulkan' say why; "
               "--device cpu chooses the CPU on purpose."};
     }
     return {kOk, format("{} ({})", name, architecture)};
