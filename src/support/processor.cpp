@@ -34,6 +34,8 @@ Processor identify() {
   const unsigned level = processor.levelNumber = static_cast<unsigned>(std::clamp<uint64_t>(wanted, 1, featureLevel()));
   processor.level = level == 1 ? "x86-64" : format("x86-64-v{}", level);
   processor.tuning = level < 3 || !__builtin_cpu_is("amd") ? "generic" : level == 3 ? "znver3" : "znver4";
+  processor.hasByteInstructions =
+      level == 4 && __builtin_cpu_supports("avx512vbmi") && __builtin_cpu_supports("avx512vnni");
   return processor;
 }
 

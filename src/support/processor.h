@@ -13,6 +13,8 @@ struct Processor {
   std::string tuning;
   /// 1 to 4. Level 3 has AVX2, FMA and F16C, and level 4 has AVX-512.
   unsigned levelNumber = 1;
+  /// At level 4: VBMI and VNNI, which move single bytes and add up products.
+  bool hasByteInstructions = false;
 };
 
 const Processor& hostProcessor();

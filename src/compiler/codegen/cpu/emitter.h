@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <type_traits>
 #include <vector>
 
@@ -32,6 +33,12 @@ class Emitter {
   unsigned unrolledAccesses = 24;
   unsigned loadsEmitted = 0, chaptersEmitted = 0;
   Products products;
+  /// Variables, by the result of their Atomic. See tally.h.
+  struct Tally {
+    llvm::Type type;
+    llvm::Value address, sum;
+  };
+  std::map<ir::Value, Tally> tallies;
 
   const ir::Shape& shape(ir::Value value) const { return plan.warp.shape(value); }
   llvm::Type typeOf(ir::Value value) const { return integerType(plan.function.typeOf(value)); }

@@ -104,7 +104,7 @@ class RunLoader {
   /// Of the widest register within which the processor can move such elements freely.
   unsigned registerElements() const {
     const unsigned bytes = a_.access.elementBytes, level = hostProcessor().levelNumber;
-    if (bytes > 1 && level >= 4) return 64 / bytes;
+    if ((bytes > 1 || hostProcessor().hasByteInstructions) && level >= 4) return 64 / bytes;
     if (bytes >= 4 && level == 3) return 32 / bytes;
     return 16 / bytes;
   }
@@ -128,7 +128,11 @@ class RunLoader {
     std::vector<int> lanes;
     for (int pick : distinct) elements.push_back(loadAt(a_.element, start, pick));
     for (int pick : picks) lanes.push_back(static_cast<int>(std::distance(distinct.begin(), distinct.find(pick))));
-    return b_.shuffle(b_.vectorOf(elements), lanes);
+    Value few = b_.vectorOf(elements);
+    // If their low halves are wanted, LLVM would otherwise go back to the scalars, and insert one for each lane.
+    if (few.type == llvm::kI32.vector(8) && hostProcessor().levelNumber >= 3)
+      few = b_.assembly(few.type, "", "=x,0", {few}, /*sideEffects=*/false, "willreturn memory(none)");
+    return b_.shuffle(few, lanes);
   }
 
   /// Cuts the span into pieces of one register. Each register of the result then merges, one shuffle at a time, the

@@ -2,7 +2,9 @@
 // in pieces (pieces.h), or lane by lane (addresses.h).
 
 #include "compiler/codegen/cpu/pieces.h"
+#include "compiler/codegen/cpu/prefetch.h"
 #include "compiler/codegen/cpu/runs.h"
+#include "compiler/codegen/cpu/tally.h"
 #include "support/bits.h"
 
 namespace rewarp::codegen::cpu {
@@ -37,11 +39,12 @@ void emitAccess(Emitter& e, const ir::Inst& inst) {
   const bool loads = inst.op == ir::Op::Load;
   if (loads && ++e.loadsEmitted % kLoadsInBlock == 0) e.b.cut('r');
   AddressedAccess access(e, inst);
+  if (inst.op == ir::Op::Atomic && e.tallies.contains(inst.results[0])) return addToTally(access);
   if (access.strong) e.b.fence(Ordering::AcquireRelease);
   if (Runs runs(access); runs.all().empty()) {
     accessWithoutRuns(access);
   } else {
-    if (access.shapeIsKnown()) runs.emitPrefetches();
+    if (access.shapeIsKnown()) emitPrefetches(runs);
     loads ? loadInRuns(runs) : storeInRuns(runs);
   }
   if (access.strong) e.b.fence(inst.order == ir::Order::Sequential ? Ordering::Sequential : Ordering::AcquireRelease);

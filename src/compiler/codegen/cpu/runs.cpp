@@ -154,20 +154,4 @@ Parts Runs::emitPointers() const {
   return all;
 }
 
-// Guesses that the next block's address lies as far on as this one's lies from the last.
-void Runs::emitPrefetches() const {
-  constexpr unsigned kLineBytes = 64;
-  const uint32_t place = e_.plan.historyOf(inst_);
-  if (place == ir::kNone) return;
-  const Value step = b_.binary("sub", a_.base(0), e_.loadField(llvm::kI64, e_.frame, place));
-  e_.storeField(a_.base(0), e_.frame, place);
-  const Parts starts = emitPointers();
-  for (size_t i = 0; i < runs_.size(); ++i) {
-    for (unsigned at = 0; at < runs_[i].elements * a_.access.elementBytes; at += kLineBytes) {
-      const Value next = b_.offset(b_.offset(starts[i], step), at);
-      b_.intrinsic(llvm::kVoid, "prefetch", {next.type}, {next, llvm::i32(0), llvm::i32(2), llvm::i32(1)});
-    }
-  }
-}
-
 }  // namespace rewarp::codegen::cpu

@@ -41,8 +41,6 @@ class Runs {
   Parts emitPointers() const;
   /// Emits a mask of the span's elements that belong to active lanes.
   llvm::Value emitMask(const Run& run) const;
-  /// Emits hints that fetch what the next block is likely to touch, if the plan keeps this access's history.
-  void emitPrefetches() const;
 
  private:
   bool suitsRuns() const;

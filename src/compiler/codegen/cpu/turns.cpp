@@ -1,6 +1,7 @@
 #include "compiler/codegen/cpu/turns.h"
 
 #include "compiler/codegen/cpu/schedule.h"
+#include "compiler/codegen/cpu/tally.h"
 #include "support/bits.h"
 
 namespace rewarp::codegen::cpu {
@@ -133,6 +134,7 @@ class Strips : public Turns {
     const Value last = b_.binary("add", first, ofRound(e_, offsetof(Round, strip)));
     e_.warp = warpAt(b_, llvm::i64(0));
     e_.frame = b_.function().parameter(2);
+    openTallies(e_);
     const unsigned joined = e_.plan.frame().joinedBlocks;
     const auto openBlocks = [&] {
       e_.blockX = open(b_.binary("udiv", first, joined), b_.binary("udiv", b_.binary("add", last, joined - 1), joined));
@@ -160,6 +162,7 @@ class Strips : public Turns {
       b_.branch(b_.compare("ult", next, end), counter.block, after);
       b_.moveTo(after);
     }
+    settleTallies(e_);
     stop(b_, Stop::Finished);
   }
 

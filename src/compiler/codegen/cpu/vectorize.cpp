@@ -388,6 +388,7 @@ std::vector<std::string> compilerFlags(const Processor& processor, bool optimize
                                  "-fno-vectorize",
                                  "-fno-slp-vectorize",
                                  "-fno-unroll-loops"};
+  if (processor.hasByteInstructions) flags.insert(flags.end(), {"-mavx512vbmi", "-mavx512vnni"});
   for (const char* option :
        {// The schedulers would finish one register's lanes before starting the next's, and leave nothing to overlap.
         "-enable-misched=false", "-enable-post-misched=false",

@@ -14,8 +14,8 @@ constexpr uint32_t kLongestGuessedKernel = 5000;
 std::string identityOf(const ir::Kernel& kernel, const Geometry& geometry) {
   const auto& [block, wideGrid, longRows] = geometry;
   const Processor& processor = hostProcessor();
-  return format("cpu {} {} {} {}x{}x{} {} {}", processor.level, processor.tuning, codegen::fingerprintOf(kernel),
-                block.x, block.y, block.z, wideGrid, longRows);
+  return format("cpu {} {} {} {} {}x{}x{} {} {}", processor.level, processor.hasByteInstructions, processor.tuning,
+                codegen::fingerprintOf(kernel), block.x, block.y, block.z, wideGrid, longRows);
 }
 
 }  // namespace
