@@ -1,5 +1,6 @@
 #include "compiler/codegen/background.h"
 
+#include <condition_variable>
 #include <list>
 #include <mutex>
 #include <set>
@@ -7,6 +8,7 @@
 #include "compiler/codegen/cache.h"
 #include "compiler/codegen/llvm/module.h"
 #include "support/log.h"
+#include "support/platform.h"
 #include "support/stack.h"
 #include "support/threads.h"
 
@@ -98,6 +100,7 @@ class Pool {
     } catch (const Error&) {
       if (threads_ == 0) throw;
     }
+    arrived_.notify_one();
     return waiting_.emplace_back(std::move(order)).done.get_future().share();
   }
 
@@ -121,7 +124,10 @@ class Pool {
   }
 
   bool take(Batch& batch, bool leavesIfNone) {
-    const std::lock_guard lock(mutex_);
+    std::unique_lock lock(mutex_);
+    // A program often ends just after its last kernel. If a thread ends at that moment, Wine may cut the exit short and
+    // lose the program's buffered output. So on Windows the threads stay.
+    if (kOnWindows && leavesIfNone) arrived_.wait(lock, [&] { return !waiting_.empty(); });
     if (waiting_.empty()) {
       threads_ -= leavesIfNone ? 1 : 0;
       return false;
@@ -139,6 +145,7 @@ class Pool {
       if (!task.prepare()) continue;
       if (!task.isSmall() || task.job->flags != batch.front().job->flags) {
         const std::lock_guard lock(mutex_);
+        arrived_.notify_one();
         return waiting_.splice(waiting_.begin(), next);
       }
       bytes += task.job->text.size();
@@ -148,6 +155,7 @@ class Pool {
 
   const unsigned cores_ = usableCores();
   std::mutex mutex_;
+  std::condition_variable arrived_;
   Batch waiting_;
   unsigned threads_ = 0;
 };
