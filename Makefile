@@ -7,7 +7,7 @@ JOBS ?= $(shell nproc)
 configure = test -f $(BUILD)/build.ninja || cmake -S . -B $(BUILD) -G Ninja -DREWARP_TESTS=OFF $(CMAKE_FLAGS)
 build = cmake --build $(BUILD) --parallel $(JOBS)
 
-.PHONY: build-windows windows test-windows all apps demo port-demo test test-amd test-rocm test-vulkan test-runtimes bench-amd bench-maths build-tests sanitize lint bench install package clean
+.PHONY: build-windows windows test-windows all apps demo port-demo test test-amd test-rocm test-port test-vulkan test-runtimes bench-amd bench-maths build-tests sanitize lint bench install package clean
 .NOTPARALLEL:
 
 all:
@@ -39,6 +39,11 @@ test-amd: build-tests
 test-rocm: build-tests
 	scripts/install-rocm.sh
 	sh tests/math/rocm/real.sh $(BUILD) $(ROCM_FLAGS)
+
+test-port: build-tests
+	scripts/install-rocm.sh
+	.deps/venv/bin/pip install --quiet meson
+	tests/tools/port/longer.sh $(BUILD)
 
 test-vulkan: build-tests
 	python3 tests/driver/device/vulkan/suites.py --build $(BUILD) $(VULKAN_FLAGS)

@@ -36,7 +36,9 @@ def main() -> None:
             source = Path(folder, "large.cu")
             source.write_bytes(head + unit * (lines // unit.count(b"\n") + 1) + tail)
             before = cpu_seconds()
-            subprocess.run([rewarp, "port", source, "-o", Path(folder, "out")], capture_output=True, check=True)
+            subprocess.run(
+                [rewarp, "port", "--no-check", source, "-o", Path(folder, "out")], capture_output=True, check=True
+            )
             print(f"{shape:14}{lines:>9,} lines: {cpu_seconds() - before:.2f} s of CPU time")
 
 

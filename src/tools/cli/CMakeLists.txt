@@ -24,7 +24,8 @@ endif()
 # CLI11 and the JSON library take three times as long to compile with optimisation, and here run for microseconds.
 set_source_files_properties(parser.cpp cache.cpp compare.cpp doctor.cpp interfaces.cpp output.cpp probes.cpp report.cpp
                             run.cpp scan.cpp stage.cpp compute_sanitizer.cpp host_lines.cpp profile.cpp profile_page.cpp
-                            remedies.cpp sanitize.cpp twin.cpp PROPERTIES COMPILE_OPTIONS -O0)
+                            remedies.cpp sanitize.cpp twin.cpp comparison.cpp port.cpp verification.cpp
+                            PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(call_log.cpp trace.cpp trace_summary.cpp packages.cpp profile_totals.cpp timeline.cpp
                             watched_run.cpp PROPERTIES COMPILE_OPTIONS -O1)
 set_source_files_properties(installation.cpp PROPERTIES COMPILE_DEFINITIONS REWARP_VERSION="${PROJECT_VERSION}")

@@ -47,6 +47,15 @@ std::vector<std::string> splitOffProgram(const Command& command, std::vector<std
   return program;
 }
 
+/// A command with a positional option named COMMAND may be followed by one, after "--".
+std::vector<std::string> splitOffCommand(const Command& command, std::vector<std::string>& words) {
+  const auto dashes = std::ranges::find(words, "--");
+  if (dashes == words.end() || std::ranges::count(command.options, "COMMAND", &Option::name) == 0) return {};
+  std::vector<std::string> program(dashes + 1, words.end());
+  words.erase(dashes, words.end());
+  return program;
+}
+
 int runChosen(const Command& command, const CLI::App& parser, Arguments& arguments) {
   if (command.takesProgram && arguments.program.empty()) throw UsageError("name the program to run, after --");
   for (const Option& option : command.options) {
@@ -79,7 +88,7 @@ int dispatch(const std::vector<Command>& commands, std::vector<std::string> word
   }
   try {
     Arguments arguments;
-    if (known && chosen->takesProgram) arguments.program = splitOffProgram(*chosen, words);
+    if (known) arguments.program = (chosen->takesProgram ? splitOffProgram : splitOffCommand)(*chosen, words);
     std::reverse(words.begin(), words.end());
     root.parse(words);
     if (!known) throw UsageError("the command must come first");

@@ -4,13 +4,23 @@
 
 namespace rewarp::port {
 
+Ported outcomeOf(Draft& draft, Sections sections) {
+  return {.text = draft.result(),
+          .findings = draft.takeFindings(),
+          .sections = sections,
+          .edits = draft.edits(),
+          .originalLines = draft.originalLines()};
+}
+
 Ported portSource(const Source& source, const Facts& facts) {
   Job job(source, facts);
   // Rules that move code about come after those that change single tokens.
   portPastedNames(job);
   portNames(job);
   portNamespaces(job);
-  portNumberTypes(job);
+  portVectors(job);
+  portArrayCasts(job);
+  portHalves(job);
   portLastError(job);
   portAtomics(job);
   portOverloads(job);
@@ -18,6 +28,7 @@ Ported portSource(const Source& source, const Facts& facts) {
   portAssembly(job);
   portLaunches(job);
   portSpinLocks(job);
+  portMeetings(job);
   portCodeInStrings(job);
   portIncludes(job);
   findHazards(job);
@@ -27,7 +38,7 @@ Ported portSource(const Source& source, const Facts& facts) {
     if (job.draft.changed() || job.isCudaFile())
       job.draft.note(Verdict::Left, problem.offset, "unbalanced", problem.message);
   }
-  return {job.draft.result(), job.draft.takeFindings(), job.inlinesSupport() ? 0 : job.sections};
+  return outcomeOf(job.draft, job.inlinesSupport() ? 0 : job.sections);
 }
 
 Ported portText(std::string path, std::string text, const Options& options) {

@@ -12,7 +12,11 @@ struct Ported {
   std::string text;
   std::vector<Finding> findings;
   Sections sections = 0;  ///< What it needs in the support header.
+  std::vector<Edit> edits;
+  std::vector<uint32_t> originalLines;
 };
+
+Ported outcomeOf(Draft& draft, Sections sections = 0);
 
 /// The source's path is relative to the folder that will hold the support header.
 Ported portSource(const Source& source, const Facts& facts);

@@ -6,17 +6,20 @@
 
 #include "support/error.h"
 #include "tools/port/resources.h"
-#include "tools/port/text.h"
+#include "tools/port/source/source.h"
 
 namespace rewarp::port {
 namespace {
 
 /// A section comes after those that it needs.
 constexpr auto kNames = std::to_array<std::string_view>(
-    {"version",     "base",   "errors",   "warp",     "properties", "runtime",      "compilation", "modules",
-     "launch",      "groups", "arrays",   "textures", "packed",     "memory",       "rounding",    "overloads",
-     "narrow",      "half",   "matrix",   "library",  "ptx",        "instructions", "minimum",     "turns",
-     "conversions", "maths",  "extremes", "votes",    "vectors",    "atomics"});
+    {"version",    "base",         "preference",  "barriers",  "errors",  "warp",   "either",      "votes",
+     "properties", "runtime",      "compilation", "modules",   "launch",  "groups", "arrays",      "textures",
+     "packed",     "memory",       "rounding",    "overloads", "updates", "narrow", "half",        "library",
+     "ptx",        "instructions", "tiles",       "matrix",    "minimum", "turns",  "conversions", "maths",
+     "extremes",   "vectors",      "wide",        "atomics",   "nvml",    "dnn",    "convolution", "layers"});
+
+constexpr Sections bitOf(size_t section) { return Sections{1} << section; }
 
 void expandBraces(std::string_view pattern, std::vector<std::string>& names) {
   const size_t open = pattern.find('{'), close = pattern.find('}');
@@ -49,7 +52,8 @@ struct Catalogue {
   Catalogue() {
     for (size_t section = 0; section < kNames.size(); ++section) read(section);
     declarations["rewarp_launch"] = sectionNamed("launch");
-    declarations["rewarp_notedLaunch"] = sectionNamed("errors");
+    declarations["rewarp_member"] = sectionNamed("wide");
+    declarations["REWARP_EITHER"] = sectionNamed("either");
     declarations["rewarp_braced"] = sectionNamed("vectors");
     declarations["REWARP_AFTER_WAITING_WHILE"] = sectionNamed("turns");
   }
@@ -80,11 +84,11 @@ struct Catalogue {
     } else if (verb == "Wraps:") {
       code[section] += format("#ifndef {0}\n#define {0}(...) rewarp_noted({0}(__VA_ARGS__))\n#endif\n", name);
     } else if (verb == "Keeps:") {
-      provisions[name] = {Provision::Keeps, 1U << section, name, when};
+      provisions[name] = {Provision::Keeps, bitOf(section), name, when};
     } else {
-      provisions[name] = {verb == "Extends:" ? Provision::Extends : Provision::Replaces, 1U << section, ourName(name),
+      provisions[name] = {verb == "Extends:" ? Provision::Extends : Provision::Replaces, bitOf(section), ourName(name),
                           when};
-      declarations[ourName(name)] = 1U << section;
+      declarations[ourName(name)] = bitOf(section);
     }
   }
 };
@@ -92,6 +96,25 @@ struct Catalogue {
 const Catalogue& catalogue() {
   static const Catalogue instance;
   return instance;
+}
+
+constexpr std::string_view kHiding = "#pragma push_macro(";
+
+/// Hides the macros whose names the code uses, such as T or N, until its end.
+std::string shielded(const std::string& code, const MacroNames& macros) {
+  const Source source("", code);
+  MacroNames clashing;
+  for (Index i = 1; i < source.tokens.size(); ++i) {
+    const std::string_view word = source[i];
+    const bool isMeant = word.starts_with('_') || lowerCase(word).starts_with("hip") || word.starts_with("REWARP_");
+    if (macros.contains(word) && !isMeant) clashing.emplace(word);
+  }
+  std::string before, after;
+  for (const std::string& name : clashing) {
+    before += format("{0}\"{1}\")\n#undef {1}\n", kHiding, name);
+    after += format("#pragma pop_macro(\"{}\")\n", name);
+  }
+  return before + code + after;
 }
 
 }  // namespace
@@ -108,7 +131,7 @@ const std::vector<std::string>& conditionWords() { return catalogue().conditionW
 Sections sectionNamed(std::string_view name) {
   const auto* found = std::find(kNames.begin(), kNames.end(), name);
   ensure(found != kNames.end(), "the support header has the section");
-  return 1U << (found - kNames.begin());
+  return bitOf(found - kNames.begin());
 }
 
 bool suitC(Sections sections) { return (sections & ~(sectionNamed("version") | sectionNamed("properties"))) == 0; }
@@ -119,7 +142,7 @@ std::string supportCode(Sections sections, Sections present) {
   for (size_t i = 0; i < kNames.size(); ++i) {
     if (((sections & ~present) >> i & 1) == 0) continue;
     // The header may be included from inside extern "C".
-    const bool needsCpp = !suitC(1U << i) && kNames[i] != "base";
+    const bool needsCpp = !suitC(bitOf(i)) && kNames[i] != "base";
     code += format("#if !defined({0}){1}\n#define {0}\n", guardOf(i), needsCpp ? " && defined(__cplusplus)" : "");
     code += needsCpp ? format("extern \"C++\" {{\n{}}}\n", catalogue().code[i]) : catalogue().code[i];
     code += format("#endif  // {}\n\n", guardOf(i));
@@ -127,18 +150,26 @@ std::string supportCode(Sections sections, Sections present) {
   return code;
 }
 
-std::string supportHeader(Sections sections) {
+std::string supportHeader(Sections sections, const MacroNames& macros) {
   return "// What this program needs of CUDA that HIP lacks. `rewarp port` wrote it; you may use it as you wish.\n\n" +
-         supportCode(sections);
+         shielded(supportCode(sections), macros);
 }
 
-std::string extendSupportHeader(const std::string& header, Sections sections) {
-  return header + supportCode(sections, sectionsIn(header));
+std::string extendSupportHeader(const std::string& header, std::string_view wanted) {
+  return header + shielded(supportCode(sectionsIn(wanted), sectionsIn(header)), macrosHiddenIn(wanted));
+}
+
+MacroNames macrosHiddenIn(std::string_view header) {
+  MacroNames names;
+  for (const std::string_view line : split(header, '\n')) {
+    if (line.starts_with(kHiding) && split(line, '"').size() == 3) names.emplace(split(line, '"')[1]);
+  }
+  return names;
 }
 
 Sections sectionsIn(std::string_view text) {
   Sections sections = 0;
-  for (size_t i = 0; i < kNames.size(); ++i) sections |= contains(text, "#define " + guardOf(i)) ? 1U << i : 0;
+  for (size_t i = 0; i < kNames.size(); ++i) sections |= contains(text, "#define " + guardOf(i)) ? bitOf(i) : 0;
   return sections;
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -17,7 +18,7 @@
 namespace rewarp::port {
 
 /// One bit for each section.
-using Sections = uint32_t;
+using Sections = uint64_t;
 
 constexpr std::string_view kSupportHeaderName = "rewarp_hip.h";
 
@@ -39,9 +40,14 @@ bool suitC(Sections sections);
 
 /// The sections and all that they need but for those `present`, each with its own include guard.
 std::string supportCode(Sections sections, Sections present = 0);
-std::string supportHeader(Sections sections);
-/// Appends what is missing, so that edits by hand and what other files need are kept.
-std::string extendSupportHeader(const std::string& header, Sections sections);
+
+using MacroNames = std::set<std::string, std::less<>>;
+
+/// `macros` are the project's own. The header hides those that would change its code.
+std::string supportHeader(Sections sections, const MacroNames& macros);
+MacroNames macrosHiddenIn(std::string_view header);
+/// Appends what only the header `wanted` has, so that edits by hand and what other files need are kept.
+std::string extendSupportHeader(const std::string& header, std::string_view wanted);
 /// What `supportCode` put into a text.
 Sections sectionsIn(std::string_view text);
 

@@ -52,6 +52,9 @@ def execute(*command, env=None, cwd=None, stdin="", umask=0o022):
 
 
 def rewarp(*arguments, **options):
+    """Checking a port by compiling it takes a second for each file, and is tested in tests/tools/port."""
+    if arguments[:1] == ("port",):
+        arguments = ("port", "--no-check", *arguments[1:])
     return execute(REWARP, *arguments, **options)
 
 

@@ -66,10 +66,10 @@ class World:
         single = self.random.choice([path for path in self.entries("src") if path.suffix == ".cu"] or [source])
         return self.random.choice(
             [
-                (["port", source, "-o", out], "out"),
-                (["port", source, "-o", out], "out"),
-                (["port", single, "-o", out], "out"),
-                (["port", source, "--in-place"], "src"),
+                (["port", source, "-o", out, "--no-check"], "out"),
+                (["port", source, "-o", out, "--no-check"], "out"),
+                (["port", single, "-o", out, "--no-check"], "out"),
+                (["port", source, "--in-place", "--no-check"], "src"),
                 (["stage", self.root / "app"], "app"),
                 (["unstage", self.root / "app"], "app"),
                 (["unstage", self.root / "app", "--keep-changes"], "app"),

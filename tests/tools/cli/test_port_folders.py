@@ -178,7 +178,9 @@ def test_what_cannot_be_read_is_left_and_its_earlier_copy_stays(source, out):
     (source / "locked").chmod(0)
     (source / "data.bin").chmod(0)
     os.mkfifo(source / "pipe")
-    left = json_of(execute(*unprivileged(), REWARP, "port", source, "-o", out, "--json"), "port", 1)["left"]
+    left = json_of(execute(*unprivileged(), REWARP, "port", "--no-check", source, "-o", out, "--json"), "port", 1)[
+        "left"
+    ]
     (source / "locked").chmod(0o700)
     assert [finding["file"] for finding in left] == [str(source / name) for name in ("data.bin", "locked", "pipe")]
     assert (out / "locked/b.cu").read_text() == HIP
@@ -254,7 +256,9 @@ def test_a_data_file_is_copied_in_little_memory(source, out):
     with open(source / "data.bin", "wb") as file:
         file.truncate(size)
     for _ in range(2):
-        result = execute("sh", "-c", 'ulimit -v 150000; exec "$@"', "-", REWARP, "port", source, "-o", out)
+        result = execute(
+            "sh", "-c", 'ulimit -v 150000; exec "$@"', "-", REWARP, "port", "--no-check", source, "-o", out
+        )
         assert result.returncode == 0, result.stderr
     assert (out / "data.bin").stat().st_size == size
     (out / "data.bin").unlink()
@@ -262,7 +266,7 @@ def test_a_data_file_is_copied_in_little_memory(source, out):
 
 def test_ports_that_run_side_by_side_wait_for_each_other(folder, out):
     sources = [write(folder / f"{index}.cu", CUDA) for index in range(8)]
-    script = 'tool=$0 out=$1; shift; for file; do "$tool" port "$file" -o "$out" & done; wait'
+    script = 'tool=$0 out=$1; shift; for file; do "$tool" port --no-check "$file" -o "$out" & done; wait'
     execute("sh", "-c", script, REWARP, out, *sources)
     assert len((out / ".rewarp-port").read_text().splitlines()) == 1 + len(sources)
 

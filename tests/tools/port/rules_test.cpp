@@ -38,8 +38,12 @@ std::vector<Example> examples() {
 }
 
 Ported port(const std::string& path, const std::string& text) {
-  if (path == "Makefile") return portMakefile(text, {});
-  return path.ends_with(".txt") ? portCMake(path, text, {}) : portText(path, text);
+  const FlagContext context{.dual = path.starts_with("dual/")};
+  if (path.ends_with("Makefile")) return portMakefile(path, text, context);
+  if (path == "CMakePresets.json") return portPresets(text, context);
+  if (path == "meson.build") return portMeson(text, context);
+  if (path == "setup.py") return portSetupPy(text, context);
+  return path.ends_with(".txt") ? portCMake(path, text, context) : portText(path, text);
 }
 
 std::string reportOf(const Ported& ported, bool withHints) {

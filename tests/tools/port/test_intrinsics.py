@@ -23,7 +23,9 @@ def reported(functions, folder):
     """The functions that the porter names as left to do, which it need not get right."""
     source = folder / "all.cu"
     source.write_text(intrinsics.program(functions))
-    result = subprocess.run([REWARP, "port", source, "-o", folder / "all", "--json"], capture_output=True, check=False)
+    result = subprocess.run(
+        [REWARP, "port", source, "-o", folder / "all", "--json", "--no-check"], capture_output=True, check=False
+    )
     lines = source.read_text().splitlines()
     return {f for entry in json.loads(result.stdout)["left"] for f in functions if f.call() in lines[entry["line"] - 1]}
 

@@ -10,6 +10,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
 REWARP = Path(os.environ.get("REWARP_TEST_BUILD", ROOT / "build")).resolve() / "bin/rewarp"
 GPU = os.environ.get("REWARP_TEST_GPU", "gfx1100")
+ON_ROCM_7 = "REWARP_TEST_ROCM_7" in os.environ
 
 # These need rocThrust and hipCUB. tests/tools/cli/test_port.py checks them as text.
 NEED_LIBRARIES = {"thrust_stream", "cub_primitives"}
@@ -21,11 +22,13 @@ def execute(*command):
     return result
 
 
-def port(source, folder):
-    execute(REWARP, "port", source, "-o", folder, "--build", GPU)
+def port(source, folder, *options):
+    return execute(REWARP, "port", source, "-o", folder, "--build", GPU, *options)
 
 
 def run(*program):
+    if ON_ROCM_7:
+        return execute(ROOT / "scripts/with-rocm.sh", REWARP.parents[1], GPU, *program).stdout
     return execute(REWARP, "run", "--device", f"sim:{GPU}", "--", *program).stdout
 
 
@@ -38,6 +41,15 @@ def test_case_passes(name, tmp_path):
 def test_support_header_and_inline_ptx_agree_with_cuda(tmp_path):
     port(HERE / "agreement.cu", tmp_path)
     assert run(tmp_path / "agreement").split() == (HERE / "agreement.txt").read_text().split()
+
+
+def test_products_use_the_matrix_units(tmp_path):
+    port(HERE / "matrix_units.cu", tmp_path, "--build-arg=-save-temps")
+    assert run(tmp_path / "matrix_units") == "PASS\n"
+    (code,) = (tmp_path / "hip-build" / GPU).glob(f"*{GPU}.s")
+    kernels = code.read_text().split("s_endpgm")
+    uses = [kernel for kernel in kernels if "v_wmma" in kernel or "v_mfma" in kernel]
+    assert len(uses) == (0 if GPU == "gfx1030" else 5)
 
 
 def test_makefile_project_passes(tmp_path):

@@ -7,21 +7,20 @@ namespace {
 
 constexpr std::string_view kMoreWords =
     "nvrtcCreateProgram cuModuleLoad cuModuleLoadData cuModuleLoadDataEx CUDA_MEMCPY2D CUDA_MEMCPY3D CUdeviceptr "
-    "#host-memory #arrays #hardware-textures #ptx-text cudaGetLastError cudaPeekAtLastError";
+    "#device-memory #host-memory #arrays #hardware-textures #ptx-text cudaGetLastError cudaPeekAtLastError";
 
 /// The feature that an identifier shows to be in use, or nothing.
 std::string_view featureOf(std::string_view word) {
-  if (word.starts_with("rewarp_")) {
-    return word == "rewarp_cooperative_groups" ? "#groups" : word == "rewarp_launch" ? "#launch" : "";
-  }
+  if (word.starts_with("rewarp_")) return word == "rewarp_launch" ? "#launch" : "";
   // What HIP's own functions made, only its own can sample.
   if (word.starts_with("hip") && (word.starts_with("hipBindTexture") || word.starts_with("hipTexRef") ||
                                   isAmong(word, "hipCreateTextureObject hipCreateSurfaceObject hipTexObjectCreate")))
     return "#hardware-textures";
   if (isAmong(word,
               "__managed__ cudaMallocManaged cudaMallocHost cudaHostAlloc cudaHostRegister cuMemAllocManaged "
-              "cuMemAllocHost cuMemHostAlloc cuMemHostRegister"))
+              "cuMemAllocHost cuMemHostAlloc cuMemHostRegister universal_vector cudaHostGetDevicePointer"))
     return "#host-memory";
+  if (isAmong(word, "cudaMalloc cuMemAlloc hipMalloc")) return "#device-memory";
   if (word == "srcArray" || word == "dstArray") return "#arrays";
   const bool halfType =
       word.ends_with("half") || word.ends_with("half2") || word.ends_with("bfloat16") || word.ends_with("bfloat162");
@@ -34,6 +33,12 @@ std::string_view featureOf(std::string_view word) {
   return (name->provision->section & kTextures) != 0 && !anyMemory ? "#arrays" : "";
 }
 
+/// The name of the function or the macro that a token is in.
+std::string_view holderOf(const Source& source, Index token) {
+  const Scope* function = source.functionAt(token);
+  return function != nullptr ? function->name : source[source.macroAt(token)->tokens.begin];
+}
+
 }  // namespace
 
 bool isLaunch(const Source& source, Index token) {
@@ -41,12 +46,14 @@ bool isLaunch(const Source& source, Index token) {
          source[token - 1] != "operator";
 }
 
+bool isWarpCollective(std::string_view name) { return name.starts_with("__") && name.ends_with("_sync"); }
+
 bool isPtxModule(std::string_view text) {
   return contains(text, ".version") && contains(text, ".target") && contains(text, ".entry");
 }
 
 Facts::Facts(std::vector<const Source*> sources, const Options& options, bool hasPtxFiles)
-    : options(options), sources_(std::move(sources)) {
+    : options(options), vectors(sources), sources_(std::move(sources)) {
   for (const std::string_view word : split(kMoreWords, ' ')) words_[word];
   for (const std::string_view word : conditionWords()) word[0] == '.' ? memberWords_[word.substr(1)] : words_[word];
   for (const Source* source : sources_) fileNames_.insert(fileNameOf(source->path));
@@ -58,7 +65,9 @@ Facts::Facts(std::vector<const Source*> sources, const Options& options, bool ha
   macros.followUses(sources_);
   findQualifierMacros();
   findDeviceMacros();
-  findLaunchers();
+  findHolders();
+  // Memory that others have allocated may be the host's too.
+  words_["#host-memory"] |= !has("#device-memory");
   words_["#textures"] = has("#arrays") && !has("#hardware-textures") && !options.nativeTextures;
   words_["#ptx"] = (hasPtxFiles || has("#ptx-text")) &&
                    (has("cuModuleLoad") || has("cuModuleLoadData") || has("cuModuleLoadDataEx"));
@@ -98,7 +107,6 @@ void Facts::readWords(const Source& source) {
     if (source.is(i, TokenKind::String)) readString(source, i);
     if (const std::optional<Header> header = headerAt(source, i)) {
       libraries_.insert(header->library);
-      words_["#groups"] |= contains(source[i], "cooperative_groups/");
       words_["#half"] |= header->library == "half";
     }
     if (!source.isIdentifier(i) || source.tokens[i].forAmd) continue;
@@ -162,27 +170,29 @@ void Facts::findDeviceMacros() {
   }
 }
 
-void Facts::findLaunchers() {
-  const auto holderOf = [](const Source& source, Index i) {
-    const Scope* function = source.functionAt(i);
-    return function != nullptr ? function->name : source[source.macroAt(i)->tokens.begin];
-  };
+void Facts::findHolders() {
   for (const Source* source : sources_) {
     for (Index i = 1; i < source->tokens.size(); ++i) {
       const std::string_view word = (*source)[i];
       const bool launches =
           isLaunch(*source, i) || word == "cudaMemcpyAsync" || word == "cudaMemsetAsync" || word == "rewarp_launch";
-      if (launches && mayRunOnDevice(*source, i)) launchers_.insert(holderOf(*source, i));
+      if ((launches || isWarpCollective(word)) && mayRunOnDevice(*source, i))
+        (launches ? launchers_ : exchangers_).insert(holderOf(*source, i));
     }
   }
   words_["#launch"] |= !launchers_.empty();
-  // Each round follows calls one step further from the launches.
-  for (size_t known = 0; known < launchers_.size();) {
-    known = launchers_.size();
+  addCallers(launchers_);
+  addCallers(exchangers_);
+}
+
+/// Each round follows calls one step further.
+void Facts::addCallers(std::set<std::string_view>& names) const {
+  for (size_t known = 0; known < names.size();) {
+    known = names.size();
     for (const Source* source : sources_) {
       for (Index i = 1; i < source->tokens.size(); ++i) {
-        if (!source->isIdentifier(i) || !launchers_.contains((*source)[i])) continue;
-        if (mayRunOnDevice(*source, i)) launchers_.insert(holderOf(*source, i));
+        if (!source->isIdentifier(i) || !names.contains((*source)[i])) continue;
+        if (mayRunOnDevice(*source, i)) names.insert(holderOf(*source, i));
       }
     }
   }

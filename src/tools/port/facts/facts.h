@@ -7,6 +7,7 @@
 
 #include "tools/port/facts/macros.h"
 #include "tools/port/facts/ownership.h"
+#include "tools/port/facts/vector_names.h"
 #include "tools/port/names/names.h"
 
 namespace rewarp::port {
@@ -14,7 +15,11 @@ namespace rewarp::port {
 struct Options {
   bool nativeTextures = false;  ///< Use HIP's textures, which need texture units.
   bool inlineSupport = false;   ///< Put support code into each file that needs it.
+  bool dual = false;            ///< The result is to build for both vendors.
 };
+
+/// What a file that nvcc compiles gains in a tree for both vendors.
+constexpr std::string_view kIncludeOfCuda = "#include <cuda_runtime.h>\n";
 
 /// Where a function runs, as bits.
 enum Place : unsigned { kHost = 1, kDevice = 2, kKernel = 4 };
@@ -40,29 +45,35 @@ class Facts {
   bool mayRunOnDevice(const Source& source, Index token) const;
   /// Whether it is a kernel that launches others, or a function or macro through which one does.
   bool launchesChildren(std::string_view name) const { return launchers_.contains(name); }
+  /// Whether it is a function or a macro through which lanes shuffle or vote.
+  bool exchangesInWarp(std::string_view name) const { return exchangers_.contains(name); }
   bool isKernel(std::string_view name) const { return kernels_.contains(name); }
   bool isKernelTemplate(std::string_view name) const { return isKernel(name) && kernels_.at(name); }
 
   const Options options;
   Macros macros;
   Ownership ownership;
+  VectorNames vectors;
 
  private:
   void readWords(const Source& source);
   void readString(const Source& source, Index token);
   void findQualifierMacros();
   void findDeviceMacros();
-  void findLaunchers();
+  void findHolders();
+  void addCallers(std::set<std::string_view>& names) const;
 
   std::vector<const Source*> sources_;
   std::unordered_map<std::string_view, bool> words_, memberWords_;
-  std::set<std::string_view> libraries_, fileNames_, filesInStrings_, symbols_, deviceMacros_, launchers_;
+  std::set<std::string_view> libraries_, fileNames_, filesInStrings_, symbols_, deviceMacros_, launchers_, exchangers_;
   std::unordered_map<std::string_view, unsigned> qualifiers_;
   std::unordered_map<std::string_view, bool> kernels_;
 };
 
 /// Whether "<<<" starts at the token.
 bool isLaunch(const Source& source, Index token);
+/// Whether it is the name of a shuffle, a vote or another operation for the lanes in a mask.
+bool isWarpCollective(std::string_view name);
 /// Whether the text of a string is a PTX module.
 bool isPtxModule(std::string_view text);
 

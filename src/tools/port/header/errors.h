@@ -1,9 +1,7 @@
 // CUDA keeps a failure until the program asks for it. Before version 7, HIP forgets it at the next call that succeeds,
 // so each call's status is noted here.
 // Needs: base
-#if HIP_VERSION_MAJOR >= 7 || defined(__HIPCC_RTC__)
-#define rewarp_notedLaunch(...) (__VA_ARGS__)
-#else
+#if HIP_VERSION_MAJOR < 7 && !defined(__HIPCC_RTC__)
 inline hipError_t& rewarp_keptError() {
   static thread_local hipError_t error = hipSuccess;
   return error;
@@ -26,11 +24,18 @@ __host__ __device__ inline hipError_t rewarp_lastError(bool clears) {
   return (void)clears, error;
 }
 
-// Stands for a launch's grid, and so lasts until the launch has been made.
-struct rewarp_notedLaunch : dim3 {
-  rewarp_notedLaunch(dim3 grid) : dim3(grid) {}
-  ~rewarp_notedLaunch() { (void)rewarp_lastError(false); }
+#ifdef __HIPCC__
+// For <<<...>>>, clang calls the last function of this name that it has seen. The added argument lasts until the launch
+// has been made, and then notes its status.
+struct rewarp_AfterLaunch {
+  ~rewarp_AfterLaunch() { (void)rewarp_lastError(false); }
 };
+inline hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t sharedBytes = 0,
+                                             hipStream_t stream = nullptr, const rewarp_AfterLaunch& = {}) {
+  hipError_t (*const push)(dim3, dim3, size_t, hipStream_t) = __hipPushCallConfiguration;
+  return push(grid, block, sharedBytes, stream);
+}
+#endif
 
 #define hipGetLastError() rewarp_lastError(true)
 #define hipPeekAtLastError() rewarp_lastError(false)

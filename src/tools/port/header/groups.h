@@ -1,7 +1,5 @@
 // Cooperative groups over warps of 32 lanes, with the collectives that HIP's lack.
 // Needs: warp
-// When: tiled_partition thread_block_tile coalesced_threads coalesced_group this_thread thread_group #groups
-// When: .dim_threads .num_threads .block_rank .num_blocks .block_index .dim_blocks .group_dim .barrier_arrive
 // Replaces: cooperative_groups
 #ifdef __HIPCC__
 namespace rewarp_cooperative_groups {

@@ -1,5 +1,5 @@
 // The atomics, barriers and pipelines of CUDA's C++ library. Copies are done by the time that they return.
-// Needs: base
+// Needs: votes
 // Replaces: cuda::thread_scope{,_system,_device,_block,_thread} cuda::{atomic,atomic_ref,atomic_thread_fence,barrier}
 // Replaces: cuda::memory_order{,_relaxed,_consume,_acquire,_release,_acq_rel,_seq_cst} cuda::std::atomic{,_ref}
 // Replaces: cuda::{aligned_size_t,memcpy_async,make_pipeline} cuda::pipeline{,_role,_shared_state,_consumer_wait_prior}

@@ -1,6 +1,6 @@
-// Warp matrix functions on any GPU, from shuffles and ordinary arithmetic.
+// Warp matrix functions on any GPU: on the matrix unit if there is one for them, and else from shuffles.
 // A lane holds one row of A, one column of B, and a run of one row of the accumulator.
-// Needs: warp half
+// Needs: tiles half
 // Replaces: nvcuda
 #ifdef __HIPCC__
 namespace rewarp_nvcuda {
@@ -33,6 +33,10 @@ struct fragment {
   storage_element_type x[num_elements];
 };
 
+template <int M, int N, int K, class T>
+constexpr bool kSuitsUnit = M == 16 && N == 16 && K == 16 &&
+                            (__is_same(T, __half) || __is_same(T, __hip_bfloat16) || __is_same(T, signed char));
+
 // Rounds to 10 bits of fraction, with ties away from zero.
 REWARP_DEVICE float __float_to_tf32(float value) {
   return isfinite(value) ? __uint_as_float((__float_as_uint(value) + 0x1000) & ~0x1fffu) : value;
@@ -47,7 +51,8 @@ template <class Use, int M, int N, int K, class T, class Layout>
 REWARP_DEVICE void load_matrix_sync(fragment<Use, M, N, K, T, Layout>& to, const typename Stored<T>::Type* from,
                                     unsigned stride) {
   constexpr bool kIsA = __is_same(Use, matrix_a), kAlongK = kIsA == __is_same(Layout, row_major);
-  const unsigned own = rewarp::lane() % (kIsA ? M : N);
+  unsigned own = rewarp::lane() % (kIsA ? M : N);
+  if (!kIsA && kSuitsUnit<M, N, K, T>) own = rewarp::unitColumn(own);
   rewarp_syncwarp();
   for (int k = 0; k < K; ++k) to.x[k] = from[kAlongK ? own * stride + k : k * stride + own];
   rewarp_syncwarp();
@@ -90,16 +95,41 @@ REWARP_DEVICE auto widen(Element element) {
   }
 }
 
+template <class T, class D, class A, class B, class C>
+REWARP_DEVICE void multiplyOnUnit(D& d, const A& a, const B& b, const C& c) {
+  using rewarp::Factors;
+  constexpr Factors kKind = sizeof(T) == 1         ? Factors::kBytes
+                            : __is_same(T, __half) ? Factors::kHalves
+                                                   : Factors::kBfloats;
+  unsigned row[sizeof a / 4], column[sizeof b / 4];
+  __builtin_memcpy(row, a.x, sizeof row);
+  __builtin_memcpy(column, b.x, sizeof column);
+  rewarp::Vector<decltype(widen<T>(a.x[0])), 8> sums;
+  for (int i = 0; i < 8; ++i) sums[i] = widen<typename C::element_type>(c.x[i]);
+  sums = rewarp::addProduct<kKind>(row, column, sums);
+  for (int i = 0; i < 8; ++i) d.x[i] = typename D::element_type(sums[i]);
+}
+
 template <int M, int N, int K, class D, class A, class LayoutA, class B, class LayoutB, class C>
-__device__ void mma_sync(fragment<accumulator, M, N, K, D>& d, const fragment<matrix_a, M, N, K, A, LayoutA>& a,
-                         const fragment<matrix_b, M, N, K, B, LayoutB>& b, const fragment<accumulator, M, N, K, C>& c) {
+REWARP_DEVICE void mma_sync(fragment<accumulator, M, N, K, D>& d, const fragment<matrix_a, M, N, K, A, LayoutA>& a,
+                            const fragment<matrix_b, M, N, K, B, LayoutB>& b,
+                            const fragment<accumulator, M, N, K, C>& c) {
+  if constexpr (kSuitsUnit<M, N, K, A>) {
+    if (rewarp::canUseUnit()) return multiplyOnUnit<A>(d, a, b, c);
+  }
+  // The loop works on copies, since its index would keep the program's own fragments out of registers.
+  const auto addends = c;
+  auto sums = d;
 #pragma nounroll
   for (int i = 0; i < d.num_elements; ++i) {
-    const auto column = rewarp::readLane(b, columnOf<M, N>(i));
-    auto sum = widen<C>(c.x[i]);
+    // Wherever this runs, unitColumn is its own inverse.
+    const unsigned wanted = columnOf<M, N>(i);
+    const auto column = rewarp::readLane(b, kSuitsUnit<M, N, K, B> ? rewarp::unitColumn(wanted) : wanted);
+    auto sum = widen<C>(addends.x[i]);
     for (int k = 0; k < K; ++k) sum += widen<A>(a.x[k]) * widen<B>(column.x[k]);
-    d.x[i] = D(sum);
+    sums.x[i] = D(sum);
   }
+  d = sums;
 }
 
 }  // namespace wmma

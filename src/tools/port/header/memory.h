@@ -1,6 +1,6 @@
-// Address spaces, cache hints and the atomics that HIP lacks.
+// Address spaces, cache hints and pipelines.
 // Needs: base
-// Replaces: __ld{ca,cg,cs,lu,cv} __st{wb,cg,cs,wt} __is{Shared,Local,Global} __nanosleep atomic{Inc,Dec}_system
+// Replaces: __ld{ca,cg,cs,lu,cv} __st{wb,cg,cs,wt} __is{Shared,Local,Global} __nanosleep
 // Replaces: __cvta_generic_to_{shared,global} __cvta_{shared,global}_to_generic
 // Replaces: __pipeline_{memcpy_async,commit,wait_prior}
 #ifdef __HIPCC__
@@ -43,13 +43,6 @@ REWARP_DEVICE void rewarp_stwb(T* to, typename rewarp::Given<T>::Type value) {
 #define rewarp_stwt rewarp_stwb
 
 REWARP_DEVICE void rewarp_nanosleep(unsigned) { __builtin_amdgcn_s_sleep(1); }
-
-REWARP_DEVICE unsigned rewarp_atomicInc_system(unsigned* address, unsigned limit) {
-  return __builtin_amdgcn_atomic_inc32(address, limit, __ATOMIC_RELAXED, "");
-}
-REWARP_DEVICE unsigned rewarp_atomicDec_system(unsigned* address, unsigned limit) {
-  return __builtin_amdgcn_atomic_dec32(address, limit, __ATOMIC_RELAXED, "");
-}
 
 // The copy is done when it returns, so there is nothing to wait for.
 REWARP_DEVICE void rewarp_pipeline_memcpy_async(void* to, const void* from, size_t bytes, size_t zeros = 0) {

@@ -1,9 +1,6 @@
 // What the sections that override HIP's own functions share.
-// Needs: rounding
+// Needs: rounding preference
 #ifdef __HIPCC__
-// Makes an overload win over one of HIP's that has the same parameters.
-#define REWARP_PREFERRED __attribute__((enable_if(true, "")))
-
 namespace rewarp {
 
 // The sign of `a` minus the float that it became.

@@ -1,11 +1,29 @@
 # Has CMake treat .cu files as HIP. `rewarp port` wrote this file; you may use it as you wish.
 string(REPLACE ";" "," REWARP_HIP_GPUS "${CMAKE_HIP_ARCHITECTURES}")
+
+# The CUDA that the code was ported for, as rewarp_hip.h has it.
+foreach(version CUDA_VERSION CUDAToolkit_VERSION CMAKE_CUDA_COMPILER_VERSION)
+  set(${version} 12.0)
+  set(${version}_MAJOR 12)
+  set(${version}_MINOR 0)
+endforeach()
+set(CUDA_VERSION_STRING 12.0)
+set(CMAKE_CUDA_COMPILER_ID NVIDIA)
+
 include_guard(GLOBAL)
+
+# A tree for both vendors has stand-ins for CUDA's headers.
+if(IS_DIRECTORY "${CMAKE_CURRENT_LIST_DIR}/rewarp_hip")
+  set_property(GLOBAL PROPERTY REWARP_HIP_STAND_INS "${CMAKE_CURRENT_LIST_DIR}/rewarp_hip")
+endif()
 
 function(rewarp_hip_folder folder)
   get_directory_property(targets DIRECTORY "${folder}" BUILDSYSTEM_TARGETS)
   get_directory_property(flags DIRECTORY "${folder}" DEFINITION HIP_HIPCC_FLAGS)
   string(REPLACE " " ";" flags "${flags}")
+  get_property(stand_ins GLOBAL PROPERTY REWARP_HIP_STAND_INS)
+  # nvcc lets these warnings pass.
+  set(lenient -Wno-c++11-narrowing -Wno-register -Wno-unused-result -Wno-unused-value)
   foreach(target IN LISTS targets)
     get_target_property(type ${target} TYPE)
     if(type MATCHES "UTILITY|INTERFACE_LIBRARY")
@@ -18,8 +36,8 @@ function(rewarp_hip_folder folder)
       set_source_files_properties("${source}" TARGET_DIRECTORY ${target} PROPERTIES LANGUAGE HIP)
     endforeach()
     target_compile_definitions(${target} PRIVATE __HIP_PLATFORM_AMD__)
-    # nvcc lets these two warnings pass.
-    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:HIP>:-Wno-c++11-narrowing;-Wno-unused-result;${flags}>")
+    target_include_directories(${target} BEFORE PRIVATE ${stand_ins})
+    target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:HIP>:${lenient};${flags}>")
     get_target_property(separable ${target} CUDA_SEPARABLE_COMPILATION)
     if(separable OR CUDA_SEPARABLE_COMPILATION)
       target_compile_options(${target} PRIVATE $<$<COMPILE_LANGUAGE:HIP>:-fgpu-rdc>)

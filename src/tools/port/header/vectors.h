@@ -1,15 +1,35 @@
 // CUDA's vector types are plain structures, and HIP's are classes.
 // Needs: base
-// What `Vector{first}` means for a structure: a copy, or one element and then zeros. HIP would repeat the element.
-template <class Vector, class First>
-__host__ __device__ constexpr Vector rewarp_braced(const First& first) {
-  if constexpr (__is_convertible_to(First, Vector)) {
-    return first;
-  } else {
-    Vector vector(0);
-    vector.x = first;
-    return vector;
+namespace rewarp {
+
+template <class T>
+struct Braced {
+  template <class First>
+  static __host__ __device__ constexpr First&& of(First&& first) {
+    return static_cast<First&&>(first);
   }
+};
+template <class T>
+struct Braced<const T> : Braced<T> {};
+template <class T, unsigned Count>
+struct Braced<HIP_vector_type<T, Count>> {
+  using Whole = HIP_vector_type<T, Count>;
+  static __host__ __device__ constexpr Whole of(const Whole& whole) { return whole; }
+  static __host__ __device__ constexpr Whole of(T first) {
+    if constexpr (Count == 1) return Whole(first);
+    if constexpr (Count == 2) return Whole(first, 0);
+    if constexpr (Count == 3) return Whole(first, 0, 0);
+    if constexpr (Count == 4) return Whole(first, 0, 0, 0);
+  }
+};
+
+}  // namespace rewarp
+
+// What `T{first}` means for a structure: a copy, or one element and then zeros. HIP's vectors would repeat the element.
+// For any other type this is `first` itself.
+template <class T, class First>
+__host__ __device__ constexpr decltype(auto) rewarp_braced(First&& first) {
+  return rewarp::Braced<T>::of(static_cast<First&&>(first));
 }
 
 #ifndef __HIPCC_RTC__

@@ -1,5 +1,5 @@
 // Barriers that also count. HIP's read what every wave of the block has written, even one that has exited.
-// Needs: overloads
+// Needs: barriers
 // Keeps: __syncthreads_{count,and,or}
 #ifdef __HIPCC__
 REWARP_DEVICE REWARP_PREFERRED int __syncthreads_count(int predicate) {

@@ -1,5 +1,5 @@
 // Warps of 32 lanes. A 64-lane wave holds two, and each sees only its own half.
-// Needs: base
+// Needs: barriers
 // Replaces: warpSize __activemask __syncwarp __{ballot,any,all,uni}_sync __{ballot,any,all} __match_{any,all}_sync
 // Replaces: __shfl{,_up,_down,_xor}{,_sync} __reduce_{add,min,max,and,or,xor}_sync
 constexpr int rewarp_warpSize = 32;
@@ -34,6 +34,7 @@ REWARP_DEVICE int rewarp_uni_sync(unsigned mask, int predicate) {
 
 // Lanes run in step, so only their memory accesses need ordering.
 REWARP_DEVICE void rewarp_syncwarp(unsigned = ~0u) {
+  rewarp_finishLoads();
   __builtin_amdgcn_fence(__ATOMIC_RELEASE, "wavefront");
   __builtin_amdgcn_wave_barrier();
   __builtin_amdgcn_fence(__ATOMIC_ACQUIRE, "wavefront");

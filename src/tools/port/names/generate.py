@@ -49,7 +49,8 @@ LIBRARIES = [
     Library("nvrtc", "nvrtc.h", "hip/hiprtc.h", r"nvrtc|NVRTC_"),
     Library("cublas", "cublas_api.h cublas_v2.h cublasXt.h", "hipblas/*.h hipblas-common/*.h", r"cublas|CUBLAS_"),
     Library("cublasLt", "cublasLt.h", "hipblaslt/*.h", r"cublasLt|CUBLASLT_"),
-    Library("cudnn", "cudnn*.h", "miopen/miopen.h", r"cudnn|CUDNN_", "dnn", ""),
+    # The support header has what is ported of cuDNN, since MIOpen's functions differ.
+    Library("cudnn", "cudnn*.h", "", r"cudnn|CUDNN_", "dnn", ""),
     Library("cufft", "cufft.h cufftXt.h cudalibxt.h", "hipfft/*.h", r"cufft|CUFFT_|cudaLibXt|cudaXt"),
     Library("curand", "curand*.h", "hiprand/*.h", r"curand|CURAND_"),
     Library("cusparse", "cusparse.h", "hipsparse/*.h", r"cusparse|CUSPARSE_"),
@@ -90,7 +91,6 @@ def scan(text: str, into: Declarations) -> None:
     text = re.sub(r'/\*.*?\*/|//[^\n]*|"(?:\\.|[^"\\\n])*"', " ", text.replace("\\\n", ""), flags=re.DOTALL)
     macros = re.findall(rf"^\s*#\s*define\s+({IDENTIFIER})(\(?)(.*)", text, flags=re.MULTILINE)
     text = re.sub(r"^\s*#.*", "", text, flags=re.MULTILINE)
-    text = re.sub(r"MIOPEN_DECLARE_OBJECT\((\w+)\)", r"typedef void* \1_t", text)
     text = re.sub(r"\b(__dv|__dparm)\([^()]*\)", "=0", text)
     text = re.sub(
         r"\b(__align__|alignas|__attribute__|\w*DEPRECATED\w*|__CUDA_ALIGN__)\b(\((\([^()]*\)|[^()])*\))?", "", text
@@ -132,7 +132,7 @@ def declarations_in(folders: list[Path], patterns: str) -> Declarations:
 
 
 def words_of(name: str) -> str:
-    bare = re.sub(r"(?i)^_*(?:make_)?(?:cudart_|cuda|cu|nv|hip_?drv|hip|miopen)|(_t|_enum|_st|_v\d)+$", "", name)
+    bare = re.sub(r"(?i)^_*(?:make_)?(?:cudart_|cuda|cu|nv|hip_?drv|hip)|(_t|_enum|_st|_v\d)+$", "", name)
     words = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", bare)
     return ("make" if name.startswith("make_") else "") + "".join(SYNONYMS.get(w.lower(), w.lower()) for w in words)
 
@@ -140,7 +140,6 @@ def words_of(name: str) -> str:
 def respelled(name: str) -> str:
     """The name with only its prefix exchanged."""
     for cuda, hip in (
-        ("cudnn", "miopen"),
         ("CUDART", "HIP"),
         ("CUB_", "HIPCUB_"),
         ("Cub", "Hipcub"),
@@ -165,7 +164,7 @@ def match(library: Library, name: str, kind: str, hip: Declarations, by_words: d
         if candidate in hip.kinds:
             return candidate
     # In the maths libraries, a letter's case or an underscore can tell two routines apart.
-    if kind == "function" and library.name not in ("runtime", "driver", "cudnn"):
+    if kind == "function" and library.name not in ("runtime", "driver"):
         return None
     words = words_of(name)
     if library.cuda_word:
@@ -183,9 +182,7 @@ def match(library: Library, name: str, kind: str, hip: Declarations, by_words: d
     return candidates[0] if candidates else None
 
 
-def compare(
-    library: Library, name: str, cuda: list[list[str]], hip: list[list[str]], names: dict[str, str]
-) -> list[str]:
+def compare(name: str, cuda: list[list[str]], hip: list[list[str]]) -> list[str]:
     """The remarks that the table makes on calls of a function."""
 
     def counts(prototypes: list[list[str]]) -> set[int]:
@@ -204,8 +201,6 @@ def compare(
         takes_kernel = theirs == "const void*" and name.startswith(("cudaFunc", "cudaGetFunc"))
         if base == "CUdeviceptr" or takes_kernel or hip_base == "hipblasHalf" or (drops_const and len(hip) == 1):
             remarks.append(f"cast{index}={theirs.replace(' ', '.')}")
-        elif library.name == "cudnn" and names.get(base, base) != hip_base and "int" not in base:
-            return ["differs"]
         elif ours.endswith("*") != theirs.endswith("*") and "_t" not in ours + theirs and len(pairs) == 1:
             return ["differs"]
     return remarks
@@ -228,7 +223,7 @@ def main() -> None:
         hip = declarations_in(options.hip, library.hip_headers)
         by_words: dict[str, list[str]] = defaultdict(list)
         for name in hip.kinds:
-            if re.match(r"(?i)_*(make_)?(hip|miopen)", name):
+            if re.match(r"(?i)_*(make_)?hip", name):
                 by_words[words_of(name)].append(name)
         own = sorted(name for name in cuda.kinds if re.match(library.prefixes, name) and name not in names)
         for name in own:
@@ -240,7 +235,7 @@ def main() -> None:
         for name in own:
             remarks = exceptions.get(name, [""])[1:]
             if not remarks and library.name not in ("half", "device"):
-                remarks = compare(library, name, cuda.prototypes[name], hip.prototypes[names[name]], names)
+                remarks = compare(name, cuda.prototypes[name], hip.prototypes[names[name]])
             if any(TEXTURE_TYPE.search(" ".join(prototype)) for prototype in cuda.prototypes[name]):
                 remarks = [*remarks, "texture"]
             if names[name] != name or remarks:

@@ -40,17 +40,20 @@ fs::file_time_type longAgo() {
 
 }  // namespace
 
-BuildFolder::BuildFolder(const Project& project, std::string folder, const std::string& gpu)
+BuildFolder::BuildFolder(const Project& project, std::string folder, const std::string& name)
     : project_(project), folder_(std::move(folder)) {
   const UserFolder parent(folder_);
-  const std::string name = format("{}/{}", kBuildFolderName, gpu);
-  if (parent.fingerprintOf(name) != kFolder) parent.put(name, {.kind = Content::Folder, .mode = 0777});
-  path_ = fs::absolute(parent.pathOf(name)).string();
+  const std::string place = format("{}/{}", kBuildFolderName, name);
+  if (parent.fingerprintOf(place) != kFolder) parent.put(place, {.kind = Content::Folder, .mode = 0777});
+  path_ = fs::absolute(parent.pathOf(place)).lexically_normal().string();
 }
 
-void BuildFolder::copySources() const {
+void BuildFolder::copy(const std::string& sources) const {
+  copy(readTree(sources, format("{}/{}", sources, kBuildFolderName)));
+}
+
+void BuildFolder::copy(std::vector<File> sources) const {
   ManagedFolder copies(path_, kCopiesManifestName);
-  std::vector<File> sources = readTree(folder_, format("{}/{}", folder_, kBuildFolderName));
   std::erase_if(sources, [](const File& file) { return file.kind == File::Omitted; });
   std::set<std::string> wanted;
   for (const File& file : sources) wanted.insert(file.path);
@@ -78,7 +81,9 @@ std::vector<std::string> BuildFolder::programs() const {
   std::vector<std::string> paths;
   for (const fs::path& path : filesBelow(path_)) {
     const bool isExecutable = (entryAt(path.string()).mode & 0100) != 0;
-    if (isExecutable && isMadeByCompiler(path) && fs::last_write_time(path) > longAgo())
+    const bool isTrial =
+        contains(path.generic_string(), "/CMakeFiles/") || contains(path.generic_string(), "/meson-private/");
+    if (isExecutable && !isTrial && isMadeByCompiler(path) && fs::last_write_time(path) > longAgo())
       paths.push_back(path.lexically_relative(path_).generic_string());
   }
   std::ranges::sort(paths);

@@ -11,16 +11,17 @@ namespace rewarp::port {
 class BuildFolder {
  public:
   /// Creates it. `folder` holds the ported project.
-  BuildFolder(const Project& project, std::string folder, const std::string& gpu);
+  BuildFolder(const Project& project, std::string folder, const std::string& name);
 
   /// Absolute.
   const std::string& path() const { return path_; }
 
-  /// For make, which builds beside the sources: copies the project here as it is now, with the user's edits. To make,
+  /// For make, which builds beside the sources: copies a folder here as it is now, with the user's edits. To make,
   /// all that a compiler has made then looks out of date, and nothing else does.
-  void copySources() const;
+  void copy(const std::string& sources) const;
+  void copy(std::vector<File> sources) const;
 
-  /// The programs and shared libraries that make has built, as paths relative to this folder.
+  /// The programs and shared libraries that have been built, as paths relative to this folder.
   std::vector<std::string> programs() const;
 
   /// Copies what was built to the same path in the ported project. Returns a line for each that a file of the user's

@@ -5,20 +5,12 @@
 
 #include "support/format.h"
 #include "tools/port/project/build_files.h"
+#include "tools/port/project/cmake_calls.h"
 
 namespace rewarp::port {
 namespace {
 
-struct Word {
-  uint32_t begin = 0, end = 0;
-  std::string_view text;
-};
-
-struct Call {
-  Word name;
-  std::vector<Word> arguments;
-  uint32_t end = 0;  ///< Past its ")".
-};
+using cmake::Call, cmake::Word;
 
 constexpr std::pair<std::string_view, std::string_view> kVariables[] = {
     {"CUDAToolkit_FOUND CUDA_FOUND", "hip_FOUND"},
@@ -32,74 +24,14 @@ constexpr std::pair<std::string_view, std::string_view> kVariables[] = {
     {"CUDA_NVCC_FLAGS", "HIP_HIPCC_FLAGS"},
 };
 
-class Reader {
- public:
-  explicit Reader(std::string_view text) : text_(text) {}
-
-  std::vector<Call> calls() {
-    std::vector<Call> calls;
-    if (text_.starts_with("\xEF\xBB\xBF")) at_ = 3;
-    while (skipBlanks()) {
-      Call call{word()};
-      if (!skipBlanks() || text_[at_] != '(') continue;
-      for (int depth = 0; skipBlanks();) {
-        depth += static_cast<int>(text_[at_] == '(') - static_cast<int>(text_[at_] == ')');
-        const Word next = word();
-        if (depth == 0) break;
-        if (next.text != "(" && next.text != ")") call.arguments.push_back(next);
-      }
-      call.end = at_;
-      calls.push_back(std::move(call));
-    }
-    return calls;
-  }
-
- private:
-  bool skipBracket(size_t open) {
-    const size_t second = text_.find_first_not_of('=', open + 1);
-    if (text_.substr(open, 1) != "[" || second == kNowhere || text_[second] != '[') return false;
-    const std::string closer = "]" + std::string(second - open - 1, '=') + "]";
-    at_ = std::min(text_.find(closer, second), text_.size() - closer.size()) + closer.size();
-    return true;
-  }
-
-  bool skipBlanks() {
-    while (at_ < text_.size() && (isSpace(text_[at_]) || text_[at_] == '#')) {
-      if (text_[at_] != '#') {
-        ++at_;
-      } else if (!skipBracket(at_ + 1)) {
-        at_ = std::min(text_.find_first_of("\r\n", at_), text_.size());
-      }
-    }
-    return at_ < text_.size();
-  }
-
-  Word word() {
-    const uint32_t begin = at_;
-    if (text_[at_] == '(' || text_[at_] == ')') {
-      ++at_;
-    } else if (!skipBracket(at_)) {
-      for (bool quoted = false;
-           at_ < text_.size() && (quoted || !(isSpace(text_[at_]) || contains("()", text_.substr(at_, 1)))); ++at_) {
-        if (text_[at_] == '"') quoted = !quoted;
-        if (text_[at_] == '\\' && at_ + 1 < text_.size()) ++at_;
-      }
-    }
-    return {begin, at_, text_.substr(begin, at_ - begin)};
-  }
-
-  std::string_view text_;
-  uint32_t at_ = 0;
-};
-
 class Converter {
  public:
   Converter(std::string_view path, std::string_view text, const FlagContext& context)
       : path_(path), text_(text), context_(context), draft_(text) {}
 
   Ported run() {
-    for (const Call& call : Reader(text_).calls()) convert(call);
-    return {draft_.result(), draft_.takeFindings()};
+    for (const Call& call : cmake::callsIn(text_)) convert(call);
+    return context_.dual ? cmake::forBothVendors(text_, draft_) : outcomeOf(draft_);
   }
 
  private:
@@ -120,7 +52,7 @@ class Converter {
   std::string moduleCall() {
     const std::string path = format("\"${{CMAKE_CURRENT_LIST_DIR}}/{}{}\"", wayUpFrom(path_), kCMakeModuleName);
     if (openDefinitions_.empty()) return format("include({})", path);
-    if (!std::exchange(notedModule_, true))
+    if (!std::exchange(notedModule_, true) && !contains(text_, "set(REWARP_HIP_MODULE"))
       draft_.insertBefore(openDefinitions_.front(), format("set(REWARP_HIP_MODULE {} CACHE INTERNAL \"\")\n", path));
     return "include(\"${REWARP_HIP_MODULE}\")";
   }
@@ -164,9 +96,12 @@ class Converter {
       change(call.name, "rewarp_" + command.substr(5));
     } else if (isAmong(command, "cuda_add_executable cuda_add_library cuda_include_directories")) {
       change(call.name, command.substr(5));
-    } else if (command.starts_with("cuda_") &&
-               isAmong(command.substr(5),
-                       "compile_ptx wrap_srcs select_nvcc_arch_flags add_cufft_to_target add_cublas_to_target")) {
+    } else if (command == "cuda_select_nvcc_arch_flags") {
+      return change(call.name.begin, call.end, format("set({} \"\")", first));
+    } else if (isAmong(command, "cuda_add_cufft_to_target cuda_add_cublas_to_target")) {
+      const std::string target = targetFor(call, *findLibrary(split(command, '_')[2]));
+      return change(call.name.begin, call.end, format("target_link_libraries({} {})", first, target));
+    } else if (isAmong(command, "cuda_compile_ptx cuda_wrap_srcs")) {
       draft_.note(Verdict::Left, call.name.begin, "build", format("HIP has no counterpart of {}()", command));
     }
     const std::string_view whole = text_.substr(call.name.begin, call.end - call.name.begin);
@@ -175,6 +110,13 @@ class Converter {
     for (size_t i = 0; i < call.arguments.size(); ++i) convertNames(call, call.arguments[i]);
     if (command != "message") portFlags(text_, call.name.end, call.end - 1, context_, draft_);
     for (size_t i = 0; i < call.arguments.size(); ++i) convertArgument(call, command, i);
+  }
+
+  /// As in set(LIBS cublas), or in a call of a project's own add_link_library().
+  static bool listsLibraries(const Call& call, const std::string& command) {
+    const size_t variable = command == "list" && call.arguments.size() > 1 ? 1 : 0;
+    return contains(command, "link") ||
+           (isAmong(command, "set list") && contains(lowerCase(call.arguments[variable].text), "lib"));
   }
 
   void convertArgument(const Call& call, const std::string& command, size_t index) {
@@ -186,6 +128,8 @@ class Converter {
       change(argument, "HIP");
       hasModule_ |= command == "project";
       if (enables) draft_.insertAfter(call.end, lineBreakBefore(call) + moduleCall());
+    } else if (before == "CUDA_SOURCE_PROPERTY_FORMAT" && value == "OBJ") {
+      change(call.arguments[index - 1].begin, argument.end, "LANGUAGE HIP");
     } else if (before == "CUDA_ARCHITECTURES") {
       const uint32_t end = command == "set_property" ? call.arguments.back().end : argument.end;
       change(argument.begin, end, "\"${CMAKE_HIP_ARCHITECTURES}\"");
@@ -196,6 +140,8 @@ class Converter {
       change(call.name.begin, call.end, "# CMake finds HIP's compiler by itself.");
     } else if (const Library* library = findLibrary(value);
                library != nullptr && index > 0 && command == "target_link_libraries" && value != "toolkit") {
+      change(argument, targetFor(call, *library));
+    } else if (library != nullptr && !isAmong(value, "cuda toolkit") && listsLibraries(call, command)) {
       change(argument, targetFor(call, *library));
     }
   }
@@ -208,6 +154,14 @@ class Converter {
       }
       if (end > begin) convertName(call, {begin, end, text_.substr(begin, end - begin)});
     }
+  }
+
+  /// The generator expression that is open at an offset, up to there. Empty unless it holds only plain words so far.
+  std::string_view innermostExpression(uint32_t offset) const {
+    uint32_t begin = offset;
+    while (begin > 0 && (isWordCharacter(text_[begin - 1]) || text_[begin - 1] == ':' || text_[begin - 1] == ','))
+      --begin;
+    return text_.substr(0, begin).ends_with("$<") ? text_.substr(begin, offset - begin) : "";
   }
 
   void convertName(const Call& call, const Word& word) {
@@ -230,16 +184,17 @@ class Converter {
                 "CUDA_STANDARD CUDA_STANDARD_REQUIRED CUDA_EXTENSIONS CUDA_ARCHITECTURES CUDA_VISIBILITY_PRESET") ||
         name.starts_with("CMAKE_CUDA_FLAGS") ||
         isAmong(name, "CMAKE_CUDA_COMPILER CMAKE_CUDA_COMPILER_LAUNCHER CMAKE_CUDA_COMPILER_LOADED");
-    const bool inExpression = name == "CUDA" && (before.ends_with("LANGUAGE:") || before.ends_with("_AND_ID:") ||
-                                                 (before.ends_with(",") && contains(text_.substr(word.end, 1), ">")));
+    const std::string_view expression = innermostExpression(word.begin);
+    const bool inExpression =
+        name == "CUDA" ? contains(expression, "_LANG") : name.starts_with("CUDA_COMPILER_") && before.ends_with("$<");
     if (isLanguages || inExpression) return change(word, replaceAll(name, "CUDA", "HIP"));
-    if (name == "NVIDIA" && before.ends_with("CUDA,")) return change(word, "Clang");
+    if (name == "NVIDIA" && contains(expression, "CUDA")) return change(word, "Clang");
     if (name.starts_with("cuda_std_"))
       return change(word, context_.needsCpp17 && isAmong(name.substr(9), "11 14")
                               ? "hip_std_17"
                               : "hip" + std::string(name.substr(4)));
-    const bool isVersion = name.starts_with("CUDA_VERSION") || name.starts_with("CMAKE_CUDA_COMPILER_");
-    if ((name.starts_with("CUDA::") || name.starts_with("CUDAToolkit_") || isVersion) &&
+    // The module sets the variables that hold CUDA's version.
+    if ((name.starts_with("CUDA::") || name.starts_with("CUDAToolkit_")) && !contains(name, "_VERSION") &&
         lowerCase(call.name.text) != "message") {
       draft_.note(Verdict::Left, word.begin, "build", format("HIP has no counterpart of {}", name));
     }

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "support/format.h"
+#include "tools/port/names/names.h"
 #include "tools/port/text.h"
 
 namespace rewarp::port {
@@ -16,6 +17,7 @@ constexpr Library kLibraries[] = {
     {"toolkit", "amdhip64", "hip", "hip::host"},
     {"cudadevrt", "", "hip", "hip::host"},
     {"culibos", "", "hip", "hip::host"},
+    {"nvidia-ml", "amdhip64", "hip", "hip::host"},
     {"nvrtc", "hiprtc", "hiprtc", "hiprtc::hiprtc"},
     {"cublas", "hipblas", "hipblas", "roc::hipblas"},
     {"cublasLt", "hipblaslt", "hipblaslt", "roc::hipblaslt"},
@@ -136,6 +138,9 @@ class FlagPorter {
                              : format("-l{}{}", library->hip,
                                       library->cuda == "cuda" && context_.needsHiprtc ? " -lhiprtc" : ""));
     }
+    if (const Name* macro = isAmong(word.substr(0, 2), "-D -U") ? findName(word.substr(2)) : nullptr;
+        macro != nullptr && !macro->hip.empty() && macro->provision == nullptr)
+      return change(end, format("{}{}", word.substr(0, 2), macro->hip));
     const bool countsThreads =
         word.size() > 2 && word.starts_with("-t") && std::ranges::all_of(word.substr(2), isDigit);
     if (context_.mentionsNvcc && countsThreads) return change(end, "");
@@ -146,7 +151,7 @@ class FlagPorter {
     if (context_.needsCpp17 && isAmong(name, "std") && (word.ends_with("++11") || word.ends_with("++14")))
       return change(end, "-std=c++17");
     const bool isNvidias =
-        word.starts_with("-lnpp") || isAmong(word, "-lnvjpeg -lnvJitLink -lcupti -lcutensor -lnvidia-ml -lcufile");
+        word.starts_with("-lnpp") || isAmong(word, "-lnvjpeg -lnvJitLink -lcupti -lcutensor -lcufile");
     if (isNvidias || isAmong(name, "dlink device-link dlto")) {
       draft_.note(
           Verdict::Left, begin_, "build",
@@ -155,19 +160,20 @@ class FlagPorter {
     return end;
   }
 
-  /// A variable's brackets belong to the word.
+  /// The brackets of a variable or a generator expression belong to the word.
   uint32_t endOfWord(uint32_t at) const {
     for (int depth = 0; at < text_.size() && (depth > 0 || !endsWord(text_[at])); ++at)
-      depth += static_cast<int>(text_[at] == '(') - static_cast<int>(text_[at] == ')');
+      depth += static_cast<int>(text_[at] == '(' || text_.substr(at, 2) == "$<") -
+               static_cast<int>(text_[at] == ')' || (text_[at] == '>' && depth > 0));
     return at;
   }
 
   uint32_t endOfValue(uint32_t at) const {
     while (true) {
-      const bool escaped = text_.substr(at, 2) == "\\\"";
-      const bool opens = at < text_.size() && (text_[at] == '"' || text_[at] == '\'' || escaped) &&
-                         contains(" =", text_.substr(at - 1, 1));
-      const size_t close = opens ? text_.find(text_[at + (escaped ? 1 : 0)], at + 2) : kNowhere;
+      const size_t quote = text_.find_first_not_of('\\', at);
+      const bool opens =
+          quote != kNowhere && (text_[quote] == '"' || text_[quote] == '\'') && contains(" =", text_.substr(at - 1, 1));
+      const size_t close = opens ? text_.find(text_[quote], quote + 1) : kNowhere;
       if (close != kNowhere) return close + 1;
       const uint32_t end = endOfWord(at);
       if (end == at || text_[end - 1] != '=') return end;

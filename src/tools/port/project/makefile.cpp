@@ -1,16 +1,22 @@
 // Converts a Makefile line by line: nvcc, its flags, and the toolkit's folders.
+#include <algorithm>
+
 #include "support/format.h"
 #include "tools/port/project/build_files.h"
+#include "tools/port/project/dual.h"
+#include "tools/port/project/guards.h"
 
 namespace rewarp::port {
 namespace {
 
 constexpr std::string_view kToolkit = "/usr/local/cuda";
 constexpr std::string_view kToolkitVariables = "CUDA_PATH CUDA_HOME CUDA_ROOT";
+constexpr std::string_view kHipccFlags = "HIPCC_COMPILE_FLAGS_APPEND";
 
 class Converter {
  public:
-  Converter(std::string_view text, const FlagContext& context) : text_(text), context_(context), draft_(text) {}
+  Converter(std::string_view path, std::string_view text, const FlagContext& context)
+      : path_(path), text_(text), context_(context), draft_(text) {}
 
   Ported run() {
     const uint32_t start = text_.starts_with("\xEF\xBB\xBF") ? 3 : 0;
@@ -19,10 +25,51 @@ class Converter {
       convertLine(begin, std::min(text_.find_first_of("#\n", begin), text_.size()));
     }
     if (usesRoot_ && !setsRoot_ && !contains(text_, "ROCM_PATH")) draft_.insertAfter(start, "ROCM_PATH ?= /opt/rocm\n");
-    return {draft_.result(), draft_.takeFindings()};
+    if (usesNvcc_ && !contains(text_, kHipccFlags)) {
+      draft_.insertAfter(start, format("export {} += {}\n", kHipccFlags, kAsLenientAsNvcc));
+      // nvcc finds out by itself that it must link device code.
+      if (contains(draft_.result(), "-fgpu-rdc"))
+        draft_.insertAfter(start, "export HIPCC_LINK_FLAGS_APPEND += -fgpu-rdc\n");
+      if (context_.dual) {
+        draft_.insertAfter(start,
+                           format("export CPATH := $(abspath $(dir $(lastword $(MAKEFILE_LIST))){}{})$(CPATH:%=:%)\n",
+                                  wayUpFrom(path_), kStandInFolder));
+      }
+    }
+    return context_.dual ? forBothVendors() : outcomeOf(draft_);
   }
 
  private:
+  std::string_view firstWordAt(uint32_t line) const {
+    const size_t begin = std::min(text_.find_first_not_of(" \t", line), text_.size());
+    return text_.substr(begin, text_.find_first_of(" \t\r\n(", begin) - begin);
+  }
+
+  Ported forBothVendors() {
+    // A conditional in the text of a variable is no conditional.
+    std::vector<uint32_t> cuts;
+    int definitions = 0;
+    for (const uint32_t line : logicalLinesOf(text_)) {
+      if (definitions == 0) cuts.push_back(line);
+      definitions += static_cast<int>(firstWordAt(line) == "define") - static_cast<int>(firstWordAt(line) == "endef");
+    }
+    Draft both(text_);
+    std::vector<Edit> edits;
+    for (const Edit& edit : draft_.edits()) {
+      const auto after = std::ranges::upper_bound(cuts, edit.begin);
+      const std::string_view word = after == cuts.begin() || edit.text.ends_with('\n') ? "" : firstWordAt(after[-1]);
+      if (!isAmong(word, "ifeq ifneq ifdef ifndef else")) {
+        edits.push_back(edit);
+      } else if (edit.text != "ROCM_PATH") {
+        both.note(Verdict::Left, edit.begin, "build", format("with USE_HIP=1, this test should say {}", edit.text));
+      }
+    }
+    guardEdits(text_, edits, {}, cuts, {"ifeq ($(USE_HIP),1)", "else  # CUDA", "endif  # HIP or CUDA"}, both);
+    for (const Finding& finding : draft_.takeFindings())
+      both.note(finding.verdict, finding.offset, finding.rule, finding.message);
+    return outcomeOf(both);
+  }
+
   void change(uint32_t begin, uint32_t end, std::string text) {
     draft_.note(Verdict::Changed, begin, "build", format("{} became {}", text_.substr(begin, end - begin), text));
     draft_.replace(begin, end, std::move(text));
@@ -32,9 +79,12 @@ class Converter {
   void convertSubfolder(uint32_t begin, uint32_t end) {
     const std::string_view rest = text_.substr(end);
     if (rest.starts_with("/lib64")) change(end + 1, end + 6, "lib");
+    const bool isSubfolder = rest.starts_with("/include") && rest.substr(8, 1) != "/";
+    const bool isWhole = contains(text_.substr(begin, end - begin), "INC") && (rest.empty() || isSpace(rest[0]));
+    const std::string_view before = text_.substr(0, text_.find_last_not_of(' ', begin - 1) + 1);
     // Compilers other than hipcc must be told the platform.
-    if (rest.starts_with("/include") && rest.substr(8, 1) != "/" && text_.substr(0, begin).ends_with("-I"))
-      draft_.insertAfter(end + 8, " -D__HIP_PLATFORM_AMD__");
+    if ((isSubfolder || isWhole) && (before.ends_with("-I") || before.ends_with("-isystem")))
+      draft_.insertAfter(isSubfolder ? end + 8 : end, " -D__HIP_PLATFORM_AMD__");
   }
 
   void convertLine(uint32_t begin, uint32_t end) {
@@ -55,25 +105,26 @@ class Converter {
       }
       while (next < end && isWordCharacter(text_[next])) ++next;
       const std::string_view word = text_.substr(at, next - at);
-      if (word == "nvcc") change(at, next, "hipcc");
+      if (word == "nvcc") change(at, next, "hipcc"), usesNvcc_ = true;
       if (isAmong(word, kToolkitVariables)) change(at, next, "ROCM_PATH"), usesRoot_ = true;
-      if (word.starts_with("CUDA") && at >= 2 && text_[at - 2] == '$' && !contains(text_, "__HIP_PLATFORM_AMD__"))
+      if (contains(word, "CUDA") && at >= 2 && next < end && text_[at - 2] == '$' &&
+          !contains(text_, "__HIP_PLATFORM_AMD__"))
         convertSubfolder(at - 2, next + 1);
     }
     portFlags(text_, begin, end, context_, draft_);
   }
 
-  std::string_view text_;
+  std::string_view path_, text_;
   FlagContext context_;
   Draft draft_;
-  bool usesRoot_ = false, setsRoot_ = false;
+  bool usesRoot_ = false, setsRoot_ = false, usesNvcc_ = false;
 };
 
 }  // namespace
 
-Ported portMakefile(std::string_view text, FlagContext context) {
-  context.needsCpp17 = context.needsCpp17 && contains(text, "nvcc");
-  return Converter(text, context).run();
+Ported portMakefile(std::string_view path, std::string_view text, FlagContext context) {
+  context.needsCpp17 = context.needsCpp17 && contains(lowerCase(text), "nvcc");
+  return Converter(path, text, context).run();
 }
 
 }  // namespace rewarp::port

@@ -8,7 +8,7 @@
 #include "support/file.h"
 #include "support/folder.h"
 #include "support/managed_folder.h"
-#include "tools/port/project/tree.h"
+#include "tools/port/project/build_files.h"
 
 namespace rewarp::port {
 namespace {
@@ -68,7 +68,8 @@ class CopyWriter {
     return leftovers;
   }
 
-  static bool isSupportFile(const std::string& path) { return kindOf(path) == File::Support; }
+  /// Files that were ported one by one share these.
+  static bool isSupportFile(const std::string& path) { return path == kSupportHeaderName || path == kCMakeModuleName; }
 
   void write(File& file) {
     // What kept its folder from being written has been reported.
@@ -120,13 +121,14 @@ class CopyWriter {
   void writeHeader(const File& file) {
     const std::string existing = readFile(targetOf(file));
     if (!force_ && !output_.isFree(file.path)) {
-      const std::string extended = extendSupportHeader(existing, sectionsIn(file.after));
+      const std::string extended = extendSupportHeader(existing, file.after);
       if (extended != existing)
         output_.folder().put(file.path, {.data = extended}, Content{.data = existing}.fingerprint());
       return;
     }
-    const std::string text = file.origin.empty() ? supportHeader(sectionsIn(file.after) | sectionsIn(existing))
-                                                 : extendSupportHeader(file.after, sectionsIn(existing));
+    const std::string text = file.origin.empty() ? supportHeader(sectionsIn(file.after) | sectionsIn(existing),
+                                                                 macrosHiddenIn(file.after + existing))
+                                                 : extendSupportHeader(file.after, existing);
     ensure(!output_.put(file.path, {.data = text}, "", force_), "a free path can be written");
   }
 
@@ -156,7 +158,7 @@ void addSupportFile(const UserFolder& folder, File& file) {
   if (there == kAbsent) return folder.put(file.path, {.data = file.after});
   if (!there.starts_with("file:")) return file.leave("edited", format("{} is not a file", folder.pathOf(file.path)));
   const std::string existing = readFile(folder.pathOf(file.path));
-  const std::string extended = extendSupportHeader(existing, sectionsIn(file.after));
+  const std::string extended = extendSupportHeader(existing, file.after);
   if (extended != existing) folder.put(file.path, {.data = extended}, there);
 }
 

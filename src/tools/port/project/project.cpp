@@ -4,11 +4,13 @@
 #include <deque>
 #include <filesystem>
 #include <map>
+#include <utility>
 
 #include "support/error.h"
 #include "support/file.h"
 #include "support/folder.h"
 #include "tools/port/project/build_files.h"
+#include "tools/port/project/dual.h"
 #include "tools/port/project/tree.h"
 #include "tools/port/ptx/translate.h"
 #include "tools/port/resources.h"
@@ -78,13 +80,39 @@ void promoteIncludes(Project& project, const Source& source, std::multimap<std::
   }
 }
 
+/// A file that a Makefile includes is a Makefile too, whatever its name.
+void promoteMakeIncludes(Project& project) {
+  for (bool found = true; std::exchange(found, false);) {
+    std::set<std::string, std::less<>> names;
+    for (const File& file : project.files) {
+      if (file.kind != File::Makefile) continue;
+      for (const std::string_view line : split(file.before, '\n')) {
+        const std::string spaced = replaceAll(replaceAll(line, "\t", " "), "\r", " ");
+        const std::vector<std::string_view> words = split(spaced, ' ');
+        if (words.empty() || !isAmong(words[0], "include -include sinclude")) continue;
+        for (size_t i = 1; i < words.size(); ++i) names.emplace(fileNameOf(words[i]));
+      }
+    }
+    for (File& file : project.files) {
+      // NAME.inc passes for code by its name.
+      const bool isUnknown = file.kind == File::Other || (file.kind == File::Code && extensionOf(file.path) == ".inc");
+      if (!isUnknown || !names.contains(fileNameOf(file.path))) continue;
+      file.kind = File::Makefile;
+      file.after = file.before = readFile(file.origin);
+      found = true;
+    }
+  }
+}
+
 void adopt(File& file, Ported ported) {
   file.after = std::move(ported.text);
+  file.originalLines = std::move(ported.originalLines);
   file.findings.insert(file.findings.end(), ported.findings.begin(), ported.findings.end());
 }
 
-void portPtxFile(File& file) {
+void portPtxFile(File& file, const Options& options) {
   if (!isPtxModule(file.before)) return;
+  if (options.dual) return file.leave("code-in-string", "one file cannot be both PTX and HIP; port it by itself");
   try {
     adopt(file, {translateModule(file.before), {{Verdict::Changed, "code-in-string", "this PTX became HIP"}}});
   } catch (const Error& error) {
@@ -93,63 +121,129 @@ void portPtxFile(File& file) {
   }
 }
 
-void checkOtherBuildFile(File& file) {
-  const std::string name = lowerCase(fileNameOf(file.path));
-  if (!isAmong(extensionOf(name), ".sh .bat .vcxproj .bazel .bzl .ac .am .pro") &&
-      !isAmong(name, "setup.py meson.build build sconstruct"))
-    return;
-  const std::string text = readFile(file.origin);
-  const size_t at = std::min({text.find("nvcc"), text.find("CudaCompile"), text.find("CUDAExtension")});
+/// Reports the first place at which a file that is not converted builds with nvcc.
+void leaveBuildFile(File& file, std::string_view text, std::string_view reason) {
+  const size_t at = std::min({text.find("nvcc"), text.find("CudaCompile"), text.find("CUDAExtension"),
+                              file.kind == File::Meson ? text.find("'cuda'") : kNowhere});
   if (at == kNowhere) return;
   Draft draft(text);
-  draft.note(Verdict::Left, at, "build", "this builds with nvcc, and only CMake files and Makefiles are converted");
+  draft.note(Verdict::Left, at, "build", format("this builds with nvcc, and {}", reason));
   file.findings = draft.takeFindings();
 }
 
 void addSupportFile(Project& project, std::string_view name, std::string text) {
-  const auto found =
-      std::find_if(project.files.begin(), project.files.end(), [&](const File& file) { return file.path == name; });
+  const auto found = std::ranges::find(project.files, name, &File::path);
   if (found == project.files.end())
     return project.files.push_back({File::Support, std::string(name), "", "", std::move(text)});
   if (name == kSupportHeaderName && (sectionsIn(text) & ~sectionsIn(found->before)) != 0)
-    found->after = extendSupportHeader(found->before, sectionsIn(text));
+    found->after = extendSupportHeader(found->before, text);
+  if (name.starts_with(format("{}/", kStandInFolder))) found->after = std::move(text);
+}
+
+void portBuildFile(File& file, const FlagContext& context) {
+  const bool isExtension = file.kind == File::SetupPy && contains(file.before, "CUDAExtension");
+  const bool isScript = isAmong(extensionOf(file.path), ".sh .bat .vcxproj .bazel .bzl .ac .am .pro") ||
+                        isAmong(lowerCase(fileNameOf(file.path)), "setup.py build sconstruct");
+  if (file.kind == File::CMake) {
+    adopt(file, portCMake(file.path, file.before, context));
+  } else if (file.kind == File::Presets) {
+    adopt(file, portPresets(file.before, context));
+  } else if (file.kind == File::Makefile) {
+    adopt(file, portMakefile(file.path, file.before, context));
+  } else if (context.dual && (isExtension || file.kind == File::Meson)) {
+    leaveBuildFile(file, file.before, "--dual converts only CMake files and Makefiles");
+  } else if (file.kind == File::Meson) {
+    adopt(file, portMeson(file.before, context));
+  } else if (isExtension) {
+    adopt(file, portSetupPy(file.before, context));
+  } else if (isScript && (file.kind == File::Other || file.kind == File::SetupPy)) {
+    leaveBuildFile(file, readFile(file.origin), "only CMake, make, Meson and PyTorch's CUDAExtension are converted");
+  }
 }
 
 void portBuildFiles(Project& project, const Facts& facts, Sections sections) {
   const FlagContext context{.needsCpp17 = !suitC(sections) || facts.includes("thrust") || facts.includes("cub"),
-                            .needsHiprtc = facts.has("#ptx")};
-  bool needsModule = false;
+                            .needsHiprtc = facts.has("#ptx"),
+                            .dual = facts.options.dual};
+  bool needsModule = false, needsWrappers = false;
+  std::vector<std::string> cudaFiles;
   for (File& file : project.files) {
-    if (file.kind == File::CMake) adopt(file, portCMake(file.path, file.before, context));
-    if (file.kind == File::Makefile) adopt(file, portMakefile(file.before, context));
-    if (file.kind == File::Ptx && facts.has("#ptx")) portPtxFile(file);
-    if (file.kind == File::Other) checkOtherBuildFile(file);
+    portBuildFile(file, context);
+    if (file.kind == File::Ptx && facts.has("#ptx")) portPtxFile(file, facts.options);
+    if (file.kind == File::Code && file.path.ends_with(".cu")) cudaFiles.push_back(file.path);
     needsModule |= file.kind == File::CMake && contains(file.after, kCMakeModuleName);
+    needsWrappers |= file.kind == File::Meson && contains(file.after, format(".cu{}", kMesonSuffix));
+  }
+  // Beside a build that was converted, scripts are most often for continuous integration.
+  const bool isConverted =
+      std::ranges::any_of(project.files, [](const File& file) { return file.isBuildFile() && file.changed(); });
+  for (File& file : project.files) {
+    if (isConverted && file.kind == File::Other && !file.findings.empty()) file.findings[0].verdict = Verdict::Hint;
   }
   if (needsModule) addSupportFile(project, kCMakeModuleName, std::string(resource(kCMakeModuleName)));
+  for (const std::string& path : cudaFiles) {
+    if (needsWrappers)
+      addSupportFile(project, path + std::string(kMesonSuffix), format("#include \"{}\"\n", fileNameOf(path)));
+  }
 }
 
-void findLibraries(Project& project, Sections sections) {
-  for (const std::string_view library :
-       split("hiprtc hipblas hipblaslt hipfft hiprand hipsparse hipsolver rccl MIOpen roctx64", ' ')) {
-    const std::string header = library == "roctx64" ? "/roctx.h>" : format("/{}.h>", lowerCase(library));
-    const auto includes = [&](const File& file) { return file.kind == File::Code && contains(file.after, header); };
-    if (std::any_of(project.files.begin(), project.files.end(), includes)) project.libraries.emplace(library);
+void findLibraries(Project& project, const Facts& facts, Sections sections) {
+  for (const std::string_view library : split("nvrtc cublas cublasLt cufft curand cusparse cusolver nccl cudnn", ' ')) {
+    if (facts.includes(library)) project.libraries.emplace(library);
   }
-  if ((sections & sectionNamed("modules")) != 0) project.libraries.emplace("hiprtc");
+  if (facts.includes("nvtx")) project.libraries.emplace("nvToolsExt");
+  if (facts.includes("nvml")) project.libraries.emplace("nvidia-ml");
+  if (facts.includes("driver")) project.libraries.emplace("cuda");
+  if ((sections & sectionNamed("modules")) != 0) project.libraries.emplace("nvrtc");
+}
+
+/// Those that its code defines, and its build files with -D.
+MacroNames macrosOf(const Project& project, const Facts& facts) {
+  MacroNames names;
+  for (const auto& [name, definitions] : facts.macros.definitions()) names.emplace(name);
+  for (const File& file : project.files) {
+    const std::string& text = file.before;
+    for (size_t at = text.find("-D"); file.isBuildFile() && at != kNowhere; at = text.find("-D", at + 2)) {
+      const auto name = text.begin() + static_cast<ptrdiff_t>(at) + 2;
+      names.emplace(name, std::find_if_not(name, text.end(), isWordCharacter));
+    }
+  }
+  return names;
+}
+
+/// `owners` has the file of each source. Returns what they need in the support header.
+Sections portSources(Project& project, const std::deque<Source>& sources, const std::vector<size_t>& owners,
+                     const Facts& facts) {
+  Sections sections = 0;
+  DualTree dual(facts);
+  std::vector<Ported> ports;
+  for (const Source& source : sources) {
+    sections |= ports.emplace_back(portSource(source, facts)).sections;
+    if (facts.options.dual) dual.learn(source, ports.back());
+  }
+  for (size_t i = 0; i < sources.size(); ++i) {
+    File& file = project.files[owners[i]];
+    file.usesCuda = !ports[i].edits.empty();
+    adopt(file, facts.options.dual ? dual.merge(sources[i], ports[i]) : std::move(ports[i]));
+  }
+  if (sections != 0) addSupportFile(project, kSupportHeaderName, supportHeader(sections, macrosOf(project, facts)));
+  if (!facts.options.dual) return sections;
+  for (const auto& [path, text] : dual.standIns(sections != 0)) addSupportFile(project, path, text);
+  return sections;
 }
 
 Project read(const Request& request) {
   Project project{.folder = request.source, .isSingleFile = !fs::is_directory(request.source)};
   if (!project.isSingleFile) {
     project.files = readTree(request.source, request.output);
+    promoteMakeIncludes(project);
     return project;
   }
   const fs::path source = request.source;
   project.folder = source.has_parent_path() ? source.parent_path().string() : ".";
   const File::Kind kind = kindOf(source.filename().string());
   project.files.push_back(readProjectFile(project.folder, source.filename().string(),
-                                          kind == File::CMake || kind == File::Makefile ? kind : File::Code));
+                                          File{.kind = kind}.isBuildFile() ? kind : File::Code));
   if (!asText(project.files[0].before)) fail(Status::InvalidValue, "{} is not a text file", request.source);
   return project;
 }
@@ -213,15 +307,11 @@ Project portProject(const Request& request) {
   }
   const auto isPtx = [](const File& file) { return file.kind == File::Ptx; };
   const Facts facts(pointers, request.options, std::any_of(project.files.begin(), project.files.end(), isPtx));
-  Sections sections = 0;
-  for (size_t i = 0; i < sources.size(); ++i) {
-    Ported ported = portSource(sources[i], facts);
-    sections |= ported.sections;
-    adopt(project.files[owners[i]], std::move(ported));
-  }
-  if (sections != 0) addSupportFile(project, kSupportHeaderName, supportHeader(sections));
+  const Sections sections = portSources(project, sources, owners, facts);
   portBuildFiles(project, facts, sections);
-  findLibraries(project, sections);
+  findLibraries(project, facts, sections);
+  project.isDual = request.options.dual;
+  project.launchesFromDevice = facts.has("#launch");
   return project;
 }
 

@@ -12,7 +12,10 @@ struct File {
   enum Kind : uint8_t {
     Code,
     CMake,
+    Presets,
     Makefile,
+    Meson,
+    SetupPy,
     Ptx,
     Support,  ///< One that the porter adds.
     Other,    ///< Only copied, unless code includes it.
@@ -28,7 +31,10 @@ struct File {
   int mode = 0666;
   std::string root;        ///< The real path of the folder that the user named and that `path` starts from.
   bool isOutside = false;  ///< A link led out of that folder to it.
+  bool usesCuda = false;
+  std::vector<uint32_t> originalLines;  ///< For each line of code in `after`, its line in `before`.
 
+  bool isBuildFile() const { return kind >= CMake && kind <= SetupPy; }
   bool changed() const { return before != after; }
   void leave(std::string_view rule, std::string message) {
     findings.push_back({Verdict::Left, rule, std::move(message)});
@@ -39,7 +45,8 @@ struct Project {
   std::string folder;
   bool isSingleFile = false;        ///< It is the first file and the headers that it includes.
   std::vector<File> files;          ///< A folder comes before what it holds.
-  std::set<std::string> libraries;  ///< To link, as in -lNAME.
+  std::set<std::string> libraries;  ///< CUDA's that it needs, as in -lNAME.
+  bool isDual = false, launchesFromDevice = false;
 
   size_t count(Verdict verdict) const;
 };

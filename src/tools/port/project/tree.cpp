@@ -10,6 +10,7 @@
 #include "support/user_folder.h"
 #include "tools/port/names/names.h"
 #include "tools/port/project/build_files.h"
+#include "tools/port/project/dual.h"
 #include "tools/port/project/output.h"
 
 namespace rewarp::port {
@@ -59,8 +60,9 @@ bool isWrittenByCMake(const fs::path& path) {
 
 bool isOurBuildFolder(const fs::path& path) {
   return path.filename() == kBuildFolderName &&
-         std::ranges::all_of(listFolder(path.string()),
-                             [](const FileFacts& each) { return each.name == "rocm" || each.name.starts_with("gfx"); });
+         std::ranges::all_of(listFolder(path.string()), [](const FileFacts& each) {
+           return each.name == "rocm" || each.name.starts_with("gfx") || each.name.starts_with("cuda");
+         });
 }
 
 /// Whether any file below the folder passes the test. CMake's trials of the compiler do not count.
@@ -187,10 +189,15 @@ File::Kind kindOf(std::string_view path) {
   if (path.ends_with(".in")) path.remove_suffix(3);
   const std::string name = lowerCase(fileNameOf(path)), extension = extensionOf(path);
   if (path == kSupportHeaderName || path == kCMakeModuleName) return File::Support;
+  if (path.starts_with(format("{}/", kStandInFolder)) || path.ends_with(format(".cu{}", kMesonSuffix)))
+    return File::Support;
   if (name == kSupportHeaderName || name == kCMakeModuleName) return File::Other;
   if (isAmong(extension, ".cu .cuh .c .cc .cpp .cxx .c++ .h .hh .hpp .hxx .h++ .inl .inc .ipp .tpp .tcc"))
     return File::Code;
   if (name == "cmakelists.txt" || extension == ".cmake") return File::CMake;
+  if (isAmong(name, "cmakepresets.json cmakeuserpresets.json")) return File::Presets;
+  if (name == "meson.build") return File::Meson;
+  if (name == "setup.py") return File::SetupPy;
   if (name.starts_with("makefile") || name == "gnumakefile" || isAmong(extension, ".mk .mak .make"))
     return File::Makefile;
   return extension == ".ptx" ? File::Ptx : File::Other;

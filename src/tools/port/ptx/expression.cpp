@@ -39,6 +39,21 @@ std::string_view nameOf(ir::Combine combine) {
                           {FAdd, "add"}});
 }
 
+/// The value that an atomic leaves, from the old value `a` and its operand `b`.
+std::string_view updateOf(ir::Combine combine) {
+  using enum ir::Combine;
+  return lookUp(combine, {{MinS, "b < a ? b : a"},
+                          {MinU, "b < a ? b : a"},
+                          {MaxS, "a < b ? b : a"},
+                          {MaxU, "a < b ? b : a"},
+                          {And, "a & b"},
+                          {Or, "a | b"},
+                          {Xor, "a ^ b"},
+                          {FAdd, "a + b"},
+                          {Increment, "a >= b ? 0 : a + 1"},
+                          {Decrement, "a == 0 || a > b ? b : a - 1"}});
+}
+
 std::string_view signOf(uint64_t isSigned) { return isSigned != 0 ? "signed" : "unsigned"; }
 
 [[noreturn]] void unsupported(std::string_view what) { fail(Status::NotSupported, "HIP cannot express {}", what); }
@@ -345,7 +360,7 @@ std::string Speller::pointer(ir::Space space, const Expression& address, uint32_
 Expression Speller::spellMemory(const ir::Inst& inst, const std::vector<Expression>& args, Type type, uint32_t offset) {
   if (inst.op == Op::Fence)
     return {format(
-        R"(__builtin_amdgcn_fence({}, "{}"))", orderOf(inst.order),
+        R"({}, __builtin_amdgcn_fence({}, "{}"))", use("barriers", "rewarp_finishLoads()"), orderOf(inst.order),
         lookUp(inst.scope, {{ir::Scope::Block, "workgroup"}, {ir::Scope::Device, "agent"}, {ir::Scope::System, ""}}))};
   if (inst.op == Op::Sleep) return {"__builtin_amdgcn_s_sleep(1)"};
   if (inst.op == Op::InSpace || inst.op == Op::FromGeneric) {
@@ -382,10 +397,6 @@ Expression Speller::spellMemory(const ir::Inst& inst, const std::vector<Expressi
 Expression Speller::spellAtomic(const ir::Inst& inst, const std::string& address, const Expression& operand) {
   using ir::Combine;
   const auto combine = inst.immAs<Combine>();
-  if (combine == Combine::Increment || combine == Combine::Decrement) {
-    return {format("__builtin_amdgcn_atomic_{}32((unsigned*){}, {}, {}, \"\")",
-                   combine == Combine::Increment ? "inc" : "dec", address, operand.text, orderOf(inst.order))};
-  }
   if (combine > Combine::FAdd || (combine == Combine::FAdd && operand.type == Type::B16)) {
     const bool packed = operand.type == Type::B32, half = combine <= Combine::FAddHalf2;
     const std::string element = format("{}{}", half ? "__half" : "__hip_bfloat16", packed ? "2" : "");
@@ -396,6 +407,13 @@ Expression Speller::spellAtomic(const ir::Inst& inst, const std::string& address
   const bool isSigned = combine == Combine::MinS || combine == Combine::MaxS, isFloat = combine == Combine::FAdd;
   const Expression value = isSigned ? operand.asSigned() : operand.like(isFloat);
   const std::string element = isSigned ? (operand.type == Type::B64 ? "long long" : "int") : value.typeName();
+  const bool wraps = combine == Combine::Increment || combine == Combine::Decrement;
+  const bool crossesBus = combine == Combine::Add || combine == Combine::Exchange;
+  if (wraps || (!crossesBus && inst.space != ir::Space::Shared)) {
+    const std::string update = format("rewarp::updateAtomically<{}>(({}*){}, {}, [](auto a, auto b) {{ return {}; }})",
+                                      orderOf(inst.order), element, address, value.text, updateOf(combine));
+    return castTo(operand.type, use("updates", update), isFloat);
+  }
   const std::string name = combine == Combine::Exchange ? "exchange" : format("fetch_{}", nameOf(combine));
   return castTo(operand.type,
                 format("__hip_atomic_{}(({}*){}, {}, {}, {})", name, element, address, value.text, orderOf(inst.order),
@@ -406,8 +424,8 @@ Expression Speller::spellAtomic(const ir::Inst& inst, const std::string& address
 Expression Speller::spellCollective(const ir::Inst& inst, const std::vector<Expression>& args, Type type) {
   if (ir::has(inst.op, ir::kBarrier)) {
     if (inst.op == Op::BarrierArrive || args[1].text != "0u") unsupported("a barrier for part of a block");
-    return inst.op == Op::Barrier ? Expression{"__syncthreads()"}
-                                  : castTo(type, call("__syncthreads_count", {args[2]}));
+    return inst.op == Op::Barrier ? Expression{use("barriers", "__syncthreads()")}
+                                  : castTo(type, call(use("votes", "__syncthreads_count"), {args[2]}));
   }
   switch (inst.op) {
     case Op::WarpSync: return {use("warp", "rewarp_syncwarp()")};
@@ -423,17 +441,17 @@ Expression Speller::spellCollective(const ir::Inst& inst, const std::vector<Expr
     }
     case Op::Mma: {
       using enum ir::MatrixKind;
-      const char* dot = lookUp(inst.immAs<ir::MatrixKind>(), {{F16, "dotHalves"},
-                                                              {Bf16, "dotBfloats"},
-                                                              {Tf32, "dotTf32"},
-                                                              {S8S8, "dot4<signed char, signed char>"},
-                                                              {S8U8, "dot4<signed char, unsigned char>"},
-                                                              {U8S8, "dot4<unsigned char, signed char>"},
-                                                              {U8U8, "dot4<unsigned char, unsigned char>"}});
-      return {
-          use("instructions",
-              format("rewarp::mma<rewarp::{}>({}, {}, {})", dot, call("make_uint4", {&args[1], &args[5]}),
-                     call("make_uint2", {&args[5], &args[7]}), call("make_uint4", {args.begin() + 7, args.end()})))};
+      const char* function = lookUp(inst.immAs<ir::MatrixKind>(),
+                                    {{F16, "mmaOnUnit<rewarp::kHalves, float, rewarp::dotHalves>"},
+                                     {Bf16, "mmaOnUnit<rewarp::kBfloats, float, rewarp::dotBfloats>"},
+                                     {Tf32, "mma<rewarp::dotTf32>"},
+                                     {S8S8, "mmaOnUnit<rewarp::kBytes, int, rewarp::dot4<signed char, signed char>>"},
+                                     {S8U8, "mma<rewarp::dot4<signed char, unsigned char>>"},
+                                     {U8S8, "mma<rewarp::dot4<unsigned char, signed char>>"},
+                                     {U8U8, "mma<rewarp::dot4<unsigned char, unsigned char>>"}});
+      return {use("tiles", format("rewarp::{}({}, {}, {})", function, call("make_uint4", {&args[1], &args[5]}),
+                                  call("make_uint2", {&args[5], &args[7]}),
+                                  call("make_uint4", {args.begin() + 7, args.end()})))};
     }
     default: unsupported(ir::infoOf(inst.op).name);
   }

@@ -3,10 +3,14 @@
 
 namespace rewarp::port {
 
+namespace {
+
 bool keepsLastError(const Job& job) {
   return (job.facts.has("cudaGetLastError") || job.facts.has("cudaPeekAtLastError")) &&
          extensionOf(job.source.path) != ".c";
 }
+
+}  // namespace
 
 void portLastError(Job& job) {
   if (!keepsLastError(job)) return;
@@ -14,7 +18,7 @@ void portLastError(Job& job) {
   for (Index i = 1; i < source.tokens.size(); ++i) {
     const Name* name =
         source[i + 1] == "(" && source[i].starts_with("cuda") && job.isCandidate(i) ? findName(source[i]) : nullptr;
-    if (name != nullptr && name->library == "runtime") job.need(sectionNamed("errors"), i);
+    if (isLaunch(source, i) || (name != nullptr && name->library == "runtime")) job.need(sectionNamed("errors"), i);
   }
 }
 

@@ -47,7 +47,8 @@ void findSpeedHints(Job& job) {
   };
   hintFor("textures", "textures",
           "textures in this file are sampled in software; --native-textures is faster where there are texture units");
-  hintFor("matrix", "matrix", "wmma in this file runs without the matrix units; rocWMMA is much faster");
+  hintFor("matrix", "matrix",
+          "wmma uses the matrix units only for 16 x 16 x 16 tiles of halves, bfloats or signed bytes");
   hintFor("launch", "device-launch", "child kernels run one at a time, and the host waits for them");
 }
 

@@ -13,7 +13,7 @@ void portHeaderName(Job& job, Index i, const Header& header) {
   if (header.hip.empty()) return job.left(i, "no-counterpart", format("HIP has no counterpart of {}", source[i]));
   if (source[i].substr(1, source[i].size() - 2) == header.hip) return;
   job.rename(i, format("<{}>", header.hip), "include");
-  if (directive.name == "include" && header.hip.starts_with("hipblas")) {
+  if (directive.name == "include" && header.hip.starts_with("hipblas") && !job.facts.options.dual) {
     // Before ROCm 7, hipBLAS takes HIP's own complex numbers and data types only with this.
     job.draft.insertBefore(directive.offset, "#define HIPBLAS_V2\n");
   }
@@ -21,7 +21,7 @@ void portHeaderName(Job& job, Index i, const Header& header) {
   if (contains(source[i], "nvtx3/"))
     job.hint(i, "build", "NVTX 3 needs no library, but ROCTX does: link with -lroctx64");
   if (header.library == "cudnn")
-    job.hint(i, "cudnn", "most of MIOpen's functions accept only alpha = 1, beta = 0 and NCHW tensors");
+    job.hint(i, "cudnn", "on MIOpen, doubles give CUDNN_STATUS_NOT_SUPPORTED, and so does NHWC outside convolutions");
 }
 
 /// nvcc includes the runtime before anything else. Only system headers may come before HIP's.
@@ -83,11 +83,13 @@ void portIncludes(Job& job) {
   }
   const bool isEmpty = source.codeEnd == 1 && source.directives.empty();
   if (job.isCudaFile() && !isEmpty && !startsWithRuntime(job)) {
-    job.draft.insertAfter(source.contentBegin, format("#include {}\n", kRuntime));
+    job.draft.insertAfter(source.contentBegin,
+                          job.facts.options.dual ? std::string(kIncludeOfCuda) : format("#include {}\n", kRuntime));
     job.draft.note(Verdict::Changed, source.contentBegin, "include",
                    "the runtime's header, which nvcc implies, was added");
   }
-  if (job.sections != 0) addSupport(job);
+  // In a tree for both vendors, the stand-ins for CUDA's headers bring the support header.
+  if (job.sections != 0 && (!job.facts.options.dual || job.inlinesSupport())) addSupport(job);
 }
 
 }  // namespace rewarp::port

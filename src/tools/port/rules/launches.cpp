@@ -52,34 +52,6 @@ void nameBraces(Job& job, const std::vector<Range>& configuration) {
   }
 }
 
-/// Whether the launch is a statement of its own, and the next one's only call of CUDA asks for the last error.
-bool isCheckedAtOnce(const Source& source, Callee callee, Index close) {
-  const Index semicolon = source.skip(close + 3);
-  if (!isAmong(source[callee.begin - 1], "; { }") || source[semicolon] != ";") return false;
-  for (Index i = semicolon + 1; !source.is(i, TokenKind::End) && !isAmong(source[i], "; { }"); ++i) {
-    if (source[i].starts_with("cuda") && source[i + 1] == "(")
-      return isAmong(source[i], "cudaGetLastError cudaPeekAtLastError");
-  }
-  return false;
-}
-
-bool expandsToSeveral(const Job& job, Range argument) {
-  const auto found = job.facts.macros.definitions().find(job.source[argument.begin]);
-  if (found == job.facts.macros.definitions().end()) return job.source[argument.begin] == "__VA_ARGS__";
-  return std::ranges::any_of(found->second, [](const auto& definition) {
-    const auto& [source, macro] = definition;
-    return source->splitAtCommas(macro->body).size() > 1;
-  });
-}
-
-/// A launch has no status to wrap, so its grid notes a failure instead.
-void noteFailure(Job& job, Range grid) {
-  if (grid.size() == 0 || job.source[grid.begin] == "rewarp_notedLaunch" || expandsToSeveral(job, grid)) return;
-  job.surround(grid, "rewarp_notedLaunch(", ")");
-  job.need(sectionNamed("errors"), grid.begin);
-  job.changed(grid.begin, "launch", "a failure of this launch is kept until the program asks for it");
-}
-
 bool isMacroWithQueuedLaunch(const Job& job, std::string_view name) {
   return job.facts.macros.definitions().contains(name) && job.facts.has("#launch");
 }
@@ -159,10 +131,7 @@ void portLaunches(Job& job) {
     } else {
       closeUp(job, i, "<<<");
       closeUp(job, close, ">>>");
-      const std::vector<Range> configuration = source.splitAtCommas({i + 3, close});
-      nameBraces(job, configuration);
-      if (keepsLastError(job) && configuration.size() > 1 && !isCheckedAtOnce(source, callee, close))
-        noteFailure(job, configuration[0]);
+      nameBraces(job, source.splitAtCommas({i + 3, close}));
     }
     i += 2;
   }

@@ -10,12 +10,6 @@ constexpr std::string_view kCallableOnDevice =
     "cudaStreamWaitEvent cudaEventCreateWithFlags cudaEventRecord cudaEventDestroy cudaMalloc cudaMemcpyAsync "
     "cudaMemsetAsync";
 
-bool isTestedForDefinition(const Source& source, Index i) {
-  const Index directive = source.tokens[i].directive;
-  if (directive != kNone && source.directives[directive].name.ends_with("def")) return true;
-  return source[i - 1] == "defined" || (source[i - 1] == "(" && source[i - 2] == "defined");
-}
-
 /// A function's declaration has parameters in its brackets, which are not to be cast or counted.
 bool isCall(const Source& source, Index i) {
   if (source[i + 1] != "(") return false;
@@ -65,7 +59,7 @@ void reportMissing(Job& job, Index i, const Name& name) {
     job.changed(i, "name", format("the case for {}, which HIP never gives, was taken out", source[i]));
   } else if (name.differs) {
     job.left(i, "arguments", format("{} takes other parameters than {}", name.hip, source[i]));
-  } else if (!isTestedForDefinition(source, i)) {
+  } else if (!source.isTestedForDefinition(i)) {
     job.left(i, "no-counterpart", format("HIP has no counterpart of {}", source[i]));
   }
 }
@@ -86,7 +80,7 @@ void checkCallOnDevice(Job& job, Index i) {
 
 void portName(Job& job, Index i, const Name& name) {
   const Source& source = job.source;
-  if (source[i] == "__CUDA_ARCH__" && isTestedForDefinition(source, i)) return job.rename(i, "__HIP_DEVICE_COMPILE__");
+  if (source[i] == "__CUDA_ARCH__" && source.isTestedForDefinition(i)) return job.rename(i, "__HIP_DEVICE_COMPILE__");
   if (name.provision != nullptr && name.provision->kind == Provision::Keeps) {
     // A name that only CUDA has needs its definition wherever it stands.
     const bool isUsed = !name.library.empty() || usesOverloads(job, i);

@@ -47,15 +47,12 @@ class Job {
 /// What a name of CUDA's becomes in this project wherever it stands. Empty if there is no such name.
 std::string_view targetOf(const Name& name, const Facts& facts);
 
-/// The number of elements of a type such as float3, or 0.
-int elementsOf(std::string_view type);
-/// Whether the file needs the support that keeps a failure until the program asks for it.
-bool keepsLastError(const Job& job);
-
 void portPastedNames(Job& job);
 void portNames(Job& job);
 void portNamespaces(Job& job);
-void portNumberTypes(Job& job);
+void portVectors(Job& job);
+void portArrayCasts(Job& job);
+void portHalves(Job& job);
 void portLastError(Job& job);
 void portAtomics(Job& job);
 void portOverloads(Job& job);
@@ -65,6 +62,7 @@ void portLaunches(Job& job);
 void portCodeInStrings(Job& job);
 void portIncludes(Job& job);
 void portSpinLocks(Job& job);
+void portMeetings(Job& job);
 void findHazards(Job& job);
 void findSpeedHints(Job& job);
 

@@ -52,6 +52,34 @@ std::string Draft::render(uint32_t begin, uint32_t end) const {
 
 std::string Draft::result() const { return apply(0, text_.size(), edits_.begin(), edits_.end()); }
 
+std::vector<Edit> Draft::edits() const {
+  std::vector<Edit> effective;
+  for (const auto& [place, edit] : edits_) {
+    if (effective.empty() || edit.begin >= effective.back().end) effective.push_back(edit);
+  }
+  return effective;
+}
+
+std::vector<uint32_t> Draft::originalLines() const {
+  std::vector<uint32_t> lines;
+  uint32_t line = 1, at = 0;
+  const auto pass = [&](uint32_t end, bool isKept) {
+    for (; at < end; ++at) {
+      if (text_[at] != lineEnd_.back()) continue;
+      if (isKept) lines.push_back(line);
+      ++line;
+    }
+  };
+  for (const Edit& edit : edits()) {
+    pass(edit.begin, true);
+    lines.insert(lines.end(), std::ranges::count(edit.text, '\n'), line);
+    pass(edit.end, false);
+  }
+  pass(text_.size(), true);
+  lines.push_back(line);
+  return lines;
+}
+
 void Draft::note(Verdict verdict, uint32_t offset, std::string_view rule, std::string message) {
   findings_.push_back({verdict, rule, std::move(message), offset});
 }

@@ -18,6 +18,11 @@ struct Finding {
   uint32_t line = 1, column = 1;
 };
 
+struct Edit {
+  uint32_t begin = 0, end = 0;
+  std::string text;
+};
+
 /// Changes to a text, which must outlive the draft, and what there is to say about them. Every other byte is kept.
 /// A "\n" in new text becomes the line end that the old text uses.
 class Draft {
@@ -33,16 +38,16 @@ class Draft {
   std::string render(uint32_t begin, uint32_t end) const;
   bool changed() const { return !edits_.empty(); }
   std::string result() const;
+  /// Those that take effect, in the order of the text.
+  std::vector<Edit> edits() const;
+  /// For each line of the result, the number of the line that it comes from.
+  std::vector<uint32_t> originalLines() const;
 
   void note(Verdict verdict, uint32_t offset, std::string_view rule, std::string message);
   /// In the order of the text, with lines and columns.
   std::vector<Finding> takeFindings();
 
  private:
-  struct Edit {
-    uint32_t begin, end;
-    std::string text;
-  };
   using Edits = std::multimap<uint64_t, Edit>;
 
   std::string apply(uint32_t begin, uint32_t end, Edits::const_iterator first, Edits::const_iterator last) const;

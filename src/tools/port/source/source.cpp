@@ -41,6 +41,24 @@ Range Source::statementAt(Index first) const {
   return {first, is(end, TokenKind::End) ? end : skip(end)};
 }
 
+Range Source::wholeStatementAt(Index first) const {
+  // Each `if` or `do` whose body is being read.
+  std::vector<std::string_view> open;
+  for (Index at = first;;) {
+    while ((*this)[at] == "do" || isAmong((*this)[at], "if for while switch")) {
+      if (isAmong((*this)[at], "if do")) open.push_back((*this)[at]);
+      at = (*this)[at] == "do" ? at + 1 : skip((*this)[at + 1] == "constexpr" ? at + 2 : at + 1);
+    }
+    at = statementAt(at).end;
+    for (; !open.empty() && (open.back() == "do" || (*this)[at] != "else"); open.pop_back()) {
+      if (open.back() == "do") at = statementAt(at).end;
+    }
+    if (open.empty()) return {first, std::min<Index>(at, tokens.size() - 1)};
+    open.pop_back();
+    ++at;
+  }
+}
+
 bool Source::mentions(Range range, std::string_view words) const {
   for (Index i = range.begin; i < range.end; ++i) {
     if (isAmong((*this)[i], words)) return true;
@@ -95,6 +113,12 @@ const Scope* Source::functionAt(Index index) const {
 const Directive* Source::macroAt(Index index) const {
   const Index directive = tokens[index].directive;
   return directive != kNone && directives[directive].name == "define" ? &directives[directive] : nullptr;
+}
+
+bool Source::isTestedForDefinition(Index index) const {
+  const Index directive = tokens[index].directive;
+  if (directive != kNone && directives[directive].name.ends_with("def")) return true;
+  return (*this)[index - 1] == "defined" || ((*this)[index - 1] == "(" && (*this)[index - 2] == "defined");
 }
 
 bool Source::hasDirectiveWithin(Range range) const {

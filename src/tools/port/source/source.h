@@ -86,6 +86,8 @@ class Source {
   Index skip(Index index) const;
   /// The block, or the statement up to its semicolon, that starts at `first`.
   Range statementAt(Index first) const;
+  /// The same, but an `if` is whole with its `else`, and a loop with its body.
+  Range wholeStatementAt(Index first) const;
   bool mentions(Range range, std::string_view words) const;
   std::string_view spelling(Range range) const;
 
@@ -99,6 +101,8 @@ class Source {
   const Scope* functionAt(Index index) const;
   /// The #define that a token is part of, or null.
   const Directive* macroAt(Index index) const;
+  /// Whether it follows #ifdef, `defined` or their like.
+  bool isTestedForDefinition(Index index) const;
   bool hasDirectiveWithin(Range range) const;
   /// The characters that adjacent string literals stand for.
   std::string stringValue(Range literals) const;

@@ -5,7 +5,20 @@
 #include <cstdio>
 
 typedef float4 Colour;
-constexpr int N = 12;
+constexpr int N = 14;
+
+template <class T> struct Tagged {
+  char tag;
+  T value;
+  __device__ Tagged(float x) : tag{1}, value{x} {}
+};
+template <class T> __device__ T startingWith(float x) {
+  using Same = T;
+  Same made{x};
+  return T{made};
+}
+struct Body { int id; double4 place; };
+static_assert(sizeof(Body) == 48 && sizeof(Tagged<double4>) == 48 && alignof(longlong4) == 16, "CUDA's alignment");
 
 __global__ void look(float *out, float2 pair, float nan) {
   auto [a, b] = pair;
@@ -31,10 +44,14 @@ __global__ void look(float *out, float2 pair, float nan) {
   bool firstWins;
   *out++ = __vibmin_u32(3, 0xffffffff, &firstWins);
   *out++ = firstWins;
+
+  float4 cleared[2] = {0};
+  *out++ = startingWith<float3>(a).z + startingWith<float>(b) + cleared[1].w;
+  *out++ = Tagged<float2>(a).value.x + 10 * Tagged<float2>(a).value.y;
 }
 
 int main() {
-  const float want[N] = {1.5f, -0.25f, -0.25f, 0x3e00, 3, 1, 1.25f, 0, 4, 0x3fc0, 3, 1};
+  const float want[N] = {1.5f, -0.25f, -0.25f, 0x3e00, 3, 1, 1.25f, 0, 4, 0x3fc0, 3, 1, -0.25f, 1.5f};
   float got[N] = {}, *out;
   cudaMalloc(&out, sizeof got);
   look<<<1, 1>>>(out, make_float2(1.5f, -0.25f), NAN);

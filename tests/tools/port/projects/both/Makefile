@@ -1,0 +1,4 @@
+include flags.def
+
+app: main.cu
+	$(NVCC) $(FLAGS) main.cu -o app
