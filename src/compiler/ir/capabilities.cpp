@@ -23,6 +23,8 @@ Expansion expandIfMissing(Builder& b, const Inst& inst, const Capabilities& has)
     case Op::Mma:
       if (has.products == Products::None) return expandMma(b, inst, has.halfDots);
       return unless(has.products == Products::All || Product::of(inst).isPlain(), expandToPlainMma);
+    case Op::DoubleProduct:
+      return unless(has.doubleProducts && inst.rounding == Rounding::Nearest, expandDoubleProduct);
     case Op::LoadMatrix: return unless(has.matrixLoads, expandLoadMatrix);
     case Op::TransposeMatrix: return unless(has.matrixLoads, expandTransposeMatrix);
     case Op::StoreMatrix: return unless(has.matrixStores, expandStoreMatrix);

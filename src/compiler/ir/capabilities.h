@@ -22,7 +22,8 @@ struct Capabilities {
   bool bfloatPairs = false;  ///< The same on bfloats.
   bool halfDots = false;     ///< Dot2, which the expansion of a product then uses.
   Products products = Products::None;
-  bool matrixLoads = false;  ///< LoadMatrix and TransposeMatrix.
+  bool doubleProducts = false;  ///< DoubleProduct, where it rounds to nearest.
+  bool matrixLoads = false;     ///< LoadMatrix and TransposeMatrix.
   bool matrixStores = false;
   Copies copies = Copies::AtOnce;
   bool matchAndReduce = false;

@@ -195,7 +195,7 @@ enum class Routine : uint8_t {
   Load,     ///< An Access.
   Store,    ///< An Access.
   Atomic,   ///< An Access.
-  Compute,  ///< A LaneOperation that is pure, a Match, a Reduce or a Clock.
+  Compute,  ///< A LaneOperation that is pure, a Match, a Reduce, a DoubleProduct or a Clock.
   Shuffle,  ///< No description: 32 B32 values at `data`, and their source lanes in `indices`.
   Mma,      ///< A MatrixProduct; at `data` 32 B32 values of each operand but the mask, with D replacing C.
   Park,     ///< The WarpState, with the site's index in bases[0] and the frame in bases[1].

@@ -74,8 +74,10 @@ void emitCollective(Emitter& e, const ir::Inst& inst) {
   if (inst.op == Op::Shuffle) return e.define(result, shuffle(e, inst));
   if (inst.op == Op::Ballot) return e.define(result, ballot(e, inst));
   if (e.shape(result).isUniform()) return e.define(result, {reduceUniformly(e, inst)});
-  const Parts operands{e.vector(inst.args[0]), e.vector(inst.args[1])};
-  e.define(result, {e.compute({.op = inst.op, .imm = inst.immAs<uint8_t>()}, operands)});
+  Parts operands;
+  for (const ir::Value arg : inst.args) operands.push_back(e.vector(arg));
+  e.define(result, {e.compute({.op = inst.op, .result = e.plan.function.typeOf(result), .imm = inst.immAs<uint8_t>()},
+                              operands)});
 }
 
 }  // namespace rewarp::codegen::cpu

@@ -100,7 +100,9 @@ void layOutLocalMemory(Function& function, bool hasCallees) {
 
 ir::Function lowerForCpu(const ir::Kernel& kernel, const Geometry& geometry, uint32_t callee) {
   Function function = callee == kNone ? kernel.body : kernel.callees[callee];
-  expandMissing(function, kScalarCapabilities);
+  Capabilities capabilities = kScalarCapabilities;
+  capabilities.doubleProducts = true;
+  expandMissing(function, capabilities);
   specialize(function, geometry.block);
   if (!geometry.wideGrid) expandInstructions(function, boundGridIndex);
   expandApproximations(function);

@@ -178,7 +178,10 @@ static Job generateHere(ir::Kernel& kernel, const Target& target, const Variant&
     specialize(body, *variant.block);
     foldThreadRanges(body, *variant.block);
   }
-  expand(body, [&](Builder& b, const Inst& inst) { return expandBarrierCount(b, kernel, inst); });
+  // The dispatch form has no room for either's result.
+  expand(body, [&](Builder& b, const Inst& inst) {
+    return inst.op == Op::DoubleProduct ? expandDoubleProduct(b, inst) : expandBarrierCount(b, kernel, inst);
+  });
   normalize(body);
   prepareForLockStep(kernel, target, variant, binder);
   multiplyOnUnit(body, target, variant);

@@ -43,6 +43,7 @@ Expansion expandPair(Builder& b, const Inst& inst);
 Expansion expandMma(Builder& b, const Inst& inst, bool hasHalfDots, const WholeFactors& known = {});
 /// Pads K with zeros, and widens sums of halves.
 Expansion expandToPlainMma(Builder& b, const Inst& inst);
+Expansion expandDoubleProduct(Builder& b, const Inst& inst);
 Expansion expandLoadMatrix(Builder& b, const Inst& inst);
 Expansion expandStoreMatrix(Builder& b, const Inst& inst);
 Expansion expandTransposeMatrix(Builder& b, const Inst& inst);

@@ -7,6 +7,7 @@
 
 #include "compiler/ir/immediates.h"
 #include "compiler/ir/passes/expand.h"
+#include "compiler/ir/term.h"
 
 namespace rewarp::ir {
 namespace {
@@ -101,6 +102,22 @@ Expansion expandToPlainMma(Builder& b, const Inst& inst) {
   for (size_t i = 0; i < product.panels; ++i) args[plain.firstOfB() + i] = inst.args[product.firstOfB() + i];
   for (const Value sum : widenedSums(b, inst)) args.push_back(sum);
   return narrowedSums(b, product, b.emitMany(Op::Mma, args, std::vector(4, Type::B32), {.imm = plain.imm()}));
+}
+
+Expansion expandDoubleProduct(Builder& b, const Inst& inst) {
+  const auto fetch = [&](size_t operand, Term source) {
+    const Term whole(b, inst.args[operand]);
+    const auto word = [&](Term part) {
+      return part.with(b.emit(Op::Shuffle, {inst.args[0], part.as(Type::B32).value(), source.value()})).as(Type::B64);
+    };
+    const Term low = word(whole);
+    return (low | word(whole >> 32) << 32).value();
+  };
+  const Term rowStart = Term(b, groupOf(b)) * 4, columnStart = Term(b, memberOf(b)) * 8 + 4 * inst.imm;
+  Value sum = inst.args[3];
+  for (uint64_t k = 0; k < 4; ++k)
+    sum = b.emit(Op::Fma, {fetch(1, rowStart + k), fetch(2, columnStart + k), sum}, {.rounding = inst.rounding});
+  return std::vector{sum};
 }
 
 Expansion expandLoadMatrix(Builder& b, const Inst& inst) {

@@ -68,12 +68,10 @@ MatrixKind kindOf(const ProductTypes& types) {
 
 Values multiplyDoubles(Emitter& e, const Values& a, const Values& b, Values sums) {
   const size_t rows = sums.size() / 2;
-  const Value group = groupOf(e), member = memberOf(e);
-  for (size_t k = 0; k < 4 * b.size(); ++k) {
+  for (size_t k = 0; k < b.size(); ++k) {
     for (size_t i = 0; i < sums.size(); ++i) {
-      const Value left = fromLane(e, a[k / 4 * rows + i / 2], scaled(e, group, 4, k % 4));
-      const Value right = fromLane(e, b[k / 4], scaled(e, member, 8, i % 2 * 4 + k % 4));
-      sums[i] = e.emit(Op::Fma, {left, right, sums[i]}, {.rounding = roundingOf(e)});
+      sums[i] = e.emit(Op::DoubleProduct, {e.word(ir::kFullMask), a[k * rows + i / 2], b[k], sums[i]},
+                       {.imm = i % 2, .rounding = roundingOf(e)});
     }
   }
   return sums;

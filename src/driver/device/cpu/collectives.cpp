@@ -39,6 +39,7 @@ void compute(const LaneOperation& operation, Scratch& scratch, uint32_t mask) {
       const uint32_t votes = lanesHolding(values, 1) & mask;
       return forEachLane(mask, [&](unsigned lane) { result[lane] &= votes; });
     }
+    case Op::DoubleProduct: return multiplyDoubles(operation.imm, scratch);
     case Op::Match:
     case Op::Reduce:
       // Lanes that ask the same question share one answer.

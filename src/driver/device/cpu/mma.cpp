@@ -6,6 +6,7 @@
 
 #include <immintrin.h>
 
+#include <cmath>
 #include <utility>
 
 #include "compiler/ir/floats.h"
@@ -192,7 +193,36 @@ void multiplyAddWithVectors(const MatrixProduct& product, Scratch& scratch, std:
   kRoutines[hostProcessor().levelNumber - 3][static_cast<size_t>(product.kind)](product, scratch);
 }
 
+/// The operands of a DoubleProduct, after its mask.
+struct DoubleOperands {
+  double result[kWarpSize], a[kWarpSize], b[kWarpSize], c[kWarpSize];
+};
+
+[[gnu::target("avx2,fma")]] void multiplyDoublesWithAvx2(DoubleOperands& operands, const double* b) {
+  __m256d byK[4];
+#pragma GCC unroll 4
+  for (size_t k = 0; k < 4; ++k) byK[k] = _mm256_setr_pd(b[k], b[8 + k], b[16 + k], b[24 + k]);
+#pragma GCC unroll 8
+  for (size_t row = 0; row < kWarpSize; row += 4) {
+    __m256d sums = _mm256_loadu_pd(operands.c + row);
+#pragma GCC unroll 4
+    for (size_t k = 0; k < 4; ++k) sums = _mm256_fmadd_pd(_mm256_set1_pd(operands.a[row + k]), byK[k], sums);
+    _mm256_storeu_pd(operands.result + row, sums);
+  }
+}
+
 }  // namespace
+
+void multiplyDoubles(unsigned odd, Scratch& scratch) {
+  DoubleOperands& operands = *dataAs<DoubleOperands>(scratch);
+  const double* b = operands.b + size_t{4} * odd;
+  if (hostProcessor().levelNumber >= 3) return multiplyDoublesWithAvx2(operands, b);
+  for (size_t lane = 0; lane < kWarpSize; ++lane) {
+    double sum = operands.c[lane];
+    for (size_t k = 0; k < 4; ++k) sum = std::fma(operands.a[lane / 4 * 4 + k], b[lane % 4 * 8 + k], sum);
+    operands.result[lane] = sum;
+  }
+}
 
 void mma(const MatrixProduct& product, Scratch& scratch, uint32_t /*mask*/) {
   const MatrixKind kind = product.kind;

@@ -14,6 +14,8 @@ void atomic(const Access& access, Scratch& scratch, uint32_t mask);
 /// Also takes Shuffle, Ballot and WarpSync.
 void compute(const LaneOperation& operation, Scratch& scratch, uint32_t mask);
 void shuffle(const void* unused, Scratch& scratch, uint32_t mask);
+/// Part of `compute`.
+void multiplyDoubles(unsigned odd, Scratch& scratch);
 void mma(const MatrixProduct& product, Scratch& scratch, uint32_t mask);
 
 template <class T>
