@@ -46,8 +46,8 @@ void storeEach(uint64_t address, const LaneRun& run, const uint64_t* values) {
     std::memcpy(reinterpret_cast<void*>(address + i * run.stride), values + i, sizeof(T));
 }
 
-/// Stores the first element of each lane's write, which the kernel is about to store anyway. Another core that finds
-/// this write's stamp then finds its value too, and can tell whether it writes the same.
+/// Stores the first element of each lane's write, which the kernel is about to store anyway. Another core, or a later
+/// lane of this warp, that finds this write's stamp then finds its value too, and can tell whether it writes the same.
 void storeEarly(uint64_t address, const LaneRun& run, const uint64_t* values, uint32_t elementBytes) {
   (elementBytes == 4   ? storeEach<uint32_t>
    : elementBytes == 8 ? storeEach<uint64_t>
@@ -227,7 +227,9 @@ void Checker::widenQuietRange(const ir::Probe& probe, uint32_t number) {
                             .unordered = unordered};
     if (!writes && !mayRaceAsRead(dense)) return stampAsRead(dense);
     if (writes && !mayRaceAsWrite(dense)) {
-      if (storesEarly && !isShared) storeEarly(run.subject, run, visit.sighting.values, visit.access.elementBytes);
+      if (storesEarly && (!isShared || run.count < ir::kWarpSize)) {
+        storeEarly(run.subject + target.toHost, run, visit.sighting.values, visit.access.elementBytes);
+      }
       return stampAsWrite(dense);
     }
   }

@@ -250,6 +250,18 @@ __global__ void produceAndConsume(int* out, bool waitsForConsumer) {
 CASE(named_barrier_missing) { produceAndConsume<<<1, 64>>>(unwritten(64), false); }
 CASE(named_barriers) { produceAndConsume<<<1, 64>>>(unwritten(64), true); }
 
+/// Rows past the last are clamped to it, so several lanes store each of its values.
+__global__ void loadClampedRows(int* out, unsigned lastRow, bool differs) {
+  __shared__ int tile[4][8];
+  const unsigned row = min(threadIdx.x / 8, lastRow), column = threadIdx.x % 8;
+  tile[row][column] = differs ? threadIdx.x : 100 + column;  // clamped_rows_differ: race-in-warp
+  __syncthreads();
+  out[threadIdx.x] = tile[0][column];
+}
+
+CASE(clamped_rows_agree) { loadClampedRows<<<1, 32>>>(unwritten(32), 1, false); }
+CASE(clamped_rows_differ) { loadClampedRows<<<1, 32>>>(unwritten(32), 1, true); }
+
 /// Calls `between` after a kernel in one stream, and before one in another that writes the same memory.
 template <class Between>
 void inTwoStreams(Between between) {
