@@ -25,6 +25,7 @@ Ported portSource(const Source& source, const Facts& facts) {
   portAtomics(job);
   portOverloads(job);
   portVariables(job);
+  portOrderOfDraws(job);
   portAssembly(job);
   portLaunches(job);
   portSpinLocks(job);

@@ -13,11 +13,12 @@ namespace {
 
 /// A section comes after those that it needs.
 constexpr auto kNames = std::to_array<std::string_view>(
-    {"version",    "base",         "preference",  "barriers",  "errors",  "warp",   "either",      "votes",
-     "properties", "runtime",      "compilation", "modules",   "launch",  "groups", "arrays",      "textures",
-     "packed",     "memory",       "rounding",    "overloads", "updates", "narrow", "half",        "library",
-     "ptx",        "instructions", "tiles",       "matrix",    "minimum", "turns",  "conversions", "maths",
-     "extremes",   "vectors",      "wide",        "atomics",   "nvml",    "dnn",    "convolution", "layers"});
+    {"version", "base",    "preference", "barriers",    "thrust",      "errors",       "warp",
+     "either",  "votes",   "properties", "runtime",     "compilation", "modules",      "launch",
+     "groups",  "arrays",  "textures",   "packed",      "memory",      "rounding",     "overloads",
+     "updates", "narrow",  "half",       "library",     "ptx",         "instructions", "tiles",
+     "matrix",  "minimum", "turns",      "conversions", "maths",       "extremes",     "vectors",
+     "wide",    "atomics", "nvml",       "dnn",         "convolution", "layers"});
 
 constexpr Sections bitOf(size_t section) { return Sections{1} << section; }
 

@@ -182,3 +182,10 @@ def test_a_file_that_is_compiled_at_run_time_stands_alone(folder, name):
 def test_the_suites_programs_that_hip_cannot_express_are_reported(folder, program, rules):
     report = json_of(rewarp("port", ROOT / "tests" / program, "-o", folder, "--json"), "port", 1)
     assert rules <= {finding["rule"] for finding in report["left"]}
+
+
+def test_thrust_is_included_before_the_macros_that_keep_the_last_error(folder):
+    source = write(folder / "a.cu", "#include <thrust/sort.h>\nvoid f() { cudaGetLastError(); }\n")
+    rewarp("port", source, "-o", folder / "out")
+    header = (folder / "out/rewarp_hip.h").read_text()
+    assert header.index("#include <thrust/") < header.index("#define hipMallocManaged")

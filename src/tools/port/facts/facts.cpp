@@ -63,6 +63,9 @@ Facts::Facts(std::vector<const Source*> sources, const Options& options, bool ha
   }
   for (const Source* source : sources_) ownership.learn(*source, libraries_);
   macros.followUses(sources_);
+  for (const auto& [site, names] : macros.pasted()) {
+    for (const std::string& name : names) readWord(name);
+  }
   findQualifierMacros();
   findDeviceMacros();
   findHolders();
@@ -113,10 +116,14 @@ void Facts::readWords(const Source& source) {
     if (source[i].starts_with("cuda") && contains(source[i], "Symbol")) {
       for (const Range argument : source.arguments(i + 1)) symbols_.insert(source[argument.end - 1]);
     }
-    auto& words = source.isMember(i) ? memberWords_ : words_;
-    if (const auto found = words.find(source[i]); found != words.end()) found->second = true;
-    if (const std::string_view feature = featureOf(source[i]); !feature.empty()) words_[feature] = true;
+    readWord(source[i], source.isMember(i));
   }
+}
+
+void Facts::readWord(std::string_view word, bool isMember) {
+  auto& words = isMember ? memberWords_ : words_;
+  if (const auto found = words.find(word); found != words.end()) found->second = true;
+  if (const std::string_view feature = featureOf(word); !feature.empty()) words_[feature] = true;
 }
 
 void Facts::findQualifierMacros() {

@@ -57,6 +57,7 @@ class Facts {
 
  private:
   void readWords(const Source& source);
+  void readWord(std::string_view word, bool isMember = false);
   void readString(const Source& source, Index token);
   void findQualifierMacros();
   void findDeviceMacros();

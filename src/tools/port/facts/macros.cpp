@@ -52,7 +52,8 @@ void Macros::followUses(const std::vector<const Source*>& sources) {
       if (macro != nullptr && (!macro->parameters.empty() || i < macro->body.begin)) continue;
       std::vector<Argument> arguments;
       for (const Range range : source->arguments(i + 1, false)) {
-        arguments.push_back(range.size() == 1 ? Argument{(*source)[range.begin], {source, range.begin}} : Argument{});
+        arguments.push_back(range.size() == 1 ? Argument{(*source)[range.begin], {source, range.begin}}
+                                              : Argument{.start = (*source)[range.begin]});
       }
       budget_ = kExpansionsForEachUse;
       expand((*source)[i], arguments, 0);
@@ -92,7 +93,7 @@ void Macros::walk(const Definition& definition, const std::vector<Argument>& arg
       const Index first = i;
       std::string name;
       for (; i == first || source[i - 1] == "##"; i += 2) {
-        name += substitute(i).text;
+        name += i == first || substitute(i).start.empty() ? substitute(i).text : substitute(i).start;
         if (substitute(i).origin != Site{&source, i}) mark(spelledOut_, substitute(i));
       }
       i -= 2;
@@ -102,7 +103,8 @@ void Macros::walk(const Definition& definition, const std::vector<Argument>& arg
     } else if (spelling_.contains(source[i]) && source[i + 1] == "(" && source.tokens[i + 1].partner != kNone) {
       std::vector<Argument> passed;
       for (const Range range : source.arguments(i + 1, false)) {
-        passed.push_back(range.size() == 1 ? expanded(substitute(range.begin)) : Argument{});
+        passed.push_back(range.size() == 1 ? expanded(substitute(range.begin))
+                                           : Argument{.start = substitute(range.begin).text});
         for (Index j = range.begin; j < range.end && range.size() > 1; ++j) mark(used_, substitute(j));
       }
       expand(source[i], passed, depth + 1);

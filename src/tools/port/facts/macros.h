@@ -29,16 +29,17 @@ class Macros {
   bool isDefinedAs(std::string_view name, std::string_view body) const;
   /// What the run of pastes that starts at a token makes. Null if no use of its macro was seen.
   const std::set<std::string>* pastedAt(Site first) const;
+  const std::map<Site, std::set<std::string>>& pasted() const { return pasted_; }
   /// Whether the token is an argument that is pasted or only made into a string, so that its spelling matters.
   bool isSpelledOut(Site argument) const { return spelledOut_.contains(argument); }
   /// Whether such an argument is used as it is too.
   bool isAlsoUsed(Site argument) const { return used_.contains(argument); }
 
  private:
-  /// Known only if it is a single token.
   struct Argument {
-    std::string_view text;
+    std::string_view text;  ///< Known only if it is a single token.
     Site origin{};
+    std::string_view start;  ///< The first of several tokens, which is what `cuda##call` pastes of `Free(p)`.
   };
 
   void findMacrosThatSpell();

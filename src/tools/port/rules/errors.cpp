@@ -15,10 +15,12 @@ bool keepsLastError(const Job& job) {
 void portLastError(Job& job) {
   if (!keepsLastError(job)) return;
   const Source& source = job.source;
+  const Sections sections = sectionNamed("errors") | (job.facts.includes("thrust") ? sectionNamed("thrust") : 0);
   for (Index i = 1; i < source.tokens.size(); ++i) {
     const Name* name =
         source[i + 1] == "(" && source[i].starts_with("cuda") && job.isCandidate(i) ? findName(source[i]) : nullptr;
-    if (isLaunch(source, i) || (name != nullptr && name->library == "runtime")) job.need(sectionNamed("errors"), i);
+    const bool isPasted = source[i] == "cuda" && source[i + 1] == "##";
+    if (isLaunch(source, i) || isPasted || (name != nullptr && name->library == "runtime")) job.need(sections, i);
   }
 }
 

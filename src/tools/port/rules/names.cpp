@@ -78,9 +78,28 @@ void checkCallOnDevice(Job& job, Index i) {
   }
 }
 
+/// Whether the token's conditional opens with nothing but macros such as `#define BOTH __host__ __device__`. nvcc needs
+/// those only when it compiles for the device, but clang reads kernels in both of its passes.
+bool guardsOnlyQualifiers(const Source& source, Index token) {
+  const Index first = source.tokens[token].directive;
+  if (first == kNone || source.directives[first].tokens.size() > 4) return false;
+  const Directive& test = source.directives[first];
+  bool namesHost = false;
+  for (Index i = first + 1; i < source.directives.size() && source.directives[i].nextCode == test.nextCode; ++i) {
+    const Directive& directive = source.directives[i];
+    if (directive.name != "define") return namesHost && directive.offset == test.branchEnd;
+    for (Index word = directive.body.begin; word < directive.body.end; ++word) {
+      if (!isAmong(source[word], "__host__ __device__ __forceinline__ __inline__ inline static")) return false;
+    }
+    namesHost |= source.mentions(directive.body, "__host__");
+  }
+  return false;
+}
+
 void portName(Job& job, Index i, const Name& name) {
   const Source& source = job.source;
-  if (source[i] == "__CUDA_ARCH__" && source.isTestedForDefinition(i)) return job.rename(i, "__HIP_DEVICE_COMPILE__");
+  if (source[i] == "__CUDA_ARCH__" && source.isTestedForDefinition(i))
+    return job.rename(i, guardsOnlyQualifiers(source, i) ? "__HIPCC__" : "__HIP_DEVICE_COMPILE__");
   if (name.provision != nullptr && name.provision->kind == Provision::Keeps) {
     // A name that only CUDA has needs its definition wherever it stands.
     const bool isUsed = !name.library.empty() || usesOverloads(job, i);

@@ -1,5 +1,7 @@
 // CUDA's vector types have no operators, so programs define their own. HIP's have some that are ambiguous with those.
 // Making the program's a template lets HIP's win, which is right only if both work element by element.
+#include <map>
+
 #include "tools/port/rules/rules.h"
 
 namespace rewarp::port {
@@ -50,10 +52,33 @@ void portStatusOverloads(Job& job) {
   }
 }
 
+/// nvcc lets the specialization of a template for both sides be for one side only. To clang that is another function.
+void portSpecializations(Job& job) {
+  const Source& source = job.source;
+  std::map<std::string_view, bool> isForBoth;  ///< Whether every template of the name is.
+  for (Index i = 1; i < source.codeEnd; ++i) {
+    const Index close = source[i] == "template" ? source.closingAngle(i + 1) : kNone;
+    if (close == kNone) continue;
+    Index open = close;
+    while (open < source.codeEnd && !isAmong(source[open], "( ; {")) ++open;
+    if (source[open] != "(") continue;
+    Index name = close + 1;
+    while (name + 1 < open && !(source[name + 1] == "<" && source.closingAngle(name + 1) + 1 == open)) ++name;
+    const unsigned place = job.facts.placeOf(source, {.head = {close + 1, open}});
+    if (close > i + 2) {
+      isForBoth.emplace(source[name], true).first->second &= place == (kHost | kDevice);
+    } else if (isForBoth[source[name]] && place == kDevice) {
+      job.draft.insertAfter(source.tokens[close].end(), " __host__");
+      job.changed(name, "overload", "this specialization is now for both sides, as its template is");
+    }
+  }
+}
+
 }  // namespace
 
 void portOverloads(Job& job) {
   portStatusOverloads(job);
+  portSpecializations(job);
   const Source& source = job.source;
   for (const Scope& function : source.scopes) {
     const Index name = function.nameToken;

@@ -52,6 +52,7 @@ void portNames(Job& job);
 void portNamespaces(Job& job);
 void portVectors(Job& job);
 void portArrayCasts(Job& job);
+void portOrderOfDraws(Job& job);
 void portHalves(Job& job);
 void portLastError(Job& job);
 void portAtomics(Job& job);
