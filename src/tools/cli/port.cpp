@@ -60,6 +60,7 @@ void write(const Arguments& arguments, port::Project& project) {
     port::leaveOutsideFiles(project);
     const std::string diff = port::diffOf(project);
     std::fwrite(diff.data(), 1, diff.size(), stdout);
+    std::fflush(stdout);
   } else if (arguments.has("--in-place")) {
     port::writeInPlace(project);
   } else {

@@ -18,7 +18,7 @@ constexpr auto kNames = std::to_array<std::string_view>(
      "groups",  "arrays",  "textures",   "packed",      "memory",      "rounding",     "overloads",
      "updates", "narrow",  "half",       "library",     "ptx",         "instructions", "tiles",
      "matrix",  "minimum", "turns",      "conversions", "maths",       "extremes",     "vectors",
-     "wide",    "atomics", "nvml",       "dnn",         "convolution", "layers"});
+     "wide",    "atomics", "clocks",     "nvml",        "dnn",         "convolution",  "layers"});
 
 constexpr Sections bitOf(size_t section) { return Sections{1} << section; }
 

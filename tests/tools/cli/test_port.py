@@ -189,3 +189,14 @@ def test_thrust_is_included_before_the_macros_that_keep_the_last_error(folder):
     rewarp("port", source, "-o", folder / "out")
     header = (folder / "out/rewarp_hip.h").read_text()
     assert header.index("#include <thrust/") < header.index("#define hipMallocManaged")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_tree_for_both_vendors_writes_only_the_line_that_differs_twice(folder, end):
+    head = ["#include <cuda_runtime.h>", "void f() {  // A comment."]
+    line, tail = "  k<<<{1, 2}, 8>>>();", ["  cudaFree(0);", "}"]
+    (folder / "a.cu").write_bytes(end.join([*head, line, *tail]).encode())
+    assert rewarp("port", folder / "a.cu", "-o", folder / "out", "--dual").returncode == 0
+    twice = ["#ifdef __HIP_PLATFORM_AMD__", "  k<<<dim3(1, 2), 8>>>();", "#else  // CUDA", line, "#endif  // HIP or CUDA"]
+    assert (folder / "out/a.cu").read_bytes().decode() == end.join([*head, *twice, *tail])
+    assert "#define cudaFree hipFree\n" in (folder / "out/rewarp_hip/rewarp_names.h").read_text()

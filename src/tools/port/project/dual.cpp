@@ -46,7 +46,7 @@ class Places {
         } else if (text.substr(at, 2) == "/*") {
           at = std::min(text.find("*/", at + 2), text.size()) + 2;
         } else {
-          at = text.substr(at, 2) == "//" ? std::min(text.find('\n', at), text.size()) : at + 1;
+          at = text.substr(at, 2) == "//" ? std::min(text.find_first_of("\r\n", at), text.size()) : at + 1;
         }
       }
       if (at == line) cuts.push_back(line);

@@ -11,7 +11,7 @@ struct Span {
   uint32_t begin = 0, end = 0;
 };
 
-std::string_view withoutLineEnd(std::string_view text) { return text.substr(0, text.find_last_not_of("\r\n") + 1); }
+bool endsLine(std::string_view text) { return text.empty() || text.ends_with('\n') || text.ends_with('\r'); }
 
 /// New lines that go before a line replace nothing.
 Span linesOf(const Edit& edit, std::string_view text, const std::vector<uint32_t>& cuts) {
@@ -28,14 +28,16 @@ bool isGuarded(std::string_view text, Span span, const Guard& guard) {
   return open != kNowhere && open < span.begin && text.find(guard.end, open) >= span.end;
 }
 
-std::string endingLine(std::string text) { return text.empty() || text.ends_with('\n') ? text : text + '\n'; }
+std::string endingLine(const std::string& text) { return endsLine(text) ? text : text + '\n'; }
 
 }  // namespace
 
 std::vector<uint32_t> logicalLinesOf(std::string_view text) {
   std::vector<uint32_t> starts = {text.starts_with("\xEF\xBB\xBF") ? 3U : 0U};
-  for (size_t end = text.find('\n'); end != kNowhere; end = text.find('\n', end + 1)) {
-    if (!withoutLineEnd(text.substr(0, end)).ends_with('\\') || text[end - 1] == '\n') starts.push_back(end + 1);
+  for (size_t end = text.find_first_of("\r\n"); end != kNowhere; end = text.find_first_of("\r\n", end)) {
+    const bool continues = text.substr(0, end).ends_with('\\');
+    end += text.substr(end, 2) == "\r\n" ? 2 : 1;
+    if (!continues) starts.push_back(end);
   }
   return starts;
 }
@@ -61,11 +63,10 @@ void guardEdits(std::string_view text, const std::vector<Edit>& edits, const std
       at = std::min(edit.end, span.end);
     }
     forHip += text.substr(at, span.end - at);
-    const bool followsOpenLine = span.begin == text.size() && !text.ends_with('\n');
+    const bool followsOpenLine = span.begin == text.size() && !endsLine(text);
     draft.insertBefore(span.begin, format("{}{}\n{}{}\n", followsOpenLine ? "\n" : "", guard.forHip, endingLine(forHip),
                                           original.empty() ? guard.end : guard.forCuda));
-    if (!original.empty())
-      draft.insertAfter(span.end, format("{}{}\n", original.ends_with('\n') ? "" : "\n", guard.end));
+    if (!original.empty()) draft.insertAfter(span.end, format("{}{}\n", endsLine(original) ? "" : "\n", guard.end));
   }
 }
 

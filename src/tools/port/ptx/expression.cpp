@@ -237,7 +237,8 @@ Expression Speller::spell(const ir::Inst& inst, const std::vector<Expression>& a
   if (ir::has(inst.op, ir::kPure)) return spellInteger(inst, operands, type);
   if (inst.op == Op::Special) return spellSpecial(inst.immAs<ir::Special>());
   // The wall clock ticks 100 million times a second.
-  if (inst.op == Op::Clock) return castTo(type, inst.imm == ir::kClockCycles ? "clock64()" : "wall_clock64() * 10");
+  if (inst.op == Op::Clock)
+    return castTo(type, inst.imm == ir::kClockCycles ? use("clocks", "clock64()") : "wall_clock64() * 10");
   return inst.op >= Op::WarpSync ? spellCollective(inst, operands, type) : spellMemory(inst, operands, type, offset);
 }
 

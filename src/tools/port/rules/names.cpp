@@ -27,6 +27,8 @@ bool isMeaningless(const Source& source, Index i) {
 
 /// Overloads matter only to calls that nvcc compiles.
 bool usesOverloads(const Job& job, Index i) {
+  // The host has a clock() too.
+  if (job.source[i] == "clock" && !job.facts.mayRunOnDevice(job.source, i)) return false;
   const bool isCuda =
       job.isCudaFile() || extensionOf(job.source.path) == ".cuh" || job.facts.mayRunOnDevice(job.source, i);
   return isCuda && isCall(job.source, i);

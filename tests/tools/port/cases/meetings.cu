@@ -1,4 +1,5 @@
-// Lanes meet across the sides of a branch, loads stay before their barrier, and atomics reach managed memory.
+// Lanes meet across the sides of a branch, loads stay before their barrier, clocks go forwards, and atomics reach
+// managed memory.
 #include <cuda/atomic>
 #include <cstdio>
 
@@ -33,6 +34,14 @@ __global__ void readInTime(int *out, int where) {
   if (threadIdx.x == 0) out[0] = values[where];
 }
 
+// A counter of 20 bits would wrap, and never get that far.
+__global__ void count(int *out) {
+  const long long start = clock64();
+  long long passed = 0;
+  while (passed >= 0 && passed < 1 << 21) passed = clock64() - start;
+  *out = passed > 0;
+}
+
 struct Totals {
   int most, least;
   unsigned bits, wrapped;
@@ -61,6 +70,9 @@ int main() {
   cudaDeviceSynchronize();
   for (int i = 64; i < 128; i++)
     if (out[i] != 127 - i) wrong++, printf("thread %d read %d\n", i, out[i]);
+  count<<<1, 1>>>(out);
+  cudaDeviceSynchronize();
+  if (*out != 1) wrong++, puts("the clock went backwards");
   Totals *t;
   cudaMallocManaged(&t, sizeof *t);
   *t = {};
