@@ -197,6 +197,12 @@ def test_a_tree_for_both_vendors_writes_only_the_line_that_differs_twice(folder,
     line, tail = "  k<<<{1, 2}, 8>>>();", ["  cudaFree(0);", "}"]
     (folder / "a.cu").write_bytes(end.join([*head, line, *tail]).encode())
     assert rewarp("port", folder / "a.cu", "-o", folder / "out", "--dual").returncode == 0
-    twice = ["#ifdef __HIP_PLATFORM_AMD__", "  k<<<dim3(1, 2), 8>>>();", "#else  // CUDA", line, "#endif  // HIP or CUDA"]
+    twice = [
+        "#ifdef __HIP_PLATFORM_AMD__",
+        "  k<<<dim3(1, 2), 8>>>();",
+        "#else  // CUDA",
+        line,
+        "#endif  // HIP or CUDA",
+    ]
     assert (folder / "out/a.cu").read_bytes().decode() == end.join([*head, *twice, *tail])
     assert "#define cudaFree hipFree\n" in (folder / "out/rewarp_hip/rewarp_names.h").read_text()
