@@ -84,10 +84,14 @@ inline bool Checker::isCalm(const Target& target) const {
   return visits_ > kExactVisits && target.history->latestWrite.load(std::memory_order_relaxed) < unorderedIn(target);
 }
 
+/// For a time of the block's own clock.
+inline uint64_t Checker::globalTimeOf(uint64_t time) const {
+  return blockTime_ + std::min(time - order_.blockStart(), (uint64_t{1} << operation_.clockBits) - 1);
+}
+
 /// Without its bytes.
 inline Stamp Checker::stampOf(const Target& target, uint32_t access, uint32_t thread) const {
-  const uint64_t clock = std::min(order_.now() - order_.blockStart(), (uint64_t{1} << operation_.clockBits) - 1);
-  return stamp::at(target.space == Space::Shared ? order_.now() : blockTime_ + clock) | kernel_.marks[access] |
+  return stamp::at(target.space == Space::Shared ? order_.now() : globalTimeOf(order_.now())) | kernel_.marks[access] |
          Stamp{thread} << stamp::kThreadShift;
 }
 
@@ -224,7 +228,9 @@ void Checker::widenQuietRange(const ir::Probe& probe, uint32_t number) {
                             .words = run.count * bytes / 4,
                             .bytesPerThread = bytes,
                             .first = first,
-                            .unordered = unordered};
+                            .unordered = unordered,
+                            .settledStart = isShared ? 0 : stamp::at(blockTime_),
+                            .settledEnd = isShared ? 0 : stamp::at(globalTimeOf(order_.lastBarrier()))};
     if (!writes && !mayRaceAsRead(dense)) return stampAsRead(dense);
     if (writes && !mayRaceAsWrite(dense)) {
       if (storesEarly && (!isShared || run.count < ir::kWarpSize)) {

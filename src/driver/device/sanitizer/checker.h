@@ -83,6 +83,7 @@ class Checker final : public cpu::Watcher {
   bool passesAsCalmReads(const ir::Probe& probe, const cpu::Sighting& sighting, uint32_t lanes);
   bool isCalm(const Target& target) const;
   Stamp unorderedIn(const Target& target) const;
+  uint64_t globalTimeOf(uint64_t time) const;
   Stamp stampOf(const Target& target, uint32_t access, uint32_t thread) const;
   void checkLaneByLane(const Visit& visit, const cpu::LaneRun& run, uint32_t lanes);
   void checkInside(const Visit& visit, const Target& target, const cpu::LaneRun& run);

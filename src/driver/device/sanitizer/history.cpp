@@ -26,37 +26,42 @@ constexpr auto kSteps = [] {
 
 enum class Job : uint8_t { TestRead, TestWrite, StampRead, StampWrite };
 
-template <Job kJob>
+template <Job kJob, bool kHasSettled>
 [[gnu::always_inline]] inline bool visitWords(const DenseAccess& access) {
   const Stamp* __restrict steps = kSteps[std::countr_zero(access.bytesPerThread)].data();
   Stamp* __restrict writes = access.writes;
   Stamp* __restrict reads = access.reads;
   const Stamp first = access.first, unordered = access.unordered;
+  // Like `mayRace`, these answer in the sign bit.
+  const auto isUnsettled = [start = access.settledStart, last = access.settledEnd - 1](Stamp old) {
+    return kHasSettled ? (old - start) | (last - old) : ~Stamp{0};
+  };
+  const auto isObsolete = [&](Stamp read) { return (read - unordered) | ~isUnsettled(read); };
   uint64_t signs = 0;
   for (size_t word = 0, words = access.words; word < words; ++word) {
     const Stamp own = first + steps[word];
-    if (kJob == Job::TestRead || kJob == Job::TestWrite) signs |= stamp::mayRace(writes[word], own, unordered);
-    if (kJob == Job::TestWrite) signs |= stamp::mayRace(reads[word], own, unordered);
+    const auto mayRace = [&](Stamp old) { return stamp::mayRace(old, own, unordered) & isUnsettled(old); };
+    if (kJob == Job::TestRead || kJob == Job::TestWrite) signs |= mayRace(writes[word]);
+    if (kJob == Job::TestWrite) signs |= mayRace(reads[word]);
     if (kJob == Job::StampWrite) writes[word] = own;
-    if (kJob == Job::StampRead) signs |= reads[word] - unordered;
+    if (kJob == Job::StampRead) signs |= isObsolete(reads[word]);
   }
   // Blocks on other cores may read the same words, so nothing is stored unless it must be.
   for (size_t word = 0, words = access.words; kJob == Job::StampRead && signs >> 63 != 0 && word < words; ++word) {
-    reads[word] =
-        static_cast<int64_t>(reads[word]) < static_cast<int64_t>(unordered) ? first + steps[word] : reads[word];
+    reads[word] = static_cast<int64_t>(isObsolete(reads[word])) < 0 ? first + steps[word] : reads[word];
   }
   return signs >> 63 != 0;
 }
 
 template <Job kJob>
 [[gnu::target("avx2")]] bool visitWithAvx2(const DenseAccess& access) {
-  return visitWords<kJob>(access);
+  return access.settledStart == access.settledEnd ? visitWords<kJob, false>(access) : visitWords<kJob, true>(access);
 }
 
 template <Job kJob>
 bool visit(const DenseAccess& access) {
   static const bool hasAvx2 = hostProcessor().levelNumber >= 3;
-  return hasAvx2 ? visitWithAvx2<kJob>(access) : visitWords<kJob>(access);
+  return hasAvx2 ? visitWithAvx2<kJob>(access) : visitWords<kJob, true>(access);
 }
 
 }  // namespace

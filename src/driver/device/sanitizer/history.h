@@ -57,6 +57,8 @@ struct DenseAccess {
   uint32_t words, bytesPerThread;
   Stamp first;  ///< Without `bytes`.
   Stamp unordered;
+  /// In global memory, the stamps that this block left before its last barrier. They race with nothing of it.
+  Stamp settledStart = 0, settledEnd = 0;
 };
 
 bool mayRaceAsRead(const DenseAccess& access);

@@ -180,6 +180,20 @@ __global__ void sumTwice(int* out) { out[threadIdx.x] = sumOfBlock(sumOfBlock(1)
 
 CASE(two_reductions) { sumTwice<<<1, 64>>>(unwritten(64)); }
 
+__global__ void reuseGlobal(int* slots, bool meetsAgain) {
+  int* own = slots + 64 * blockIdx.x;
+  own[threadIdx.x] = 1;
+  __syncthreads();
+  own[128 + threadIdx.x] = own[threadIdx.x ^ 32];
+  __syncthreads();
+  const int again = own[threadIdx.x ^ 32];  // global_read_twice: other
+  if (meetsAgain) __syncthreads();
+  own[threadIdx.x] = again + 1;  // global_read_twice: race-in-block
+}
+
+CASE(global_read_twice) { reuseGlobal<<<2, 64>>>(unwritten(256), false); }
+CASE(global_between_barriers) { reuseGlobal<<<2, 64>>>(unwritten(256), true); }
+
 __global__ void count(int* total, int how) {
   if (threadIdx.x != 0) return;
   if (how == 0) *total += 1;  // plain_count: race-between-blocks
