@@ -1,6 +1,7 @@
 // What holds for Rewarp's libraries alone. Leave these out, with --gtest_filter=-Own.*, when testing NVIDIA's.
 
 #include <cuda.h>
+#include <cusolverDn.h>
 #include <dlfcn.h>
 
 #include "math/harness.h"
@@ -64,13 +65,15 @@ TEST(Own, LapackIsNeverGivenANaNToComplainAbout) {
   OK(call("cusolverDnDestroy", kD, handle));
 }
 
+// No library of a GPU's serves `sytrs`, so it runs on the host for every device.
 TEST(Own, AFailureOnTheHostFailsTheNextSynchronisation) {
   void* handle = nullptr;
-  const Array a(kD, {1}), pivots(kInt, {5}), b(kD, {1}), info(kInt, {0});
+  const Array a(kD, {1}), pivots(kLong, {5}), b(kD, {1}), info(kInt, {0});
   OK(call("cusolverDnCreate", kD, &handle));
   EXPECT_NE(call("cusolverDn?getrf", kD, handle, 2, 2, a, 1, b, pivots, info), 0) << "a short leading dimension";
   testing::internal::CaptureStderr();
-  OK(call("cusolverDn?getrs", kD, handle, 0, 1, 1, a, 1, pivots, b, 1, info));
+  OK(cusolverDnXsytrs(static_cast<cusolverDnHandle_t>(handle), CUBLAS_FILL_MODE_LOWER, 1, 1, CUDA_R_64F, a, 1, pivots,
+                      CUDA_R_64F, b, 1, nullptr, 0, nullptr, 0, info));
   CUstream other = nullptr;
   CUevent done = nullptr;
   OK(cuStreamCreate(&other, CU_STREAM_NON_BLOCKING));
