@@ -101,6 +101,7 @@ class CompilingDevice : public Device {
       : inner_(std::move(inner)), targets_(std::move(targets)), info_(inner_->info()) {
     // The size of a stack is part of the code.
     info_.stackBytes = codegen::gpu::kDefaultStackBytes;
+    info_.localBytes = std::ranges::min(targets_, {}, &Target::localBytes)->localBytes;
     // Programs choose their kernels by this, so they are told of the target that has the least.
     const auto sharedBytes = [](const Target* target) { return gpu::capacityOf(*target).sharedBytesPerBlock; };
     info_.capacity = gpu::capacityOf(*std::ranges::min(targets_, {}, sharedBytes));

@@ -113,6 +113,11 @@ class Machines(unittest.TestCase):
             self.assertLess(int(told.split()[-1]), 8, "registers limit the last kernel")
             self.assertEqual(told, self.output_of(gpu, *capacity))
 
+    def test_a_stack_fits_every_target_that_it_is_compiled_for(self):
+        command = [REWARP, "run", "--device", "cpu", "--", PROGRAM, "stack_of_any_size"]
+        result = execute(command, REWARP_COMPILE_FOR="gfx1100,gfx908")
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+
     def test_two_gpus_wait_for_each_other(self):
         self.output_of("gfx1100,gfx1100", PROGRAM, "two_gpus_wait_for_each_other")
 
