@@ -2,8 +2,10 @@
 
 __device__ inline int laneNumber() {
   int lane = 0;
+  // clang-format off
   /* The line below is written twice,
      and this comment with it. */ asm("mov.u32 %0, %%laneid;" : "=r"(lane));
+  // clang-format on
   return lane;
 }
 
