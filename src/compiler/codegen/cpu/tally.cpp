@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/ir/passes/edit.h"
+
 namespace rewarp::codegen::cpu {
 namespace {
 
@@ -14,9 +16,7 @@ constexpr uint64_t kNoAddress = 1;  // It is not aligned.
 /// Whether a thread could come to see or to order its own addition.
 bool isFollowedByAccess(const Plan& plan, const ir::Inst& atomic) {
   const auto accesses = [](const ir::Inst& inst) {
-    const bool isMemory =
-        inst.op == Op::Load || inst.op == Op::Store || inst.op == Op::Atomic || inst.op == Op::CompareExchange;
-    return (isMemory && inst.space <= ir::Space::Global) || inst.op == Op::Fence || inst.op == Op::Call;
+    return (isAccess(inst) && inst.space <= ir::Space::Global) || inst.op == Op::Fence || inst.op == Op::Call;
   };
   const ir::BlockId own = plan.definitions.block[atomic.results[0]];
   const std::vector<ir::Inst>& insts = plan.function.blocks[own].insts;

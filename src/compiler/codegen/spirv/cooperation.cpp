@@ -31,10 +31,8 @@ bool isVolatileSharedStore(const Inst& inst) {
 }
 
 bool touchesGlobalMemory(const Inst& inst) {
-  const bool accesses =
-      inst.op == Op::Load || inst.op == Op::Store || inst.op == Op::Atomic || inst.op == Op::CompareExchange;
   const bool mayBeGlobal = inst.space == ir::Space::Global || inst.space == ir::Space::Generic;
-  return inst.op == Op::Fence || (accesses && mayBeGlobal && !inst.readOnly);
+  return inst.op == Op::Fence || (isAccess(inst) && mayBeGlobal && !inst.readOnly);
 }
 
 void keepWarpsInStep(ir::Function& body) {

@@ -22,10 +22,6 @@ using ir::Value;
 using ir::Variable;
 using Values = std::vector<Value>;
 
-bool isAccess(const Inst& inst) {
-  return inst.op == Op::Load || inst.op == Op::Store || inst.op == Op::Atomic || inst.op == Op::CompareExchange;
-}
-
 /// What a Load gives or a Store takes, or an atomic's result.
 Values dataOf(const Inst& inst) {
   return inst.op == Op::Store ? Values(inst.args.begin() + 1, inst.args.end()) : inst.results;

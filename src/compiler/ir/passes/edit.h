@@ -8,6 +8,11 @@
 /// Changes to a function that several passes make.
 namespace rewarp::ir {
 
+/// Whether it loads, stores or updates memory at each lane's own address.
+inline bool isAccess(const Inst& inst) {
+  return inst.op == Op::Load || inst.op == Op::Store || inst.op == Op::Atomic || inst.op == Op::CompareExchange;
+}
+
 /// Rebuilds every block. `rewrite` appends what replaces an instruction and returns true, or returns false to keep it.
 /// It may not add blocks.
 void rewriteInstructions(Function& function, const std::function<bool(Builder&, Inst&)>& rewrite);

@@ -17,7 +17,6 @@ namespace rewarp::ir {
 namespace {
 
 bool isAtomic(const Inst& inst) { return inst.op == Op::Atomic || inst.op == Op::CompareExchange; }
-bool isAccess(const Inst& inst) { return inst.op == Op::Load || inst.op == Op::Store || isAtomic(inst); }
 bool releases(const Inst& inst) {
   return inst.op == Op::Fence || (inst.op != Op::Load && inst.order >= Order::Release);
 }
