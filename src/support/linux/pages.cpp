@@ -15,20 +15,34 @@ constexpr size_t kHugePageBytes = 2 << 20;
 
 size_t systemPageBytes() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
 
+/// Addresses of which the one at `offset` is aligned, or null.
+std::byte* reserve(size_t bytes, size_t offset, size_t alignment) {
+  const size_t slack = alignment - systemPageBytes();
+  if (bytes + slack < bytes) return nullptr;
+  void* range = mmap(nullptr, bytes + slack, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (range == MAP_FAILED) return nullptr;
+  const size_t before = -(reinterpret_cast<size_t>(range) + offset) % alignment;
+  std::byte* start = static_cast<std::byte*>(range) + before;
+  if (before != 0) munmap(range, before);
+  if (before != slack) munmap(start + bytes, slack - before);
+  return start;
+}
+
 }  // namespace
 
 Pages::Pages(size_t bytes, size_t guardBytes) : size_(alignUp(bytes, systemPageBytes())) {
   const size_t wantedGuard = guardBytes > kPageBytes && addressSpaceIsLimited() ? kPageBytes : guardBytes;
+  // Buffers between ordinary guards are there to be filled, and huge pages spare most of their faults and TLB misses.
+  const bool isHuge = guardBytes == kPageBytes && size_ >= 2 * kHugePageBytes;
   for (size_t guard : {alignUp(wantedGuard, systemPageBytes()), systemPageBytes()}) {
-    void* range = mmap(nullptr, size_ + 2 * guard, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (range == MAP_FAILED) continue;
-    std::byte* data = static_cast<std::byte*>(range) + guard;
+    std::byte* range = reserve(size_ + 2 * guard, guard, isHuge ? kHugePageBytes : systemPageBytes());
+    if (range == nullptr) continue;
+    std::byte* data = range + guard;
     if (mprotect(data, size_, PROT_READ | PROT_WRITE) != 0) {
       munmap(range, size_ + 2 * guard);
       break;
     }
-    // Buffers between ordinary guards are there to be filled, and huge pages spare most of their faults.
-    if (guardBytes == kPageBytes && size_ >= 2 * kHugePageBytes) madvise(data, size_, MADV_HUGEPAGE);
+    if (isHuge) madvise(data, size_, MADV_HUGEPAGE);
     data_ = data;
     guardBytes_ = guard;
     return;
