@@ -16,6 +16,9 @@ set_tests_properties(random_compile_avx2 PROPERTIES TIMEOUT 600
 add_test(NAME random_continuations COMMAND rewarp run --device cpu -- ${program} 0 16)
 set_tests_properties(random_continuations PROPERTIES TIMEOUT 600
                      ENVIRONMENT "REWARP_CPU_FORM=continuations;${cache}")
+add_test(NAME random_interleaved COMMAND rewarp run --device cpu --tier compile -- ${program} 0 24)
+set_tests_properties(random_interleaved PROPERTIES TIMEOUT 600
+                     ENVIRONMENT "REWARP_CPU_FORM=interleaved;${cache}-interleaved")
 set_tests_properties(random_interpret PROPERTIES TIMEOUT 600 ENVIRONMENT "REWARP_TIER=interpret")
 set_tests_properties(random_compile PROPERTIES TIMEOUT 600 ENVIRONMENT "REWARP_TIER=compile;${cache}")
 set_tests_properties(random_compile_baseline PROPERTIES TIMEOUT 600

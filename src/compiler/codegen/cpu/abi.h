@@ -104,12 +104,17 @@ struct FrameLayout {
   std::vector<Slot> slots;
   std::vector<Site> sites;
   uint32_t joinedBlocks = 1;  ///< So many neighbours along x run as one block.
+  /// If more than 1, the code runs only the first of so many equal parts of a block's warps, which do the work of the
+  /// others too. Its sites and slots then mean nothing to the interpreter.
+  uint32_t interleavedWarps = 1;
   Start start;
   std::vector<Arrival> arrivals;
   bool startsWithAllLanes = false;  ///< The continuation was compiled for a warp of which no lane has exited.
 
   /// No warp ever waits, so the code runs whole blocks, and returns Finished or the stop that failed the launch.
   bool runsInStrips() const { return sites.empty() && !start.takesOneTurn(); }
+  /// Whether warps that the interpreter has started can move to the code.
+  bool takesWarpsOver() const { return !runsInStrips() && interleavedWarps == 1; }
 };
 
 inline constexpr size_t kSlotsForA = 4, kSlotsForB = 8;

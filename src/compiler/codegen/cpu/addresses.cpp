@@ -74,13 +74,15 @@ void AddressedAccess::forEachPointer(const std::vector<int>& picked,
   const Value start = inWindow ? llvm::i32(0) : b.resize(indexed.base, 32);
   e.requireAligned(
       indexed.scale % bytes == 0 ? start : orOfLanes(b, b.binary("add", low, b.splat(start, picked.size()))), bytes);
-  // Through memory, since a load is cheaper than taking an element out of a register.
+  // Through memory, since a load is cheaper than taking an element out of a register. It would have to wait for the
+  // upper half of a store of 64 bytes, though.
   const Value saved = b.offset(e.scratch, offsetof(Scratch, absolute));
-  b.store(indices, saved, {.alignment = 32, .isVolatile = true});
+  const unsigned width = indices.type.width, step = std::min(256 / width, indices.type.lanes);
+  for (unsigned first = 0; first < picked.size(); first += step)
+    b.store(e.slice(indices, first, step), b.offset(saved, first * width / 8), {.alignment = 32, .isVolatile = true});
   const Value origin = b.offset(b.cast("inttoptr", indexed.base, kPointer), static_cast<uint64_t>(displacement_));
   for (size_t i = 0; i < picked.size(); ++i) {
-    const Value index =
-        b.load(indices.type.element(), b.offset(saved, i * indices.type.width / 8), {.isVolatile = true});
+    const Value index = b.load(indices.type.element(), b.offset(saved, i * width / 8), {.isVolatile = true});
     visit(b.offset(origin, b.binary("mul", b.resize(index, 64, indexed.isSigned), indexed.scale)));
   }
 }
@@ -118,7 +120,9 @@ Value AddressedAccess::testPrediction() {
     parts_.push_back(b.binary("add", indexed.base, b.binary("mul", b.resize(first, 64), indexed.scale)));
   }
   const Value all = b.binary("add", e.concatenate(expected), llvm::constantVector(type, steps));
-  return b.binary("and", holds, b.compare("eq", orOfLanes(b, b.binary("xor", all, indexed.index)), 0));
+  const Value wrong = hostProcessor().levelNumber >= 4 ? b.bitcast(b.compare("ne", all, indexed.index), kI32)
+                                                       : orOfLanes(b, b.binary("xor", all, indexed.index));
+  return b.binary("and", holds, b.compare("eq", wrong, 0));
 }
 
 AddressedAccess::Indexed AddressedAccess::lanes() const {

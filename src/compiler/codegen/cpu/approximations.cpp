@@ -1,23 +1,28 @@
 // Branch-free series in single precision, so that they vectorise like any other arithmetic.
 
-#include <initializer_list>
+#include "compiler/codegen/cpu/approximations.h"
+
 #include <iterator>
 #include <limits>
 #include <numbers>
+#include <span>
 
 #include "compiler/codegen/cpu/lower.h"
 #include "compiler/ir/floats.h"
 #include "compiler/ir/passes/edit.h"
+#include "support/processor.h"
 
 namespace rewarp::codegen::cpu {
 namespace {
 
 using namespace ir;
-using std::numbers::ln2, std::numbers::log2e, std::numbers::pi;
+using std::numbers::log2e, std::numbers::pi;
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 /// Adding this leaves a number's nearest integer in the low bits.
 constexpr double kRounder = 0x1.8p23;
+
+bool hasAvx512() { return hostProcessor().levelNumber >= 4; }
 
 class Expander {
  public:
@@ -30,7 +35,7 @@ class Expander {
     switch (inst.op) {
       case Op::ApproxRcp: return b_.emit(Op::FDiv, {number(1), x}, mode);
       case Op::ApproxSqrt: return b_.emit(Op::FSqrt, {x}, mode);
-      case Op::ApproxRsqrt: return b_.emit(Op::FDiv, {number(1), b_.emit(Op::FSqrt, {x}, mode)});
+      case Op::ApproxRsqrt: return hasAvx512() ? kNone : b_.emit(Op::FDiv, {number(1), b_.emit(Op::FSqrt, {x}, mode)});
       case Op::ApproxExp2: return exp2(x, inst.flush);
       case Op::ApproxLog2: return log2(x, inst.flush);
       case Op::ApproxSin: return sine(inst.flush ? b_.emit(Op::FMul, {x, number(1)}, mode) : x, false);
@@ -55,7 +60,7 @@ class Expander {
   }
 
   /// The constant term comes first.
-  Value polynomial(Value x, std::initializer_list<double> coefficients) {
+  Value polynomial(Value x, std::span<const double> coefficients) {
     auto coefficient = std::rbegin(coefficients);
     Value sum = number(*coefficient);
     while (++coefficient != std::rend(coefficients)) sum = b_.emit(Op::Fma, {sum, x, number(*coefficient)});
@@ -64,17 +69,20 @@ class Expander {
 
   Value powerOfTwo(Value exponent) { return b_.emitWith(Op::Shl, b_.emitWith(Op::Add, exponent, 127), 23); }
 
-  Value exp2(Value argument, bool flush) {
+  Value exp2(Value x, bool flush) {
+    const Value result = hasAvx512() ? b_.emit(Op::ApproxExp2, {x}) : expandExp2(x);
+    return flush ? b_.select(compare(x, kLess, -126), number(0), result) : result;
+  }
+
+  Value expandExp2(Value argument) {
     const Value x = clamp(argument, -152, 129);
     const Value rounded = add(x, kRounder);
     const Value fraction = fma(add(rounded, -kRounder), -1, x);
-    constexpr double c2 = ln2 * ln2 / 2, c3 = c2 * ln2 / 3, c4 = c3 * ln2 / 4, c5 = c4 * ln2 / 5, c6 = c5 * ln2 / 6;
-    const Value power = polynomial(fraction, {1, ln2, c2, c3, c4, c5, c6, c6 * ln2 / 7});
+    const Value power = polynomial(fraction, kExp2Series);
     // Two factors, because neither 2^128 nor a subnormal power has a plain exponent field.
     const Value whole = b_.emit(Op::Sub, {rounded, number(kRounder)});
     const Value half = b_.emitWith(Op::ShrS, whole, 1);
-    const Value result = multiply(multiply(power, powerOfTwo(half)), powerOfTwo(b_.emit(Op::Sub, {whole, half})));
-    return flush ? b_.select(compare(argument, kLess, -126), number(0), result) : result;
+    return multiply(multiply(power, powerOfTwo(half)), powerOfTwo(b_.emit(Op::Sub, {whole, half})));
   }
 
   Value log2(Value x, bool flush) {
@@ -86,7 +94,7 @@ class Expander {
     if (!flush) exponent = b_.select(tiny, b_.emitWith(Op::Sub, exponent, 32), exponent);
     const Value t = b_.emit(Op::FDiv, {add(m, -1), add(m, 1)});
     constexpr double c = 2 * log2e;
-    const Value series = polynomial(multiply(t, t), {c, c / 3, c / 5, c / 7, c / 9});
+    const Value series = polynomial(multiply(t, t), std::array{c, c / 3, c / 5, c / 7, c / 9});
     Value result = b_.emit(Op::Fma, {t, series, b_.emitAs(Type::B32, Op::SToFloat, {exponent})});
     result = b_.select(compare(x, kEqual, kInfinity), x, result);
     result = b_.select(compare(x, kLess | kUnordered, 0), b_.word(0x7fffffff), result);
@@ -101,7 +109,8 @@ class Expander {
     Value r = fma(turns, kPiHigh - pi, fma(turns, -kPiHigh, x));
     if (!cosine) r = b_.select(compare(turns, kEqual, 0), x, r);  // Keeps the sign of a zero.
     r = clamp(r, -2, 2);
-    const Value series = polynomial(multiply(r, r), {1, -1. / 6, 1. / 120, -1. / 5040, 1. / 362880, -1. / 39916800});
+    const Value series =
+        polynomial(multiply(r, r), std::array{1., -1. / 6, 1. / 120, -1. / 5040, 1. / 362880, -1. / 39916800});
     return b_.emit(Op::Xor, {clamp(multiply(r, series), -1, 1), b_.emitWith(Op::Shl, rounded, 31)});
   }
 
@@ -109,7 +118,7 @@ class Expander {
     const Value size = b_.emit(Op::FAbs, {x});
     const Value inverse = b_.emit(Op::FDiv, {number(1), add(exp2(multiply(size, number(2 * log2e)), true), 1)});
     const Value large = b_.emit(Op::Or, {fma(inverse, -2, number(1)), b_.emitWith(Op::And, x, 0x80000000)});
-    const Value small = multiply(x, polynomial(multiply(x, x), {1, -1. / 3, 2. / 15}));
+    const Value small = multiply(x, polynomial(multiply(x, x), std::array{1., -1. / 3, 2. / 15}));
     return b_.select(compare(size, kLess, 0.125), small, large);
   }
 

@@ -7,6 +7,18 @@ namespace rewarp::codegen::cpu {
 
 using llvm::Value;
 
+void emitStraight(Emitter& e, std::span<const ir::Inst> insts) {
+  while (!insts.empty()) {
+    const size_t movable = countMovable(insts);
+    if (movable != 0) {
+      emitMovable(e, insts.first(movable));
+    } else {
+      (ir::has(insts[0].op, ir::kCollective) ? emitCollective : emitAccess)(e, insts[0]);
+    }
+    insts = insts.subspan(std::max<size_t>(movable, 1));
+  }
+}
+
 void emitChapter(Emitter& e, std::span<const ir::Inst> insts) {
   constexpr auto kGoesOn = static_cast<uint32_t>(Stop::Finished);
   // It takes the WarpState in place of the Round, and one frame in place of all.
@@ -21,15 +33,7 @@ void emitChapter(Emitter& e, std::span<const ir::Inst> insts) {
   inner.warp = b.function().parameter(0);
   inner.frame = b.function().parameter(2);
   inner.mask = e.maskIsFull() ? e.mask : b.function().parameter(3);
-  while (!insts.empty()) {
-    const size_t movable = countMovable(insts);
-    if (movable != 0) {
-      emitMovable(inner, insts.first(movable));
-    } else {
-      (ir::has(insts[0].op, ir::kCollective) ? emitCollective : emitAccess)(inner, insts[0]);
-    }
-    insts = insts.subspan(std::max<size_t>(movable, 1));
-  }
+  emitStraight(inner, insts);
   b.ret(llvm::i32(kGoesOn));
 
   const Value stop = e.b.call(b.function(), {e.warp, e.block, e.frame, e.mask});
@@ -39,6 +43,7 @@ void emitChapter(Emitter& e, std::span<const ir::Inst> insts) {
   e.b.ret(stop);
   e.b.moveTo(next);
   e.startStretch();
+  e.forwarding = {};
 }
 
 }  // namespace rewarp::codegen::cpu

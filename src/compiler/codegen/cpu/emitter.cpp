@@ -170,6 +170,19 @@ Parts Emitter::choose(const Value& condition, const std::function<Parts()>& like
   return results;
 }
 
+Parts Emitter::chooseOrGiveUp(const Value& condition, const std::function<Parts()>& likely,
+                              const std::function<Parts()>& otherwise) {
+  if (!givingUp || !condition) return choose(condition, likely, otherwise);
+  hopeFor(condition);
+  return likely();
+}
+
+void Emitter::hopeFor(const Value& condition) {
+  const llvm::Block next = b.addBlock();
+  b.branch(condition, next, *givingUp, llvm::Expect::True);
+  b.moveTo(next);
+}
+
 void Emitter::requireAligned(const Value& address, unsigned bytes) {
   if (bytes == 1) return;
   const llvm::Block stop = b.addBlock(), next = b.addBlock();

@@ -2,10 +2,12 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <type_traits>
 #include <vector>
 
 #include "compiler/codegen/arithmetic.h"
+#include "compiler/codegen/cpu/forward.h"
 #include "compiler/codegen/cpu/plan.h"
 #include "compiler/codegen/cpu/products.h"
 
@@ -27,12 +29,17 @@ class Emitter {
   llvm::Value warpIndex, warp, frame;
   /// The number of its lane 0 in the block; and in a strip, the block's index.
   llvm::Value firstThread, blockX;
+  /// The block that is being emitted; kNone within a chapter.
+  ir::BlockId currentBlock = ir::kNone;
   /// One bit a lane; never zero.
   llvm::Value mask;
   /// How many more accesses may be written out lane by lane.
   unsigned unrolledAccesses = 24;
   unsigned loadsEmitted = 0, chaptersEmitted = 0;
+  /// In a hopeful version, where to go when a test fails. See hopeful.h.
+  std::optional<llvm::Block> givingUp;
   Products products;
+  Forwarding forwarding;
   /// Variables, by the result of their Atomic. See tally.h.
   struct Tally {
     llvm::Type type;
@@ -79,6 +86,11 @@ class Emitter {
   /// Emits both alternatives, the first as the likely one, and merges their results. No condition means true.
   Parts choose(const llvm::Value& condition, const std::function<Parts()>& likely,
                const std::function<Parts()>& otherwise);
+  /// As `choose`, but a hopeful version gives up in place of the second alternative.
+  Parts chooseOrGiveUp(const llvm::Value& condition, const std::function<Parts()>& likely,
+                       const std::function<Parts()>& otherwise);
+  /// Gives up unless the condition holds.
+  void hopeFor(const llvm::Value& condition);
   /// Fails the launch unless the low bits of `address`, a scalar, are zero.
   void requireAligned(const llvm::Value& address, unsigned bytes);
 

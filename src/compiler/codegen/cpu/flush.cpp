@@ -14,7 +14,7 @@ namespace {
 using namespace ir;
 
 bool flushesSingles(const Function& function, const Inst& inst) {
-  const bool arithmetic = inst.op >= Op::FAdd && inst.op <= Op::FCompare;
+  const bool arithmetic = (inst.op >= Op::FAdd && inst.op <= Op::FCompare) || inst.op == Op::ApproxRsqrt;
   return arithmetic && inst.flush && function.typeOf(inst.args[0]) == Type::B32;
 }
 

@@ -27,14 +27,14 @@ class RunLoader {
   /// A result may keep a shape too, so both alternatives end in the same loads.
   void loadKnown() {
     const Parts starts =
-        e_.choose(runs_.emitValidity(), [&] { return runs_.emitPointers(); }, [&] { return copyToScratch(); });
+        e_.chooseOrGiveUp(runs_.emitValidity(), [&] { return runs_.emitPointers(); }, [&] { return copyToScratch(); });
     const auto results = loadRuns(starts);
     for (size_t i = 0; i < results.size(); ++i) define(a_.inst.results[i], results[i]);
   }
 
   void loadPredicted() {
     const Parts vectors =
-        e_.choose(runs_.emitValidity(), [&] { return loadVectors(); }, [&] { return a_.goLaneByLane(); });
+        e_.chooseOrGiveUp(runs_.emitValidity(), [&] { return loadVectors(); }, [&] { return a_.goLaneByLane(); });
     for (size_t i = 0; i < vectors.size(); ++i) e_.define(a_.inst.results[i], {vectors[i]});
   }
 

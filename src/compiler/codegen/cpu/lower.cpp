@@ -4,6 +4,7 @@
 #include "compiler/ir/passes/edit.h"
 #include "compiler/ir/passes/passes.h"
 #include "compiler/ir/validate.h"
+#include "support/processor.h"
 
 namespace rewarp::codegen::cpu {
 namespace {
@@ -102,12 +103,14 @@ ir::Function lowerForCpu(const ir::Kernel& kernel, const Geometry& geometry, uin
   Function function = callee == kNone ? kernel.body : kernel.callees[callee];
   Capabilities capabilities = kScalarCapabilities;
   capabilities.doubleProducts = true;
+  capabilities.halfPairs = hostProcessor().levelNumber >= 3;
   expandMissing(function, capabilities);
   specialize(function, geometry.block);
   if (!geometry.wideGrid) expandInstructions(function, boundGridIndex);
   expandApproximations(function);
   expandFlushing(function);
-  expandBoundedRounding(function);
+  if (hostProcessor().levelNumber < 4) expandBoundedRounding(function);
+  narrowIntegers(function);
   rewriteInstructions(function, accessAsWords);
   layOutLocalMemory(function, !kernel.callees.empty());
   if (!kernel.callees.empty()) passInMemory(function);
@@ -118,6 +121,7 @@ ir::Function lowerForCpu(const ir::Kernel& kernel, const Geometry& geometry, uin
     simplify(function);
     structure(function);
   }
+  countFromStarts(function, geometry.block);
   mergeNarrowLoads(function, geometry.block);
   validate(function, "lowering for the CPU");
   return function;

@@ -23,7 +23,7 @@ struct Geometry {
 };
 
 /// The body that both the interpreter and the compiler run, so that both give the same bits.
-/// It is structured, holds no approximations, and its Local addresses are offsets into the whole warp's local memory.
+/// It is structured, and its Local addresses are offsets into the whole warp's local memory.
 /// With `callee`, it is that one of the kernel's callees. Calls have no operands or results, as `passInMemory` says.
 ir::Function lowerForCpu(const ir::Kernel& kernel, const Geometry& geometry, uint32_t callee = ir::kNone);
 
@@ -38,10 +38,16 @@ void passInMemory(ir::Function& function);
 /// returns true.
 bool addLoopVersions(ir::Function& function, ir::Dim3 block);
 
+/// In loops with barriers, replaces each pointer that advances with its start and a distance. Needs `structure`.
+void countFromStarts(ir::Function& function, ir::Dim3 block);
+
 /// Makes one load of narrow ones that lie side by side, where the vectoriser gains by it. Needs `structure`.
 void mergeNarrowLoads(ir::Function& function, ir::Dim3 block);
 
-/// Replaces each Approx operation with ordinary arithmetic.
+/// Computes in 16 bits what comes from bytes and is sure to fit. Run `simplify` afterwards.
+void narrowIntegers(ir::Function& function);
+
+/// Replaces each Approx operation with ordinary arithmetic. With AVX-512, ApproxRsqrt and ApproxExp2 stay.
 void expandApproximations(ir::Function& function);
 
 /// Rewrites some multiply-adds with directed rounding so that they need no change of mode.

@@ -39,6 +39,7 @@ void emitAccess(Emitter& e, const ir::Inst& inst) {
   const bool loads = inst.op == ir::Op::Load;
   if (loads && ++e.loadsEmitted % kLoadsInBlock == 0) e.b.cut('r');
   AddressedAccess access(e, inst);
+  if (e.forwarding.serve(access)) return;
   if (inst.op == ir::Op::Atomic && e.tallies.contains(inst.results[0])) return addToTally(access);
   if (access.strong) e.b.fence(Ordering::AcquireRelease);
   if (Runs runs(access); runs.all().empty()) {

@@ -19,30 +19,7 @@ using namespace ir;
 constexpr size_t kLongestUnrolled = 1000, kLongestMerged = 3000;
 constexpr size_t kFewestBarriers = 4, kMostPeeled = 32;
 
-size_t lengthOf(const Function& function) {
-  size_t length = 0;
-  for (const Block& block : function.blocks) length += block.insts.size();
-  return length;
-}
-
 bool isBarrier(const Inst& inst) { return inst.op == Op::Barrier; }
-
-/// Whether it means the same whichever warp of the processor runs it.
-bool canMerge(const Function& function, const Inst& inst) {
-  const auto isZero = [&](Value value) { return function.isConstant(value) && function.bitsOfConstant(value) == 0; };
-  switch (inst.op) {
-    case Op::Barrier: return std::ranges::all_of(inst.args, isZero);
-    case Op::Load:
-    case Op::Store:
-    case Op::Atomic:
-    case Op::CompareExchange:
-    case Op::Fence:
-    case Op::AnyLane:
-    case Op::AllLanes:
-    case Op::Phi: return true;
-    default: return has(inst.op, kPure | kInvariant | kCollective | kTerminator);
-  }
-}
 
 /// Whether the loop's exits depend on nothing but constants and its own counters.
 bool isCounted(const Function& function, const Loop& loop) {
@@ -211,9 +188,31 @@ void foldKnownValues(Function& function) {
 
 }  // namespace
 
+size_t lengthOf(const ir::Function& function) {
+  size_t length = 0;
+  for (const Block& block : function.blocks) length += block.insts.size();
+  return length;
+}
+
+bool suitsAnyWarp(const ir::Function& function, const ir::Inst& inst) {
+  const auto isZero = [&](Value value) { return function.isConstant(value) && function.bitsOfConstant(value) == 0; };
+  switch (inst.op) {
+    case Op::Barrier: return std::ranges::all_of(inst.args, isZero);
+    case Op::Load:
+    case Op::Store:
+    case Op::Atomic:
+    case Op::CompareExchange:
+    case Op::Fence:
+    case Op::AnyLane:
+    case Op::AllLanes:
+    case Op::Phi: return true;
+    default: return has(inst.op, kPure | kInvariant | kCollective | kTerminator);
+  }
+}
+
 std::optional<ir::Function> mergeWarps(const ir::Function& function, ir::Dim3 block) {
   const bool suits = block.count() % kWarpSize == 0 && function.frameBytes == 0 && anyInst(function, isBarrier) &&
-                     !anyInst(function, [&](const Inst& inst) { return !canMerge(function, inst); });
+                     !anyInst(function, [&](const Inst& inst) { return !suitsAnyWarp(function, inst); });
   if (!suits || lengthOf(function) > kLongestUnrolled) return std::nullopt;
   Function unrolled = function;
   if (!unrollAroundBarriers(unrolled)) return std::nullopt;

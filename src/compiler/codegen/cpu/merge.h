@@ -14,6 +14,12 @@
 ///     }                                               if (lane < 16) ...
 namespace rewarp::codegen::cpu {
 
+/// In instructions.
+size_t lengthOf(const ir::Function& function);
+
+/// Whether an instruction means the same if one warp runs it for another.
+bool suitsAnyWarp(const ir::Function& function, const ir::Inst& inst);
+
 /// The structured function for a block of 32 threads that stands for `block`. Nothing unless the kernel is small, has
 /// several barriers, and all its threads pass each of them a constant number of times.
 std::optional<ir::Function> mergeWarps(const ir::Function& function, ir::Dim3 block);

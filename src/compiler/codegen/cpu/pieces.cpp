@@ -104,10 +104,9 @@ Parts accessInPieces(const AddressedAccess& a, const std::function<Parts()>& oth
     const RowAnalysis& rows = e.plan.rows()[i];
     if (const unsigned length = pieces.rowLength(rows)) return ifWhole([&] { return pieces.loadRows(rows, length); });
   }
-  // This takes much more code, so only a kernel's first accesses get it. Single words gain least, and with AVX-512's
-  // gathers nothing.
+  // This takes much more code, so only a kernel's first accesses get it. Single words gain least.
   const bool counts = a.inst.op == ir::Op::Atomic && a.inWindow && a.access.combine == ir::Combine::Add;
-  const bool singles = hostProcessor().levelNumber == 3 && e.plan.function.values.size() <= kSmallKernel;
+  const bool singles = e.plan.function.values.size() <= kSmallKernel;
   const bool gathers = loads && a.access.count <= 4 && (a.access.count > 1 || singles);
   if (!(counts || gathers) || a.access.elementBytes != 4 || e.unrolledAccesses == 0) return otherwise();
   --e.unrolledAccesses;

@@ -299,13 +299,21 @@ const std::vector<RowAnalysis>& Plan::rows() const {
   return rows_;
 }
 
-// A block that works on a tile touches too many rows, too briefly, for the processor to fetch ahead.
+// A block that works on tiles touches too many rows, too briefly, for the processor to fetch ahead. Nor does it see as
+// far as the next round of a loop that has a barrier or an atomic.
 void Plan::findTileAccesses() {
-  if (frame_.runsInStrips() || frame_.start.takesOneTurn() || blockSize.count() == blockSize.x) return;
+  if (frame_.start.takesOneTurn() || scalar()) return;
+  std::set<uint32_t> suitableLoops;
+  const auto isSlow = [](const Inst& inst) { return has(inst.op, kBarrier) || inst.op == Op::Atomic; };
   for (BlockId block = 0; block < function.blocks.size(); ++block) {
+    if (std::ranges::any_of(function.blocks[block].insts, isSlow)) suitableLoops.insert(loops.around(block));
+  }
+  suitableLoops.erase(kNone);
+  if (!frame_.runsInStrips() && blockSize.count() != blockSize.x) suitableLoops.insert(kNone);
+  for (BlockId block = 0; block < function.blocks.size(); ++block) {
+    if (!suitableLoops.contains(loops.around(block))) continue;
     for (const Inst& inst : function.blocks[block].insts) {
-      if ((inst.op != Op::Load && inst.op != Op::Store) || inst.space > Space::Global || loops.around(block) != kNone)
-        continue;
+      if ((inst.op != Op::Load && inst.op != Op::Store) || inst.space > Space::Global) continue;
       const Shape& address = warp.shape(inst.args[0]);
       if (address.isVarying() || address.flatGroups() <= Shape::kMaxGroups) continue;
       history_[&inst] = alignUp(frame_.bytes, 8);

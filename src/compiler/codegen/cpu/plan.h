@@ -76,7 +76,7 @@ class Plan {
   /// A loop's phi that shares its slot with its next value, so that going round copies nothing.
   bool staysInFrame(ir::Value phi) const { return staysInFrame_[phi]; }
   const Slot& slotOf(ir::Value value) const { return frame_.slots[slotIndex_[value]]; }
-  /// Where in the frame an access keeps its address from the block before, or kNone.
+  /// Where in the frame an access keeps its address from the tile before, or kNone.
   uint32_t historyOf(const ir::Inst& access) const {
     return history_.contains(&access) ? history_.at(&access) : ir::kNone;
   }

@@ -1,6 +1,7 @@
 // Arithmetic and the thread's surroundings, computed once a group wherever the result's shape allows.
 
-#include "compiler/codegen/cpu/emitter.h"
+#include "compiler/codegen/cpu/avx512.h"
+#include "compiler/ir/immediates.h"
 #include "support/format.h"
 #include "support/lookup.h"
 #include "support/processor.h"
@@ -128,8 +129,34 @@ Value roundDirected(Emitter& e, const ir::Inst& inst, const Parts& args) {
   return e.b.asInteger(e.concatenate(results));
 }
 
+Value applyToFloats(Emitter& e, ir::Inst inst, const Parts& args, Type result) {
+  if (const Value quick = hostProcessor().levelNumber >= 4 ? applyWithAvx512(e, inst, args) : Value{}) return quick;
+  if (inst.op == Op::Fma && result == Type::B16 && !inst.flush) return fuseHalves(e.b, args);
+  inst.contract = false;  // The interpreter would give other bits.
+  return emitArithmetic(e.b, inst, args, result).value_or(Value{});
+}
+
+/// The halves stay side by side, as one vector of twice the length.
+Value applyToPairs(Emitter& e, const ir::Inst& inst, Parts args) {
+  const llvm::Type words = args[0].type;
+  if (inst.op == Op::PairFromSingles) {
+    for (Value& arg : args) arg = e.b.resize(applyToFloats(e, {{}, Op::FConvert}, {arg}, Type::B16), 32);
+    return e.b.binary("or", args[0], e.b.binary("shl", args[1], 16));
+  }
+  for (Value& arg : args) arg = e.b.bitcast(arg, llvm::kI16.vector(2 * std::max(words.lanes, 1U)));
+  if (inst.op == Op::PairSub) args[1] = applyToFloats(e, {{}, Op::FNeg}, {args[1]}, Type::B16);
+  const Op op = lookUp<Op>(inst.op, {{Op::PairAdd, Op::FAdd},
+                                     {Op::PairSub, Op::FAdd},
+                                     {Op::PairMul, Op::FMul},
+                                     {Op::PairFma, Op::Fma},
+                                     {Op::PairMin, Op::FMin},
+                                     {Op::PairMax, Op::FMax}});
+  return e.b.bitcast(applyToFloats(e, {{}, op}, args, Type::B16), words);
+}
+
 /// On scalars or on vectors.
 Value apply(Emitter& e, const ir::Inst& inst, const Parts& args) {
+  if (ir::isPairOperation(inst.op)) return applyToPairs(e, inst, args);
   Builder& b = e.b;
   const ir::Function& function = e.plan.function;
   const LaneOperation operation{inst.op,
@@ -149,11 +176,9 @@ Value apply(Emitter& e, const ir::Inst& inst, const Parts& args) {
   if (onVectors && (inst.op == Op::FloatToS || inst.op == Op::FloatToU) && operation.result == Type::B32) {
     return saturateToWords(b, inst.op == Op::FloatToS, args[0]);
   }
-  if (inst.op == Op::Fma && operation.result == Type::B16 && !inst.flush) return fuseHalves(b, args);
   if (inst.op == Op::Dot4 && onVectors) return multiplyBytes(e, inst.imm, args);
-  ir::Inst unfused = inst;
-  unfused.contract = false;  // The interpreter would give other bits.
-  if (const auto result = emitArithmetic(b, unfused, args, operation.result)) return *result;
+  if (!ir::has(inst.op, ir::kFloat)) return *emitArithmetic(b, inst, args, operation.result);
+  if (const Value result = applyToFloats(e, inst, args, operation.result)) return result;
   const bool simple = (inst.op == Op::FAdd || inst.op == Op::FMul || inst.op == Op::Fma) && !inst.flush;
   return simple && onVectors && hostProcessor().levelNumber >= 3 ? roundDirected(e, inst, args)
                                                                  : e.compute(operation, args);

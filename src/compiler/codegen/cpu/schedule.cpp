@@ -1,8 +1,11 @@
 #include "compiler/codegen/cpu/schedule.h"
 
 #include <algorithm>
+#include <bit>
+#include <map>
 
 #include "compiler/ir/passes/edit.h"
+#include "support/processor.h"
 
 namespace rewarp::codegen::cpu {
 namespace {
@@ -44,6 +47,41 @@ bool needsItsWarp(const Inst& inst) {
          followsBlocks(inst);
 }
 
+/// The most operations on floats that lead from a varying phi of the loop to its next value.
+unsigned longestRecurrence(const Plan& plan, const Loop& loop) {
+  unsigned longest = 0;
+  for (const Inst& phi : plan.function.blocks[loop.header].insts) {
+    if (phi.op != Op::Phi) break;
+    if (!plan.warp.shape(phi.results[0]).isVarying()) continue;
+    std::map<Value, unsigned> depths{{phi.results[0], 0}};
+    for (BlockId block = loop.header; block <= loop.latches[0]; ++block) {
+      for (const Inst& inst : plan.function.blocks[block].insts) {
+        for (const Value arg : inst.args) {
+          if (inst.results.empty() || &inst == &phi || !depths.contains(arg)) continue;
+          unsigned& depth = depths[inst.results[0]];
+          depth = std::max(depth, depths[arg] + (has(inst.op, kFloat) ? 1 : 0));
+        }
+      }
+    }
+    longest = std::max(longest, depths[incoming(phi, loop.latches[0])]);
+  }
+  return longest;
+}
+
+/// In operations on a warp's vector.
+unsigned workOf(const Plan& plan, const Loop& loop) {
+  constexpr unsigned kSlowOperation = 16;
+  unsigned work = 0;
+  for (BlockId block = loop.header; block <= loop.latches[0]; ++block) {
+    for (const Inst& inst : plan.function.blocks[block].insts) {
+      const bool isSlow = isScattered(plan, inst) || has(inst.op, kCollective | kPolls) || inst.op == Op::FDiv ||
+                          inst.op == Op::FSqrt || (inst.op >= Op::ApproxRcp && inst.op <= Op::ApproxTanh);
+      work += isSlow ? kSlowOperation : has(inst.op, kFloat) && plan.warp.shape(inst.results[0]).isVarying() ? 1 : 0;
+    }
+  }
+  return work;
+}
+
 }  // namespace
 
 bool onlyStreams(const Plan& plan) {
@@ -77,6 +115,22 @@ Function joinBlocks(Function function, unsigned count) {
     return b.emit(Op::Add, {b.emitWith(Op::Mul, b.special(which), count), b.emitWith(Op::DivU, lane, width)});
   });
   return function;
+}
+
+Interleaving warpsToInterleave(const Plan& plan) {
+  // Two operations start in each cycle, and each takes four. A warp's vector is two registers, or at least four.
+  const unsigned inFlight = hostProcessor().levelNumber >= 4 ? 4 : 2;
+  const std::vector<Loop>& loops = plan.loops.all();
+  const Loop* main = nullptr;
+  unsigned work = 0;
+  for (uint32_t loop = 0; loop < loops.size(); ++loop) {
+    if (std::ranges::count(loops, loop, &Loop::parent) != 0 || workOf(plan, loops[loop]) <= work) continue;
+    main = &loops[loop];
+    work = workOf(plan, *main);
+  }
+  if (main == nullptr) return {};
+  return {.copies = std::bit_floor(std::max(inFlight * longestRecurrence(plan, *main) / work, 1U)),
+          .loop = main->header};
 }
 
 bool prefersScalars(const Plan& plan) {

@@ -69,7 +69,7 @@ class RunStorer {
 
 void storeInRuns(Runs& runs) {
   const AddressedAccess& access = runs.access();
-  access.e.choose(
+  access.e.chooseOrGiveUp(
       runs.emitValidity(), [&] { return RunStorer(runs).storeRuns(); }, [&] { return access.goLaneByLane(); });
 }
 

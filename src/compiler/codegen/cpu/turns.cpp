@@ -143,9 +143,9 @@ class Strips : public Turns {
     if (!byRows) openBlocks();
     const Value turn = open(i32(0), i32(divideRoundingUp(threads, step)));
     if (byRows) openBlocks();
-    // A fault is reported with its block.
+    // A fault is reported with its block. A volatile store would keep the loads of arguments inside the loops.
     const Value realBlock = b_.binary("mul", e_.blockX, joined);
-    b_.store(realBlock, place, {.alignment = 4, .isVolatile = true});
+    b_.store(realBlock, place, {.alignment = 4, .ordering = llvm::Ordering::Monotonic});
     e_.firstThread = b_.binary("mul", turn, step);
     e_.warpIndex = b_.binary("lshr", e_.firstThread, 5);
     if (joined > 1) return lanesInStrip(b_.binary("sub", first, realBlock), b_.binary("sub", last, realBlock));

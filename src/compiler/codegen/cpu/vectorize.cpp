@@ -15,11 +15,11 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/codegen/cpu/arrangement.h"
 #include "compiler/codegen/cpu/chains.h"
 #include "compiler/codegen/cpu/chapters.h"
 #include "compiler/codegen/cpu/debug_lines.h"
-#include "compiler/codegen/cpu/merge.h"
-#include "compiler/codegen/cpu/schedule.h"
+#include "compiler/codegen/cpu/hopeful.h"
 #include "compiler/codegen/cpu/turns.h"
 #include "compiler/ir/passes/edit.h"
 #include "support/format.h"
@@ -142,7 +142,7 @@ class Vectorizer {
   }
 
   void emitBlock(BlockId block) {
-    block_ = block;
+    block_ = e_.currentBlock = block;
     const std::vector<ir::Inst>& insts = function_.blocks[block].insts;
     b_.moveTo(blocks_[block].start);
     turns_->recall();
@@ -171,6 +171,10 @@ class Vectorizer {
     for (auto index = static_cast<uint32_t>(arrived.size()); index < insts.size(); ++index) {
       while (const uint32_t length = plan_.chapterAt(insts[index])) {
         emitChapter(e_, std::span(insts).subspan(index, length));
+        index += length;
+      }
+      while (const size_t length = lines_ == nullptr ? countHopeful(e_, std::span(insts).subspan(index)) : 0) {
+        emitHopefully(e_, std::span(insts).subspan(index, length));
         index += length;
       }
       const auto rest = std::span(insts).subspan(index);
@@ -208,6 +212,7 @@ class Vectorizer {
         return b_.fence(inst.order == ir::Order::Sequential ? llvm::Ordering::Sequential
                                                             : llvm::Ordering::AcquireRelease);
       case Op::Call:
+        e_.forwarding = {};
         e_.storeField(llvm::i64(inst.imm), e_.scratch, offsetof(Scratch, bases));
         e_.storeField(b_.resize(e_.warpIndex, 64), e_.scratch, offsetof(Scratch, bases) + 8);
         return e_.call(Routine::Call, e_.warp, e_.mask);
@@ -405,23 +410,9 @@ std::vector<std::string> compilerFlags(const Processor& processor, bool optimize
 
 Vectorized vectorize(const ir::Function& function, const Geometry& geometry, Start start,
                      const ir::Interface* debugged) {
-  using Lanes = ir::WarpAnalysis::Lanes;
-  const ir::Dim3 block = geometry.block;
-  ir::Function joined;
   const Processor& processor = hostProcessor();
-  std::optional<Plan> chosen(std::in_place, function, block, Lanes::OneWarp, 1, start);
-  if (auto merged = start.takesOneTurn() || debugged != nullptr ? std::nullopt : mergeWarps(function, block)) {
-    joined = std::move(*merged);
-    chosen.emplace(joined, ir::Dim3{kWarpSize}, Lanes::OneWarp);
-    if (!chosen->frame().runsInStrips()) chosen.emplace(function, block, Lanes::OneWarp);
-  } else if (prefersScalars(*chosen)) {
-    chosen.emplace(function, block, Lanes::OneThread);
-  } else if (const unsigned count = geometry.longRows ? blocksToJoin(*chosen) : 1; count > 1) {
-    joined = joinBlocks(function, count);
-    chosen.emplace(joined, ir::Dim3{kWarpSize, block.y, block.z}, Lanes::OneWarp, count);
-    if (!onlyStreams(*chosen)) chosen.emplace(function, block, Lanes::OneWarp);
-  }
-  const Plan& plan = *chosen;
+  const Arrangement arrangement(function, geometry, start, debugged != nullptr);
+  const Plan& plan = arrangement.plan();
   llvm::Module module;
   std::optional<DebugLines> lines;
   if (debugged != nullptr) lines.emplace(*debugged, module);
@@ -441,7 +432,7 @@ Vectorized vectorize(const ir::Function& function, const Geometry& geometry, Sta
            format(R"(nounwind alignstack(64) null_pointer_is_valid "no-jump-tables"="true" "tune-cpu"="{}"{}{})",
                   processor.tuning, stack, lines ? lines->ofFunction() : "")}));
   Vectorizer(plan, builder, lines ? &*lines : nullptr).run();
-  return {{function.name, module.text(), compilerFlags(processor, !lines)}, plan.frame()};
+  return {{function.name, module.text(), compilerFlags(processor, !lines)}, arrangement.frame()};
 }
 
 }  // namespace rewarp::codegen::cpu

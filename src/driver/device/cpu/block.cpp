@@ -87,9 +87,10 @@ uint32_t Block::start(Dim3 position, uint32_t blocks) {
   std::ranges::copy(std::array{position.x, position.y, position.z}, &special(Special::BlockX));
   if (runsInStrips()) return round_.strip = blocks;
   for (; usedBarriers_ != 0; usedBarriers_ &= usedBarriers_ - 1) barriers_[std::countr_zero(usedBarriers_)] = {};
-  runnable_ = round_.unfinished = static_cast<uint32_t>(lowBits(warpCount_));
+  const uint32_t warps = code_ != nullptr ? warpCount_ / code_->frame.interleavedWarps : warpCount_;
+  runnable_ = round_.unfinished = static_cast<uint32_t>(lowBits(warps));
   compiled_ = code_ != nullptr ? runnable_ : 0;
-  for (uint32_t index = 0; index < warpCount_; ++index) {
+  for (uint32_t index = 0; index < warps; ++index) {
     round_.warps[index]->live = ir::kFullMask;
     round_.warps[index]->resume = 0;
   }

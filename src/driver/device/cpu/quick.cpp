@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 #include <utility>
 
+#include "compiler/codegen/cpu/approximations.h"
 #include "driver/device/cpu/routines.h"
 #include "support/processor.h"
 
@@ -14,6 +16,8 @@ namespace {
 
 using ir::Op, ir::Type;
 using u64 = uint64_t;
+
+constexpr __mmask16 kAllSingles = 0xffff;
 
 bool hasAvx2() {
   static const bool has = hostProcessor().levelNumber >= 3;
@@ -118,6 +122,44 @@ QuickOperation findResize(const ir::Operation& operation) {
   return operation.result == Type::B16 ? each([](u64 a) { return a & 0xffff; }) : nullptr;
 }
 
+/// The steps of the next two are those of codegen/cpu/avx512.cpp.
+[[gnu::target("avx512dq")]] inline __m512 inverseRoot(__m512 x, __m512 /*b*/, __m512 /*c*/) {
+  const __m512 guess = _mm512_maskz_rsqrt14_ps(kAllSingles, x);
+  const __m512 error = _mm512_fnmadd_ps(x * guess, guess, _mm512_set1_ps(1));
+  return _mm512_mask3_fmadd_ps(guess * 0.5F, error, guess, _mm512_cmp_ps_mask(error, error, _CMP_ORD_Q));
+}
+
+[[gnu::target("avx512dq")]] inline __m512 powerOfTwo(__m512 x, __m512 /*b*/, __m512 /*c*/) {
+  const __m512 fraction = _mm512_maskz_reduce_ps(kAllSingles, x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+  __m512 power = _mm512_set1_ps(static_cast<float>(kExp2Series.back()));
+  for (const double next : kExp2Series | std::views::reverse | std::views::drop(1))
+    power = _mm512_fmadd_ps(power, fraction, _mm512_set1_ps(static_cast<float>(next)));
+  return _mm512_maskz_scalef_ps(kAllSingles, power, x - fraction);
+}
+
+[[gnu::target("avx512dq")]] inline __m512 fusedDown(__m512 a, __m512 b, __m512 c) {
+  return _mm512_maskz_fmadd_round_ps(kAllSingles, a, b, c, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+}
+
+template <auto kCompute, size_t kOperands>
+[[gnu::target("avx512dq")]] void onAllSingles(u64* result, const u64* a, const u64* b, const u64* c) {
+  alignas(64) uint32_t words[3][kWarpSize] = {};
+  for (size_t i = 0; i < kOperands; ++i) std::copy_n(std::array{a, b, c}[i], kWarpSize, words[i]);
+  for (unsigned lane = 0; lane < kWarpSize; lane += 16) {
+    _mm512_store_ps(&words[0][lane], kCompute(_mm512_load_ps(&words[0][lane]), _mm512_load_ps(&words[1][lane]),
+                                              _mm512_load_ps(&words[2][lane])));
+  }
+  std::copy_n(words[0], kWarpSize, result);
+}
+
+QuickOperation findWithAvx512(const ir::Operation& operation) {
+  if (operation.op == Op::ApproxRsqrt) return onAllSingles<inverseRoot, 1>;
+  if (operation.op == Op::ApproxExp2) return onAllSingles<powerOfTwo, 1>;
+  // As CUDA's expf does.
+  const bool fusesDown = operation.op == Op::Fma && operation.rounding == ir::Rounding::Down;
+  return fusesDown && operation.operand == Type::B32 ? onAllSingles<fusedDown, 3> : nullptr;
+}
+
 [[gnu::target("avx2")]] void blendLanes(u64* target, const u64* values, uint32_t lanes) {
   // Each lane's bit is shifted to where the blend looks for it.
   __m256i bits = _mm256_sllv_epi64(_mm256_set1_epi64x(lanes), _mm256_set_epi64x(32, 33, 34, 35));
@@ -131,7 +173,9 @@ QuickOperation findResize(const ir::Operation& operation) {
 }  // namespace
 
 QuickOperation findQuickOperation(const ir::Operation& operation) {
-  if (!hasAvx2() || operation.flush || operation.rounding != ir::Rounding::Nearest) return nullptr;
+  if (!hasAvx2() || operation.flush) return nullptr;
+  if (const QuickOperation quick = hostProcessor().levelNumber >= 4 ? findWithAvx512(operation) : nullptr) return quick;
+  if (operation.rounding != ir::Rounding::Nearest) return nullptr;
   switch (operation.op) {
     case Op::And: return each([](u64 a, u64 b) { return a & b; });
     case Op::Or: return each([](u64 a, u64 b) { return a | b; });

@@ -4,7 +4,7 @@
 #include "compiler/ir/evaluate.h"
 
 /// The commonest operations for a whole warp at once, on the vector units. Each gives the bits that ir::evaluate does,
-/// but for which NaN it is.
+/// but for which NaN it is. An approximation gives those of compiled code.
 namespace rewarp::device::cpu {
 
 /// Computes all 32 lanes. The result is none of the operands, and those that the operation lacks are not read.

@@ -90,7 +90,7 @@ void Block::lookForCode(bool betweenBlocks) {
   // Where interpreting would hardly shorten the launch, the compiler can make better use of the core.
   if (ahead > 4 * body.compileCost()) body.awaitBriefly();
   const CompiledCode* code = body.code();
-  if (code != nullptr && (betweenBlocks || !code->frame.runsInStrips())) useCode(code);
+  if (code != nullptr && (betweenBlocks || code->frame.takesWarpsOver())) useCode(code);
 }
 
 Stop Block::runInterpreter(Warp& warp, uint64_t& stuck) {
