@@ -86,6 +86,8 @@ struct Start {
   /// The header of a loop, for a *continuation*: code that takes one warp over from the interpreter there, and gives it
   /// back at the first site at which it would stop.
   ir::BlockId loop = ir::kNone;
+  /// The code is for a block that the interpreter has started, so its warps must not be interleaved.
+  bool isWithinBlock = false;
 
   bool continues() const { return loop != ir::kNone; }
   /// The code runs the Round's first warp alone, with the first frame.

@@ -22,7 +22,7 @@ bool stopsOnlyAtBarriers(const Plan& plan) {
 
 Arrangement::Arrangement(const ir::Function& function, const Geometry& geometry, Start start, bool isDebugged)
     : function_(function), block_(geometry.block), plan_(std::in_place, function, block_, Lanes::OneWarp, 1, start) {
-  if (start.takesOneTurn()) return;
+  if (start.takesOneTurn() || start.isWithinBlock) return;
   const bool isArranged = (!isDebugged && merge()) || separateThreads() || (!isDebugged && interleave());
   if (!isArranged && geometry.longRows) join();
 }

@@ -84,6 +84,7 @@ void Block::useCode(const CompiledCode* code) {
 uint32_t Block::start(Dim3 position, uint32_t blocks) {
   if (code_ == nullptr) lookForCode(true);
   ++started_;
+  costBeforeBlock_ = cost_;
   std::ranges::copy(std::array{position.x, position.y, position.z}, &special(Special::BlockX));
   if (runsInStrips()) return round_.strip = blocks;
   for (; usedBarriers_ != 0; usedBarriers_ &= usedBarriers_ - 1) barriers_[std::countr_zero(usedBarriers_)] = {};

@@ -105,7 +105,7 @@ class Block {
   size_t depth_ = 0;
   /// In this launch: all its blocks, those that were started here, and what interpreting their body has cost.
   uint64_t blocks_ = 0, started_ = 0, cost_ = 0;
-  uint64_t stuck_ = 0;
+  uint64_t costBeforeBlock_ = 0, stuck_ = 0;
   uint64_t* rehearsalBranches_ = nullptr;
   Round round_;
   uint32_t threads_ = 0, warpCount_ = 0, runnable_ = 0, synced_ = 0;

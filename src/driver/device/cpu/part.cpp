@@ -110,6 +110,15 @@ void Part::requireCode() {
   if (failure_) throw Error(*failure_);
 }
 
+const CompiledCode* Part::codeWithinBlock() {
+  const std::lock_guard lock(mutex_);
+  if (!codeWithinBlock_) {
+    codeWithinBlock_.emplace();
+    order({.isWithinBlock = true});
+  }
+  return codeWithinBlock_->get();
+}
+
 void Part::startContinuation(ir::BlockId preferred, ir::BlockId otherwise) {
   const std::lock_guard lock(mutex_);
   const ir::BlockId header = codes_.contains(preferred) ? otherwise : preferred;
@@ -149,7 +158,7 @@ std::shared_future<void> Part::order(Start start) try {
   };
   const auto accept = [self, memo, start](const std::string& object) {
     auto code = std::make_unique<CompiledCode>(object, memo->jobKey, memo->frame);
-    if (!start.continues()) codegen::remember(self->identity_, codegen::archive::pack(*memo));
+    if (!start.continues() && !start.isWithinBlock) codegen::remember(self->identity_, codegen::archive::pack(*memo));
     self->accept(std::move(code));
   };
   const auto reject = [self](const Error& error) {
@@ -165,6 +174,10 @@ std::shared_future<void> Part::order(Start start) try {
 
 void Part::accept(std::unique_ptr<CompiledCode> code) {
   const std::lock_guard lock(mutex_);
+  if (code->frame.start.isWithinBlock) {
+    codeWithinBlock_ = std::move(code);
+    return;
+  }
   const ir::BlockId header = code->frame.start.loop;
   const CompiledCode* kept = (codes_[header] = std::move(code)).get();
   if (header == kNone) return code_.store(kept, std::memory_order_release);

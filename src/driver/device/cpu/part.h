@@ -54,6 +54,10 @@ class Part : public std::enable_shared_from_this<Part> {
   /// Waits for as long as it takes, and throws if compiling has failed.
   void requireCode();
 
+  /// For a block that is under way, where `code` has interleaved warps. Starts compiling it, and is null until it is
+  /// there.
+  const CompiledCode* codeWithinBlock();
+
   /// Starts compiling a continuation from the first of two loops that has none, unless one is under way.
   void startContinuation(ir::BlockId preferred, ir::BlockId otherwise);
   /// Waits for it, unless the part has a few already.
@@ -92,6 +96,7 @@ class Part : public std::enable_shared_from_this<Part> {
   std::mutex mutex_;
   /// By the loop that they start at, or kNone. Null while it is being compiled.
   std::map<ir::BlockId, std::unique_ptr<CompiledCode>> codes_;
+  std::optional<std::unique_ptr<CompiledCode>> codeWithinBlock_;  ///< Likewise.
   std::shared_future<void> compiled_;
   uint64_t waitUntil_ = 0;  ///< A time.
   std::optional<Error> failure_;

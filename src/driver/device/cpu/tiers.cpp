@@ -90,7 +90,12 @@ void Block::lookForCode(bool betweenBlocks) {
   // Where interpreting would hardly shorten the launch, the compiler can make better use of the core.
   if (ahead > 4 * body.compileCost()) body.awaitBriefly();
   const CompiledCode* code = body.code();
-  if (code != nullptr && (betweenBlocks || code->frame.takesWarpsOver())) useCode(code);
+  if (code != nullptr && !betweenBlocks && !code->frame.takesWarpsOver()) {
+    // Without barriers, continuations serve a long block.
+    const bool isLong = !code->frame.runsInStrips() && cost_ - costBeforeBlock_ > body.patience();
+    code = isLong ? body.codeWithinBlock() : nullptr;
+  }
+  if (code != nullptr) useCode(code);
 }
 
 Stop Block::runInterpreter(Warp& warp, uint64_t& stuck) {

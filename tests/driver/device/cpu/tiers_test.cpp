@@ -45,6 +45,20 @@ TEST_P(Tiers, ALongLaunchMovesToCompiledCodeAtABarrier) {
   EXPECT_EQ(words_[3], static_cast<uint32_t>(40 + uint64_t{words_[2]} * (words_[2] + 1) / 2));
 }
 
+TEST_P(Tiers, ALongBlockGetsCodeWhoseWarpsAreNotInterleaved) {
+  const std::string body = R"(.reg .f32 %s; cvt.rn.f32.u32 %s, %x; ld.global.u32 %r1, [%out+252];
+      L: add.f32 %s, %s, 1.0; bar.sync 0; add.u32 %r1, %r1, 1; setp.ne.u32 %p0, %r1, 4000000; @%p0 bra L;
+      cvt.rni.u32.f32 %r0, %s;)" +
+                           kStore;
+  ASSERT_EQ(run(body, words_, {}, {64}), Status::Ok);
+  for (uint32_t x = 0; x < 64; ++x) EXPECT_EQ(words_[x], 4000000 + x);
+  cpu::Variant variant = variantOf(body);
+  variant.body().requireCode();
+  EXPECT_FALSE(variant.body().code()->frame.takesWarpsOver());
+  pollUntil([&] { return variant.body().codeWithinBlock() != nullptr; });
+  EXPECT_TRUE(variant.body().codeWithinBlock()->frame.takesWarpsOver());
+}
+
 // The compiler makes a product of this loop. The interpreter would need days.
 TEST_P(Tiers, ALongLoopMovesToCompiledCodeWhileOtherLanesWait) {
   ASSERT_EQ(run(R"(mov.u32 %r0, %x; setp.ne.u32 %p1, %x, 0; @%p1 bra END; mov.u64 %d1, 0; ld.global.u32 %r1, [%out+252];
