@@ -71,6 +71,19 @@ size_t countOf(const std::string& text, const std::string& part) {
   return count;
 }
 
+TEST(Gpu, LetsTheNextKernelStartEarlyUnlessItPolls) {
+  const auto count = [](const char* target, const std::string& body, const char* instruction) {
+    return countOf(generate(kernelOf(kernelAround(body)), requireTarget(target), {}).text, instruction);
+  };
+  const std::string stores = "st.global.u32 [p], x;";
+  const std::string polls = "L: ld.volatile.global.u32 x, [p]; setp.eq.u32 t, x, 0; @t bra L;";
+  EXPECT_EQ(count("sm_89", stores, "griddepcontrol"), 0U);
+  EXPECT_EQ(count("sm_90", stores, "griddepcontrol.wait"), 1U);
+  EXPECT_EQ(count("sm_90", stores, "griddepcontrol.launch_dependents"), 1U);
+  EXPECT_EQ(count("sm_90", polls, "griddepcontrol.wait"), 1U);
+  EXPECT_EQ(count("sm_90", polls, "griddepcontrol.launch_dependents"), 0U);
+}
+
 /// A pipelined loop of two products that share their A. `before` may branch to END.
 std::string productLoop(const std::string& before = "", const std::string& inside = "") {
   return kernelAround(R"(.reg .b32 a<4>, b<4>, s<8>; shl.b32 y, tid, 4;)" + before + R"(

@@ -95,12 +95,15 @@ ir::Expansion Binder::bind(Builder& b, const ir::Inst& inst) const {
   return std::vector<Value>{};
 }
 
-// The word changes during a launch only to that launch's own number, so the load can be a cached, scalar one.
-void Binder::exitAfterEarlierTrap(Builder& b) const {
+// The word changes during a launch only to that launch's own number, so the load can be a cached, scalar one. But a
+// compiler may move such a load before the wait of a kernel that starts early. The later ones cannot pass the exit.
+void Binder::exitAfterEarlierTrap(Builder& b, bool startsEarly) const {
+  const ir::Attributes access =
+      startsEarly ? faultAccess(ir::Scope::Block) : ir::Attributes{.readOnly = true, .space = ir::Space::Global};
   emitIf(b, b.emitWith(Op::NotEqual, word(b, offsetof(LaunchValues, mayFollowTrap)), 0), [&] {
     const Value words = read(b, Type::B64, offsetof(LaunchValues, faultOnDevice));
-    const Value launch = b.emitAs(Type::B32, Op::Load, {b.emitWith(Op::Add, words, offsetof(FaultWords, launch))},
-                                  {.readOnly = true, .space = ir::Space::Global});
+    const Value launch =
+        b.emitAs(Type::B32, Op::Load, {b.emitWith(Op::Add, words, offsetof(FaultWords, launch))}, access);
     const Value isOther = b.emit(Op::NotEqual, {launch, word(b, offsetof(LaunchValues, number))});
     emitIf(b, b.emit(Op::And, {b.emitWith(Op::NotEqual, launch, 0), isOther}), [&] { b.terminate(Op::Exit); });
   });

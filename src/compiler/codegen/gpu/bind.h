@@ -14,7 +14,7 @@ class Binder {
   /// All Specials that are not the hardware's, VariableAddress and Trap.
   ir::Expansion bind(ir::Builder& b, const ir::Inst& inst) const;
   /// Ends the thread if an earlier launch has trapped. All threads of a launch decide alike.
-  void exitAfterEarlierTrap(ir::Builder& b) const;
+  void exitAfterEarlierTrap(ir::Builder& b, bool startsEarly = false) const;
   /// Ends the thread if another has trapped, since it may be waiting for that one.
   void exitAfterFault(ir::Builder& b) const;
   /// The field of LaunchValues at that offset.

@@ -196,7 +196,7 @@ static Job generateHere(ir::Kernel& kernel, const Target& target, const Variant&
            [&](Builder& b, const Inst& inst) { return inst.op == Op::Trap ? binder.bind(b, inst) : Expansion(); });
     bool isFirst = &function == &body;
     expand(function, [&](Builder& b, const Inst& inst) {
-      if (std::exchange(isFirst, false)) binder.exitAfterEarlierTrap(b);
+      if (std::exchange(isFirst, false)) binder.exitAfterEarlierTrap(b, target.startsEarly);
       return binder.bind(b, inst);
     });
     normalize(function);

@@ -55,6 +55,20 @@ constexpr Target amd(std::string_view name, Family family, const Traits& traits 
           .hasDeepByteProducts = traits.isCdna3};
 }
 
+// It has more than this. What it leaves to the expansions tests those on real hardware.
+constexpr Target nvidia(std::string_view name, bool startsEarly) {
+  return {.name = name,
+          .sharedBytes = 99 << 10,
+          .localBytes = 512 << 10,
+          .capabilities = {.halfPairs = true,
+                           .bfloatPairs = true,
+                           .products = ir::Products::All,
+                           .matrixLoads = true,
+                           .copies = ir::Copies::Native,
+                           .floatAtomics = true},
+          .startsEarly = startsEarly};
+}
+
 constexpr Target kTargets[] = {
     amd("gfx900", Gfx9, {.hasDots = false}),
     amd("gfx902", Gfx9, {.hasDots = false}),
@@ -87,16 +101,8 @@ constexpr Target kTargets[] = {
     amd("gfx1153", Gfx11, {.oldestCompiler = 20}),
     amd("gfx1200", Gfx12, {.oldestCompiler = 20}),
     amd("gfx1201", Gfx12, {.oldestCompiler = 20}),
-    // It has more than this. What it leaves to the expansions tests those on real hardware.
-    {.name = "sm_80",
-     .sharedBytes = 99 << 10,
-     .localBytes = 512 << 10,
-     .capabilities = {.halfPairs = true,
-                      .bfloatPairs = true,
-                      .products = ir::Products::All,
-                      .matrixLoads = true,
-                      .copies = ir::Copies::Native,
-                      .floatAtomics = true}},
+    nvidia("sm_80", false),
+    nvidia("sm_90", true),
 };
 
 constexpr std::string_view kIntegrated[] = {"gfx902",  "gfx909",  "gfx90c",  "gfx1013", "gfx1033", "gfx1035",
@@ -114,7 +120,7 @@ const Target* findTarget(std::string_view architecture) {
     // NVIDIA's driver compiles PTX for any later GPU.
     unsigned capability = 0;
     std::from_chars(name.data() + 3, name.data() + name.size(), capability);
-    if (capability >= 80) name = "sm_80";
+    if (capability >= 80) name = capability >= 90 ? "sm_90" : "sm_80";
   }
   for (const Target& target : kTargets) {
     if (target.name == name) return &target;

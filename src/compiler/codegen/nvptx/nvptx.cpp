@@ -1,5 +1,8 @@
 #include "compiler/codegen/nvptx/nvptx.h"
 
+#include <algorithm>
+
+#include "compiler/ir/analysis/polling.h"
 #include "compiler/ir/immediates.h"
 #include "support/error.h"
 #include "support/lookup.h"
@@ -86,6 +89,10 @@ std::string mmaOf(const ir::Product& product) {
                 vectorOperand(skipped + product.firstOfC(), words));
 }
 
+bool mayPoll(const ir::Kernel& kernel) {
+  return std::ranges::count(findPollingLoops(kernel.body, {kernel.body, ir::Graph(kernel.body)}), true) != 0;
+}
+
 class NvptxEmitter : public gpu::Emitter {
  public:
   explicit NvptxEmitter(const gpu::Unit& unit)
@@ -94,6 +101,7 @@ class NvptxEmitter : public gpu::Emitter {
                  .prefix = "ptx_kernel"},
                 {}) {
     if (unit.isCallee()) return;
+    if (unit.target.startsEarly) awaitEarlierKernel();
     module_.annotate("nvvm.annotations",
                      {b_.function().address(), llvm::metadataString("maxntidx"), llvm::i32(maxThreads())});
     if (const uint32_t blocks = std::max(unit.variant.residentBlocks, unit.kernel.wantedBlocks)) {
@@ -115,6 +123,12 @@ class NvptxEmitter : public gpu::Emitter {
                                              {Effect::Collective, "convergent memory(inaccessiblemem: readwrite)"},
                                              {Effect::Memory, "convergent"}});
     return b_.assembly(result, code + ";", constraints.substr(1), args, effect != Effect::None, attributes);
+  }
+
+  // The next kernel's blocks take room while they wait, which another stream may need to release a kernel that polls.
+  void awaitEarlierKernel() {
+    ptx(kVoid, "griddepcontrol.wait", {}, Effect::Memory);
+    if (!mayPoll(unit_.kernel)) ptx(kVoid, "griddepcontrol.launch_dependents", {}, Effect::Memory);
   }
 
   Value pure(Type result, const std::string& opcode, const std::vector<Value>& args) {

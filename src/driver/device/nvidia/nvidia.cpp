@@ -44,6 +44,12 @@ struct Rectangle {
   size_t bytes = 0, rows = 0;
 };
 
+/// The CUgraphEdgeData of a programmatic dependency.
+struct EarlyEdge {
+  uint8_t fromPort = 1, toPort = 0, type = 1;
+  uint8_t reserved[5] = {};
+};
+
 class NvidiaDriver : public gpu::Driver {
  public:
   NvidiaDriver(const Library& library, int ordinal) : library_(library), ordinal_(ordinal) {
@@ -96,7 +102,10 @@ class NvidiaDriver : public gpu::Driver {
 
   int appendToGraph(Handle graph, Handle& last, const gpu::Dispatch& dispatch) const override {
     const Handle before = last;
-    return addKernelNode(&last, graph, &before, before != nullptr ? 1 : 0, &dispatch);
+    const bool startsEarly = before != nullptr && target->startsEarly && addEdges_ != nullptr;
+    const int code = addKernelNode(&last, graph, &before, before != nullptr && !startsEarly ? 1 : 0, &dispatch);
+    const EarlyEdge edge;
+    return code == 0 && startsEarly ? addEdges_(graph, &before, &last, &edge, 1) : code;
   }
 
   int enablePeer(int ordinal) const override {
@@ -133,6 +142,9 @@ class NvidiaDriver : public gpu::Driver {
   mutable int retainCode_ = 0;
   mutable Handle context_ = nullptr;
   int (*setContext_)(Handle) = library_.require<int(Handle)>("cuCtxSetCurrent");
+  using AddEdges = int(Handle, const Handle*, const Handle*, const EarlyEdge*, size_t);
+  /// Null before CUDA 12.3.
+  AddEdges* addEdges_ = reinterpret_cast<AddEdges*>(library_.find("cuGraphAddDependencies_v2"));
   int (*copyRow_)(Address, Address, size_t,
                   Handle) = library_.require<int(Address, Address, size_t, Handle)>("cuMemcpyAsync");
 };

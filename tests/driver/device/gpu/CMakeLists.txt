@@ -15,7 +15,7 @@ rewarp_hip_test(programs_gfx942 COMMAND ${programs} --device sim:gfx942 ${lock_s
 
 rewarp_nvcc_program(launches SOURCES launches.cu FLAGS -arch=compute_80 ALL)
 set(launches ${CMAKE_CURRENT_BINARY_DIR}/launches cooperative_launches_that_occupancy_allows replays_follow_changes
-             replays_copy_within_a_series)
+             replays_copy_within_a_series replays_let_each_kernel_see_the_one_before)
 set(run $<TARGET_FILE:rewarp> run --cache-dir ${PROJECT_BINARY_DIR}/tests/cache --device)
 add_test(NAME launches_cpu COMMAND ${run} cpu,cpu -- ${launches} peers replays_stop_at_a_trap)
 rewarp_hip_test(launches_gfx942 COMMAND ${run} sim:gfx942,gfx942 -- ${launches} peers replays_stop_at_a_trap)

@@ -151,6 +151,32 @@ CASE(replays_copy_within_a_series) {
   }
 }
 
+/// Its first block is slow, and all read through the cache for constant data.
+__global__ void passOn(const int* __restrict__ from, int* __restrict__ to) {
+  const unsigned i = blockIdx.x * blockDim.x + threadIdx.x;
+  const int value = from[(i + blockDim.x) % (gridDim.x * blockDim.x)];
+  if (blockIdx.x == 0) __nanosleep(20'000);
+  to[i] = value + 1;
+}
+
+CASE(replays_let_each_kernel_see_the_one_before) {
+  constexpr int kBlocks = 4, kThreads = 64, kCount = kBlocks * kThreads, kKernels = 6, kLaunches = 5;
+  int* numbers;
+  CHECK(cudaMalloc(&numbers, 2 * kCount * sizeof(int)));
+  CHECK(cudaMemset(numbers, 0, kCount * sizeof(int)));
+  finish();
+  const cudaStream_t stream = newStream();
+  const cudaGraphExec_t executable = instantiated(captured(stream, [&] {
+    for (int i = 0; i < kKernels; ++i)
+      passOn<<<kBlocks, kThreads, 0, stream>>>(numbers + i % 2 * kCount, numbers + (i + 1) % 2 * kCount);
+  }));
+  for (int launch = 0; launch < kLaunches; ++launch) CHECK(cudaGraphLaunch(executable, stream));
+  finish();
+  std::vector<int> results(kCount);
+  CHECK(cudaMemcpy(results.data(), numbers, kCount * sizeof(int), cudaMemcpyDefault));
+  EXPECT_EQ(std::count(results.begin(), results.end(), kKernels * kLaunches), kCount);
+}
+
 __global__ void countAndTrapAt(volatile int* count, int limit) {
   *count = *count + 1;
   __threadfence_system();
