@@ -1,4 +1,4 @@
-"""llama.cpp through `--device nvidia`, beside the same program on NVIDIA's driver and libraries."""
+"""llama.cpp under Rewarp on an NVIDIA GPU, beside the same program on NVIDIA's driver and libraries."""
 
 from __future__ import annotations
 
@@ -22,9 +22,9 @@ def speeds_of(side: Side, arguments: list[str]) -> dict[Test, float]:
     }
 
 
-def compare(build: Path, program: Path, model: Path, arguments: list[str], turns: int) -> None:
+def compare(build: Path, device: str, program: Path, model: Path, arguments: list[str], turns: int) -> None:
     command = [str(program), "-m", str(model)]
-    sides = [Side(command, {}), Side([str(build / "bin/rewarp"), "run", "--device", "nvidia", "--", *command], {})]
+    sides = [Side(command, {}), Side([str(build / "bin/rewarp"), "run", "--device", device, "--", *command], {})]
     native, translated = zip(*([speeds_of(side, arguments) for side in sides] for _ in range(turns)))
     print(f"{model.stem:44}{'NVIDIA t/s':>12}{'Rewarp t/s':>12}{'speed':>9}")
     for test in native[0]:
@@ -39,6 +39,7 @@ def main() -> None:
     parser.add_argument("models", nargs="*", default=["Q4_K_M", "F16"], help="files, or kinds of llama_model.py")
     parser.add_argument("--arguments", default="-fa 0,1 -p 512 -n 64 -d 0,2048 -r 5", help="for llama-bench")
     parser.add_argument("--build", type=Path, default=ROOT / "build")
+    parser.add_argument("--device", default="nvidia", help="nvidia or vulkan")
     parser.add_argument("--turns", type=int, default=2, help="for each side")
     options = parser.parse_args()
     for name in options.models:
@@ -48,7 +49,8 @@ def main() -> None:
                 from llama_model import write_model  # It needs the package gguf, which given files do not.
 
                 write_model(model := Path(folder, f"{name}.gguf"), name)
-            compare(options.build.resolve(), options.program, model, options.arguments.split(), max(1, options.turns))
+            arguments, turns = options.arguments.split(), max(1, options.turns)
+            compare(options.build.resolve(), options.device, options.program, model, arguments, turns)
 
 
 if __name__ == "__main__":

@@ -396,6 +396,21 @@ CASE(subnormals_in_chains_of_products) {
   for (int i = 0; i < kBlocks * kThreads; ++i) EXPECT_EQ(results[i], chainOfProducts(terms + i * kTerms));
 }
 
+__global__ void countBlock(int* counts, int skipped) {
+  if (threadIdx.x == skipped || blockIdx.x % 5 == 2) return;
+  atomicAdd(counts + blockIdx.y * gridDim.x + blockIdx.x, 1);
+}
+
+// A device may run several such blocks as one. The width of the grid is a prime.
+CASE(short_threads_in_a_large_grid) {
+  const dim3 grid(1021, 3);
+  int* counts = managed<int>(grid.x * grid.y + 1);
+  countBlock<<<grid, 50>>>(counts, 7);
+  finish();
+  for (unsigned i = 0; i < grid.x * grid.y; ++i) EXPECT_EQ(counts[i], i % grid.x % 5 == 2 ? 0 : 49);
+  EXPECT_EQ(counts[grid.x * grid.y], 0);
+}
+
 CASE(rounding_of_divisions) {
   checkRoundingOfDivisions<float>();
   checkRoundingOfDivisions<double>();

@@ -189,6 +189,20 @@ CASE(pool_beside_a_running_kernel) {
   finish();
 }
 
+// The streams are more than a GPU has queues, so one of them shares that of the kernel.
+CASE(idle_streams_end_beside_a_running_kernel) {
+  volatile unsigned* const flag = pinned<unsigned>(1);
+  unsigned* const counts = onDevice<unsigned>(8);
+  std::vector<cudaStream_t> streams(8);
+  for (size_t i = 0; i < streams.size(); ++i) increment<<<1, 1, 0, streams[i] = newStream()>>>(counts + i, 0);
+  finish();
+  spin<<<1, 1, 0, newStream()>>>(flag);
+  for (const cudaStream_t stream : streams) CHECK(cudaStreamDestroy(stream));
+  *flag = 1;
+  finish();
+  for (size_t i = 0; i < streams.size(); ++i) EXPECT_EQ(valueAt(counts + i), 1);
+}
+
 // With one device, its two streams take the parts.
 CASE(two_gpus_wait_for_each_other) {
   int count = 0;

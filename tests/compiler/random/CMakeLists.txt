@@ -1,6 +1,6 @@
 include(Hip)
 
-add_executable(random_programs generator.cpp pointers.cpp fragments.cpp main.cpp)
+add_executable(random_programs generator.cpp pointers.cpp fragments.cpp subnormals.cpp main.cpp)
 set_target_properties(random_programs PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
 target_compile_options(random_programs PRIVATE -O1)
 target_link_libraries(random_programs PRIVATE rewarp_support cuda_headers)
@@ -26,6 +26,7 @@ set_tests_properties(random_compile_baseline PROPERTIES TIMEOUT 600
 add_test(NAME random_pointers_interpret COMMAND rewarp run --device cpu --tier interpret -- ${program} --pointers 0 600)
 add_test(NAME random_pointers_compile COMMAND rewarp run --device cpu --tier compile -- ${program} --pointers 0 24)
 set_tests_properties(random_pointers_interpret random_pointers_compile PROPERTIES TIMEOUT 600 ENVIRONMENT "${cache}")
+add_test(NAME random_subnormals_interpret COMMAND rewarp run --device cpu --tier interpret -- ${program} --subnormals 0 300)
 add_test(NAME random_fragments_interpret COMMAND rewarp run --device cpu --tier interpret -- ${program} --fragments 0 300)
 add_test(NAME random_fragments_compile COMMAND rewarp run --device cpu --tier compile -- ${program} --fragments 0 4)
 set_tests_properties(random_fragments_interpret random_fragments_compile PROPERTIES TIMEOUT 600 ENVIRONMENT "${cache}")

@@ -25,4 +25,7 @@ RandomProgram generatePointerProgram(uint64_t seed);
 /// The same, a warp at a time, for matrix fragments.
 RandomProgram generateFragmentProgram(uint64_t seed);
 
+/// The same, for singles that may be subnormal.
+RandomProgram generateSubnormalProgram(uint64_t seed);
+
 }  // namespace rewarp::test

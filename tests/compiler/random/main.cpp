@@ -1,5 +1,6 @@
 // random_programs FIRST END runs the programs of those seeds on the CUDA driver. random_programs SEED prints one.
-// With --pointers or --fragments first, they are the programs about generic pointers or matrix fragments.
+// With --pointers, --fragments or --subnormals first, they are the programs about generic pointers, matrix fragments or
+// tiny singles.
 
 #include <cuda.h>
 
@@ -73,12 +74,13 @@ int checkSeeds(RandomProgram (*generate)(uint64_t), uint64_t seed, uint64_t end)
 int main(int count, char** words) {
   using namespace rewarp::test;
   const std::string option = count > 1 ? words[1] : "";
-  const auto generate = option == "--pointers"    ? generatePointerProgram
-                        : option == "--fragments" ? generateFragmentProgram
-                                                  : generateProgram;
+  const auto generate = option == "--pointers"     ? generatePointerProgram
+                        : option == "--fragments"  ? generateFragmentProgram
+                        : option == "--subnormals" ? generateSubnormalProgram
+                                                   : generateProgram;
   if (generate != generateProgram) --count, ++words;
   if (count == 3) return checkSeeds(generate, std::stoull(words[1]), std::stoull(words[2]));
-  const char* usage = "usage: random_programs [--pointers|--fragments] FIRST [END]\n";
+  const char* usage = "usage: random_programs [--pointers|--fragments|--subnormals] FIRST [END]\n";
   std::fputs(count == 2 ? generate(std::stoull(words[1])).ptx.c_str() : usage, stdout);
   return count == 2 ? 0 : 2;
 }

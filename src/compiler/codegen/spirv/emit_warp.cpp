@@ -47,12 +47,20 @@ Emitter::Ids Emitter::emitProduct(const ir::Inst& inst) {
     return module_.type(Op::OpTypeCooperativeMatrixKHR,
                         {element, subgroupScope(), word(rows), word(columns), word(use)});
   };
+  // NVIDIA's driver takes fewer instructions to put bytes together again if they come from shifts.
+  const auto split = [&](Id whole, Id element, unsigned count) {
+    if (count != 4)
+      return elementsOf(module_.compute(Op::OpBitcast, vectorType(element, count), {whole}), element, count);
+    Ids bytes;
+    for (unsigned i = 0; i < count; ++i)
+      bytes.push_back(module_.compute(Op::OpSConvert, element, {wordOperation(Op::OpShiftRightLogical, whole, 8 * i)}));
+    return bytes;
+  };
   const auto gather = [&](Id type, Id element, unsigned inWord, const std::vector<size_t>& operands) {
     Id matrix = module_.constant(Op::OpConstantNull, type);
     unsigned index = 0;
     for (const size_t operand : operands) {
-      const Id parts = module_.compute(Op::OpBitcast, vectorType(element, inWord), {idOf(inst.args[operand])});
-      for (const Id part : elementsOf(parts, element, inWord))
+      for (const Id part : split(idOf(inst.args[operand]), element, inWord))
         matrix = module_.compute(Op::OpCompositeInsert, type, {part, matrix, index++});
     }
     return matrix;

@@ -118,7 +118,8 @@ Term approximateWithSubnormals(Op op, Term x) {
 
 class FloatRules {
  public:
-  explicit FloatRules(const Target& target) : target_(target) {}
+  /// With a var for `doubt`, rare operands only set that.
+  FloatRules(const Target& target, ir::Var doubt) : target_(target), doubt_(doubt) {}
 
   Term expand(const Inst& inst, Terms operands, Type result) const {
     if (!inst.flush) return exact(inst, operands, result);
@@ -144,6 +145,13 @@ class FloatRules {
   }
 
  private:
+  Term unless(Term rare, Term usual, const std::function<Term()>& otherwise) const {
+    if (doubt_ == ir::kNone) return ir::unless(rare, usual, otherwise);
+    ir::Builder& b = rare.builder();
+    b.write(doubt_, (rare.with(b.read(doubt_)) | rare).value());
+    return usual;
+  }
+
   const FloatSupport& support(Term x) const { return target_.floats(x.type()); }
   bool keeps(Term x) const { return support(x).keepsSubnormals || target_.quickFloats; }
   bool keeps(Op op, Term x) const {
@@ -159,7 +167,7 @@ class FloatRules {
   bool hardwareFlushes(const Inst& inst, const Terms& operands) const {
     const FloatSupport& singles = target_.singles;
     if (inst.op >= Op::ApproxRcp && inst.op <= Op::ApproxCos)
-      return singles.flushes || (singles.approximationsFlush && inst.op < Op::ApproxSin);
+      return singles.flushes || singles.approximationsThatFlush.contains(inst.op);
     if (operands[0].type() != Type::B32 || !(inst.op == Op::Fma ? singles.fmaFlushes : singles.flushes)) return false;
     const auto hasOperand = [&](uint64_t magnitude) {
       return std::ranges::any_of(
@@ -203,7 +211,7 @@ class FloatRules {
       case Op::SToFloat:
       case Op::UToFloat: return fromInteger(inst.op, x, result, inst.rounding);
       default: {
-        const bool keepsSubnormals = target_.quickFloats || support(x).approximationsKeep;
+        const bool keepsSubnormals = target_.quickFloats || support(x).approximationsThatKeep.contains(inst.op);
         return keepsSubnormals ? x.apply(inst.op) : approximateWithSubnormals(inst.op, x);
       }
     }
@@ -322,11 +330,25 @@ class FloatRules {
     return {.result = low, .isSure = rawCompare(low, high, ir::kEqual)};
   }
 
+  /// Where the driver's reciprocal takes many instructions to keep subnormals, and its inverse root takes one. A
+  /// divisor whose square leaves the normal range gives an infinity or zero there, and so an unsure quotient.
+  Term divideByInverseRoot(Term a, Term b) const {
+    const Term reciprocal = product(b, b).apply(Op::ApproxRsqrt), estimate = product(absolute(a), reciprocal);
+    const auto [quotient, isSure] = corrected(estimate, fused(negated(absolute(b)), estimate, absolute(a)), reciprocal);
+    const Term isLarge = leavesNormalRemainders(absolute(a)) & leavesNormalRemainders(estimate);
+    return unless(~(isSure & (isLarge | rawCompare(a, a.like(0), ir::kEqual))), quotient | signOf(a ^ b),
+                  [&] { return soft::divide(a, b, Rounding::Nearest); });
+  }
+
   Term divide(Term a, Term b, Rounding rounding) const {
     if (!canRefine(a, rounding)) {
       const bool takesEstimate = target_.quickFloats && support(a).exists && rounding == Rounding::Nearest;
       return takesEstimate ? a.apply(Op::FDiv, b) : soft::divide(a, b, rounding);
     }
+    const FloatSupport& floats = support(a);
+    if (!b.isConstant() && floats.keepsSubnormals && floats.approximationsThatKeep.contains(Op::ApproxRcp) &&
+        floats.approximationsThatFlush.contains(Op::ApproxRsqrt))
+      return divideByInverseRoot(a, b);
     const Term one = powerLike(a, 0);
     Term reciprocal = one.apply(Op::FDiv, b);
     for (int step = 0; step < refinements(a); ++step)
@@ -397,6 +419,7 @@ class FloatRules {
   }
 
   const Target& target_;
+  const ir::Var doubt_;
 };
 
 bool seesSubnormalSingles(const ir::Function& body, const Inst& inst) {
@@ -429,6 +452,11 @@ size_t countSeeingSubnormals(const ir::Function& body, bool flush) {
 }
 
 }  // namespace
+
+bool hasRareCases(const Inst& inst) {
+  return inst.op == Op::FDiv || inst.op == Op::FSqrt ||
+         ((inst.op == Op::FAdd || inst.op == Op::Fma) && inst.rounding != Rounding::Nearest);
+}
 
 bool mostlyFlushes(const ir::Function& body) {
   return countSeeingSubnormals(body, true) > countSeeingSubnormals(body, false);
@@ -464,8 +492,7 @@ void contractProducts(ir::Function& body, const Target& target) {
   });
 }
 
-void expandFloats(ir::Function& body, const Target& target) {
-  const FloatRules rules(target);
+void expandFloats(ir::Function& body, const Target& target, const Guesses& guesses) {
   const bool onlyFlushes = countSeeingSubnormals(body, false) == 0;
   const std::vector<bool> bitwise = findBitwiseUses(body);
   ir::expand(body, [&](ir::Builder& b, const Inst& inst) -> ir::Expansion {
@@ -480,6 +507,7 @@ void expandFloats(ir::Function& body, const Target& target) {
     }
     Terms operands;
     for (const ir::Value arg : inst.args) operands.emplace_back(b, arg);
+    const FloatRules rules(target, guesses.results.contains(inst.results[0]) ? guesses.doubt : ir::kNone);
     return std::vector{rules.expand(inst, operands, result).value()};
   });
 }

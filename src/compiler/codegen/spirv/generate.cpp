@@ -5,6 +5,7 @@
 #include "compiler/codegen/spirv/arithmetic.h"
 #include "compiler/codegen/spirv/cooperation.h"
 #include "compiler/codegen/spirv/emitter.h"
+#include "compiler/codegen/spirv/interleave.h"
 #include "compiler/codegen/spirv/memory.h"
 #include "compiler/ir/capabilities.h"
 #include "compiler/ir/fragments/reload.h"
@@ -62,6 +63,12 @@ class Generator {
     tidy();
     structure(body_);
     narrowBarriers(body_);
+    const bool interleaves = variant_.hasLargeGrid && gainsFromInterleaving(body_);
+    expand(body_, [&](Builder& b, const Inst& inst) { return bind(b, inst); });
+    if (interleaves) {
+      interleaveBlocks(body_, placedWord(offsetof(Placement, blocks)));
+      shader_.blocksInWorkgroup = kInterleavedBlocks;
+    }
     atStart([&](Builder& b) { binder_.exitAfterEarlierTrap(b); });
     prepareMemory();
     tidy();
@@ -96,6 +103,9 @@ class Generator {
   Term launchValue(Builder& b, Type type, size_t offset) const { return {b, binder_.read(b, type, offset)}; }
   Term placement(Builder& b, Type type, size_t offset) const {
     return launchValue(b, type, placementOffset(kernel_) - gpu::launchValuesOffset(kernel_) + offset);
+  }
+  LaunchTerm placedWord(size_t offset) const {
+    return [this, offset](Builder& b) { return placement(b, Type::B32, offset); };
   }
   LaunchTerm placedAddress(size_t offset) const {
     return [this, offset](Builder& b) { return placement(b, Type::B64, offset); };
@@ -195,7 +205,6 @@ class Generator {
   }
 
   void prepareMemory() {
-    expand(body_, [&](Builder& b, const Inst& inst) { return bind(b, inst); });
     removeGenericAddresses(body_);
     const auto mayLock = [&](const Inst& inst) {
       return has(inst.op, ir::kPolls) && inst.space == Space::Shared && body_.typeOf(inst.results[0]) == Type::B64;
@@ -216,12 +225,17 @@ class Generator {
     Target inEffect = target_;
     FloatSupport& singles = inEffect.singles;
     if (flushes) {
-      singles.keepsSubnormals = singles.fmaKeepsSubnormals = singles.approximationsKeep = false;
+      singles.keepsSubnormals = singles.fmaKeepsSubnormals = false;
+      singles.approximationsThatKeep.clear();
       singles.flushes = singles.fmaFlushes = true;
     }
     contractProducts(body_, inEffect);
-    guardStretches(body_, inEffect);
-    expandFloats(body_, inEffect);
+    const uint32_t spareWord = alignUp(sharedBytes_, 4);
+    const bool hasRoom = spareWord + 4 <= target_.sharedBytes;
+    const Guesses guesses = guessFloats(body_, inEffect, placedWord(offsetof(Placement, zero)),
+                                        hasRoom ? std::optional(spareWord) : std::nullopt);
+    if (guesses.usesSpareWord) sharedBytes_ = spareWord + 4;
+    expandFloats(body_, inEffect, guesses);
     tidy();
     expandIntegers(body_);
     return flushes;

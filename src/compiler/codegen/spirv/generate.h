@@ -10,6 +10,7 @@ namespace rewarp::codegen::spirv {
 struct Variant {
   ir::Dim3 block;
   uint32_t dynamicSharedBytes = 0;  ///< The most that a launch may have.
+  bool hasLargeGrid = false;        ///< Several of its blocks may be run as one. Any grid gets right results.
 
   bool operator==(const Variant&) const = default;
 };
@@ -22,6 +23,7 @@ struct Placement {
   uint64_t lowest = 0, extent = 0, sink = 0;
   /// One dispatch runs a box of the grid's blocks.
   ir::Dim3 firstBlock{0, 0, 0}, blocks;
+  uint32_t zero = 0;  ///< For hiding from the driver that two numbers are equal.
 };
 
 uint32_t placementOffset(const ir::Interface& kernel);
@@ -34,6 +36,7 @@ struct Shader {
   /// Push constant i is the word of the arguments at offset `pushed[i]`.
   std::vector<uint32_t> pushed;
   bool readsArguments = false;
+  uint32_t blocksInWorkgroup = 1;  ///< Along X. See interleave.h.
   /// What each block of a dispatch needs at LaunchValues::spill, for shared or local memory that does not fit.
   uint32_t spilledBytes = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <set>
 #include <vector>
 
 #include "compiler/ir/ir.h"
@@ -16,9 +17,9 @@ struct FloatSupport {
   /// Each of these is false where the driver does so only at times.
   bool keepsSubnormals = false, flushes = false;
   bool fmaKeepsSubnormals = false, fmaFlushes = false;
-  bool approximationsKeep = false, approximationsFlush = false;  ///< From ApproxRcp to ApproxLog2.
-  bool fuses = false;                                            ///< Its fused multiply-add rounds once.
-  bool hasFmaInstruction = false;                                ///< OpFmaKHR, which promises that.
+  std::set<ir::Op> approximationsThatKeep, approximationsThatFlush;  ///< From ApproxRcp to ApproxLog2.
+  bool fuses = false;                                                ///< Its fused multiply-add rounds once.
+  bool hasFmaInstruction = false;                                    ///< OpFmaKHR, which promises that.
   /// The execution modes that a shader may ask for.
   bool hasKeepingMode = false, hasFlushingMode = false, hasNearestMode = false;
 };

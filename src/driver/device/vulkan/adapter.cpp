@@ -22,11 +22,12 @@ void chain(Head& head, Link& link) {
   link.pNext = std::exchange(head.pNext, &link);
 }
 
-bool wantsQuickFloats() {
-  const std::string choice = environment("REWARP_VULKAN_FLOATS").value_or("exact");
-  if (choice != "exact" && choice != "quick")
-    warnOnce(format("ignoring REWARP_VULKAN_FLOATS={}: use exact or quick", choice));
-  return choice == "quick";
+/// Whether a variable with two values has the one that is not the default.
+bool isSetTo(const char* variable, std::string_view usual, std::string_view other) {
+  const std::string choice = environment(variable).value_or(std::string(usual));
+  if (choice != usual && choice != other)
+    warnOnce(format("ignoring {}={}: use {} or {}", variable, choice, usual, other));
+  return choice == other;
 }
 
 }  // namespace
@@ -72,6 +73,7 @@ void Adapter::askForFeatures() {
   if (use(VK_KHR_COOPERATIVE_MATRIX_EXTENSION_NAME)) chain(features_, matrices_);
   if (use(VK_KHR_MAP_MEMORY_2_EXTENSION_NAME) && use(VK_EXT_MAP_MEMORY_PLACED_EXTENSION_NAME))
     chain(features_, placing_);
+  writesMarkers_ = use(VK_AMD_BUFFER_MARKER_EXTENSION_NAME);
   vk().GetPhysicalDeviceFeatures2(handle, &features_);
   if (isWithheld("shaderFloat64")) features_.features.shaderFloat64 = VK_FALSE;
   if (isWithheld("shaderFloat16")) features12_.shaderFloat16 = VK_FALSE;
@@ -149,7 +151,7 @@ void Adapter::describeTarget() {
   target.aliasesShared =
       aliasing_.workgroupMemoryExplicitLayout8BitAccess != 0 && aliasing_.workgroupMemoryExplicitLayout16BitAccess != 0;
   target.biased = !isSoftware();
-  target.checksAddresses = isSoftware();
+  target.checksAddresses = isSetTo("REWARP_VULKAN_ADDRESSES", "unchecked", "checked") || isSoftware();
   target.hasWideAtomics = features12_.shaderBufferInt64Atomics != 0;
   target.hasWideSharedAtomics = features12_.shaderSharedInt64Atomics != 0 && target.aliasesShared;
   target.addsSingles = floatAtomics_.shaderBufferFloat32AtomicAdd != 0;
@@ -162,7 +164,7 @@ void Adapter::describeTarget() {
 
 void Adapter::describeFloats() {
   const VkPhysicalDeviceVulkan12Properties& is = properties12_;
-  target.quickFloats = wantsQuickFloats();
+  target.quickFloats = isSetTo("REWARP_VULKAN_FLOATS", "exact", "quick");
   target.halves = {.exists = features12_.shaderFloat16 != 0 && is.shaderSignedZeroInfNanPreserveFloat16 != 0 &&
                              is.shaderRoundingModeRTEFloat16 != 0,
                    .hasFmaInstruction = fusing_.shaderFmaFloat16 != 0,

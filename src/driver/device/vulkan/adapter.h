@@ -22,6 +22,8 @@ class Adapter {
   uint64_t largestBuffer() const { return properties13_.maxBufferSize; }
   /// Whether a pipeline must ask for the target's size of subgroup.
   bool choosesSubgroupSize() const { return properties13_.minSubgroupSize != properties13_.maxSubgroupSize; }
+  /// Whether it can write a word after earlier commands, more cheaply than a fill does.
+  bool writesMarkers() const { return writesMarkers_; }
   uint64_t freeBytes() const;
   /// Changes with whatever decides the driver's machine code.
   std::string identity() const;
@@ -60,7 +62,7 @@ class Adapter {
 
   std::vector<VkExtensionProperties> offered_;
   std::vector<const char*> extensions_;
-  bool hasBudget_ = false;
+  bool hasBudget_ = false, writesMarkers_ = false;
 
   VkPhysicalDeviceFeatures2 features_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2};
   VkPhysicalDeviceVulkan11Features features11_{VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES};

@@ -55,6 +55,7 @@ namespace rewarp::device::vulkan {
   F(CmdPushConstants)                                \
   F(CmdDispatch)                                     \
   F(CmdPipelineBarrier)                              \
+  F(CmdWriteBufferMarkerAMD)                         \
   F(CmdFillBuffer)                                   \
   F(CmdResetQueryPool)                               \
   F(CmdWriteTimestamp)

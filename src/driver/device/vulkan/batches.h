@@ -1,42 +1,11 @@
 #pragma once
 
-#include "driver/device/vulkan/gpu.h"
+#include "driver/device/vulkan/timeline.h"
 
 // A submission costs as much as several launches, so a stream's commands are gathered in *batches*. The first launch
 // after a wait is submitted alone, so that the GPU starts at once, and each later batch may be twice as long. One that
 // is left open is submitted by a timer.
 namespace rewarp::device::vulkan {
-
-/// Counts a stream's finished batches. Once the device is lost, all count as finished.
-class Timeline {
- public:
-  Timeline(Gpu& gpu, HardwareQueue& queue);
-  ~Timeline();
-  Timeline(const Timeline&) = delete;
-  Timeline& operator=(const Timeline&) = delete;
-
-  /// Whether its work is done. The batch says so itself in the host's memory, which is quicker than asking the driver.
-  bool hasReached(uint64_t batch);
-  /// Whether the driver has let go of it too.
-  bool hasRetired(uint64_t batch);
-  /// Ends a batch.
-  void announce(VkCommandBuffer commands, uint64_t batch) const;
-  /// For one that has been submitted.
-  void wait(uint64_t batch);
-  void waitForRetirement(uint64_t batch);
-  VkSemaphore handle() const { return handle_; }
-
-  Gpu& gpu;
-  HardwareQueue& queue;
-
- private:
-  bool isAnnounced(uint64_t batch) const;
-
-  const std::shared_ptr<const Address> word_;  ///< The low half of the last finished batch's number.
-  const std::pair<VkBuffer, uint64_t> placeOfWord_;
-  VkSemaphore handle_ = VK_NULL_HANDLE;
-  std::atomic<uint64_t> retired_ = 0;
-};
 
 /// Each command runs after the one before it. The caller holds `mutex` for all but `submitUnlessBusy`,
 /// `isRunning` and `mayWaitForHost`.
@@ -48,12 +17,13 @@ class Batches {
 
   /// Where to write the next command, after which `finishCommand` is due.
   VkCommandBuffer startCommand();
-  /// `threads` is what it launches, which stands in for its time.
-  void finishCommand(uint64_t threads);
-  /// Until the commands so far are finished.
-  void keep(std::shared_ptr<const void> resource);
-  /// Later commands wait for a submitted batch of another stream of the same device.
-  void follow(const std::shared_ptr<Timeline>& other, uint64_t batch);
+  /// `threads` is what it launches, which stands in for its time. A brief command is not worth a submission.
+  void finishCommand(uint64_t threads, bool isBrief = false);
+  /// Both until the commands so far are finished. The first is for what the driver sees them use.
+  void keep(std::shared_ptr<const void> object);
+  void keepMemory(std::shared_ptr<const Address> memory);
+  /// Later commands wait for a batch of another stream of the same device.
+  void follow(Timeline::Awaited other);
 
   /// The open command may go round a loop until the host writes something.
   void notePolling();
@@ -64,6 +34,8 @@ class Batches {
   /// Gives the number of the last batch.
   uint64_t submit();
   void submitUnlessBusy() noexcept;
+  /// Does now what the next command would have to do first.
+  void prepare();
   bool isIdle();
   bool isRunning();
 
@@ -77,22 +49,25 @@ class Batches {
   struct Batch {
     VkCommandBuffer commands = nullptr;
     uint64_t number = 0;
-    std::vector<std::shared_ptr<const void>> kept;
+    std::vector<std::shared_ptr<const void>> objects, memory;
   };
 
-  /// Lets go of what retired batches have kept.
+  Batch& latest() { return open_.commands != nullptr || running_.empty() ? open_ : running_.back(); }
+  VkCommandBuffer beginCommands();
+  /// Lets go of what earlier batches no longer need.
   void tidy();
 
   Gpu& gpu_;
   VkCommandPool pool_ = VK_NULL_HANDLE;
   Batch open_;
   uint32_t commands_ = 0, mostCommands_ = 1;
-  uint64_t threads_ = 0, submitted_ = 0;
+  uint64_t threads_ = 0;
   std::atomic<uint64_t> lastPolling_ = 0;
-  std::vector<VkSemaphore> awaited_;
-  std::vector<uint64_t> awaitedBatches_;
+  Timeline::Awaited awaited_;  ///< By the open batch.
   std::deque<Batch> running_;
+  size_t finished_ = 0;  ///< So many of those are known to be done, and have given up their memory.
   std::vector<VkCommandBuffer> spare_;
+  VkCommandBuffer next_ = nullptr;  ///< Has been begun while the GPU was busy.
 };
 
 }  // namespace rewarp::device::vulkan

@@ -81,6 +81,19 @@ void Gpu::remind() {
   if (!reminded_.exchange(true)) reminder_.ring();
 }
 
+void Gpu::cleanUpLater(std::function<bool()> attempt) noexcept {
+  const auto succeeds = [](const std::function<bool()>& each) {
+    try {
+      return each();
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  const std::lock_guard lock(cleanUpMutex_);
+  cleanUps_.push_back(std::move(attempt));
+  std::erase_if(cleanUps_, succeeds);
+}
+
 void Gpu::finishAtExit() {
   struct Finisher {
     ~Finisher() {
@@ -104,10 +117,13 @@ void Gpu::refreshHostMemory() {
 void Gpu::submitWhenReminded() {
   constexpr std::chrono::microseconds kPatience(100);
   constexpr unsigned kRoundsBeforeRefresh = 4;
-  for (unsigned roundsOfPolling = 0;;) {
-    reminder_.waitUntil([this] { return reminded_.load(); });
+  // Waking this thread costs a launch as much as a submission does, so it stays awake for a while.
+  constexpr unsigned kIdleRoundsBeforeSleep = 20;
+  for (unsigned roundsOfPolling = 0, idleRounds = kIdleRoundsBeforeSleep;;) {
+    if (idleRounds == kIdleRoundsBeforeSleep) reminder_.waitUntil([this] { return reminded_.load(); });
     std::this_thread::sleep_for(kPatience);
-    reminded_ = false;
+    idleRounds = reminded_.exchange(false) ? 0 : idleRounds + 1;
+    if (idleRounds != 0) continue;
     unlessExiting([&] {
       const std::lock_guard lock(watchMutex_);
       for (Batches* batches : watched_) batches->submitUnlessBusy();

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <set>
 
 #include "driver/device/gpu/kernel.h"
@@ -42,6 +43,8 @@ class Gpu {
   void watch(Batches& batches);
   void unwatch(Batches& batches);
   void remind();
+  /// Calls `attempt` now, and with each later one, until it gives true.
+  void cleanUpLater(std::function<bool()> attempt) noexcept;
   /// Gives the watched batches a few seconds to finish when the process exits.
   void finishAtExit();
 
@@ -62,9 +65,10 @@ class Gpu {
   std::atomic<uint32_t> streams_ = 0;
   std::atomic<bool> lost_ = false, reminded_ = false;
   Doorbell reminder_;
-  std::mutex timestampMutex_, watchMutex_;
+  std::mutex timestampMutex_, watchMutex_, cleanUpMutex_;
   std::vector<Timestamp> timestamps_;
   std::set<Batches*> watched_;
+  std::vector<std::function<bool()>> cleanUps_;
   std::unique_ptr<Batches> refresher_;  ///< With the last queue to itself, where Adapter::cachesHostMemory.
   Thread submitter_;
 };

@@ -4,6 +4,7 @@
 #include <bit>
 
 #include "compiler/codegen/cache.h"
+#include "compiler/codegen/spirv/interleave.h"
 #include "compiler/ir/analysis/polling.h"
 #include "support/bits.h"
 #include "support/hash.h"
@@ -79,6 +80,14 @@ uint32_t roomyBytes(uint32_t wanted, uint32_t onChip) {
   return wanted <= onChip ? std::min(rounded, onChip) : rounded;
 }
 
+/// Whether a quarter of its blocks would still fill the GPU twice, and few of them would be missing at the end of a
+/// row.
+bool isLarge(const Launch& launch, const Info& gpu) {
+  constexpr uint64_t kLeastThreadsPerProcessor = 16 << 10, kLeastWidth = 16;
+  return launch.grid.x >= kLeastWidth &&
+         launch.grid.count() >= gpu.processors * kLeastThreadsPerProcessor / launch.block.count();
+}
+
 bool pollsSystemMemory(const ir::Function& body) {
   const auto reachesHost = [](const ir::Inst& inst) {
     return inst.order != ir::Order::Weak && (inst.space == ir::Space::Global || inst.space == ir::Space::Generic);
@@ -106,7 +115,8 @@ Pipeline::Pipeline(Gpu& gpu, const ir::Kernel& kernel, const Target& target, con
 
 Pipeline::~Pipeline() { vk().DestroyPipeline(device_, handle_, nullptr); }
 
-VulkanKernel::VulkanKernel(Gpu& gpu, ir::Kernel kernel) : gpu_(gpu), kernel_(std::move(kernel)) {
+VulkanKernel::VulkanKernel(Gpu& gpu, ir::Kernel kernel)
+    : gpu_(gpu), kernel_(std::move(kernel)), gainsFromLargeGrids_(codegen::spirv::gainsFromInterleaving(kernel_.body)) {
   if (gpu.target.checksAddresses) codegen::spirv::addAddressTraps(kernel_);
   firstTrap_ = gpu.traps.add(kernel_);
 }
@@ -121,10 +131,12 @@ std::shared_ptr<const Pipeline> VulkanKernel::pipelineFor(const Launch& launch) 
   const uint32_t wanted = launch.dynamicSharedBytes,
                  roomy = roomyBytes(wanted,
                                     gpu_.target.sharedBytes - std::min(gpu_.target.sharedBytes, kernel_.sharedBytes));
+  const bool hasLargeGrid = gainsFromLargeGrids_ && isLarge(launch, gpu_.adapter.info);
   bool knowsBlock = false;
   const std::lock_guard lock(mutex_);
   for (const auto& pipeline : pipelines_) {
-    const auto [block, bytes] = pipeline->variant;
+    const auto [block, bytes, isForLargeGrids] = pipeline->variant;
+    if (isForLargeGrids != hasLargeGrid) continue;
     if (block == launch.block && bytes >= wanted && bytes <= roomy) return pipeline;
     knowsBlock |= block == launch.block;
   }
@@ -134,7 +146,8 @@ std::shared_ptr<const Pipeline> VulkanKernel::pipelineFor(const Launch& launch) 
     fail(Status::LaunchOutOfResources, "kernel {} is launched with {} threads a block, and the Vulkan driver allows {}",
          shortName(kernel_.name), launch.block.count(), mostThreads);
   }
-  const Variant variant{.block = launch.block, .dynamicSharedBytes = knowsBlock ? roomy : wanted};
+  const Variant variant{
+      .block = launch.block, .dynamicSharedBytes = knowsBlock ? roomy : wanted, .hasLargeGrid = hasLargeGrid};
   return pipelines_.emplace_back(std::make_shared<Pipeline>(gpu_, kernel_, gpu_.target, variant, firstTrap_));
 }
 

@@ -36,6 +36,7 @@ class VulkanKernel final : public Kernel {
  private:
   Gpu& gpu_;
   ir::Kernel kernel_;
+  const bool gainsFromLargeGrids_;
   uint32_t firstTrap_ = 0;
   std::mutex mutex_;
   std::vector<std::shared_ptr<const Pipeline>> pipelines_;

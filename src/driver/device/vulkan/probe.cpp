@@ -63,10 +63,7 @@ struct Question {
 std::vector<Question> questionsFor(const Target& target) {
   constexpr auto kKeeps = &FloatSupport::keepsSubnormals, kFuses = &FloatSupport::fuses;
   constexpr auto kFlushes = &FloatSupport::flushes, kFmaKeeps = &FloatSupport::fmaKeepsSubnormals;
-  constexpr auto kApproximationsKeep = &FloatSupport::approximationsKeep;
-  constexpr auto kApproximationsFlush = &FloatSupport::approximationsFlush;
   using enum Type;
-  // 0x00200000 is 2^-128.
   std::vector<Question> questions{
       {kKeeps, B16, Op::FAdd, B16, B16, {1, 2}, 3},
       {kKeeps, B16, Op::FConvert, B16, B32, {1}, 0x33800000},
@@ -82,18 +79,6 @@ std::vector<Question> questionsFor(const Target& target) {
       {kFmaKeeps, B32, Op::Fma, B32, B32, {1, 0x40000000, 1}, 3},
       {kFmaKeeps, B64, Op::Fma, B64, B64, {1, 0x4000000000000000, 1}, 3},
       {&FloatSupport::fmaFlushes, B32, Op::Fma, B32, B32, {1, 0x40000000, 1}, 0},
-      {kApproximationsKeep, B32, Op::ApproxRcp, B32, B32, {0x7f000000}, 0x00400000},
-      {kApproximationsKeep, B32, Op::ApproxRcp, B32, B32, {0x00400000}, 0x7f000000},
-      {kApproximationsKeep, B32, Op::ApproxSqrt, B32, B32, {0x00200000}, 0x1f800000},
-      {kApproximationsKeep, B32, Op::ApproxRsqrt, B32, B32, {0x00200000}, 0x5f800000},
-      {kApproximationsKeep, B32, Op::ApproxExp2, B32, B32, {0xc3000000}, 0x00200000},
-      {kApproximationsKeep, B32, Op::ApproxLog2, B32, B32, {0x00200000}, 0xc3000000},
-      {kApproximationsFlush, B32, Op::ApproxRcp, B32, B32, {0x7f000000}, 0},
-      {kApproximationsFlush, B32, Op::ApproxRcp, B32, B32, {0x00400000}, 0x7f800000},
-      {kApproximationsFlush, B32, Op::ApproxSqrt, B32, B32, {0x00200000}, 0},
-      {kApproximationsFlush, B32, Op::ApproxRsqrt, B32, B32, {0x00200000}, 0x7f800000},
-      {kApproximationsFlush, B32, Op::ApproxExp2, B32, B32, {0xc3000000}, 0},
-      {kApproximationsFlush, B32, Op::ApproxLog2, B32, B32, {0x00200000}, 0xff800000},
       {kKeeps, B64, Op::FAdd, B64, B64, {1, 2}, 3},
       {kFuses, B16, Op::Fma, B16, B16, {0x3c10, 0x3be0, 0xbc00}, 0x8c00},
       // The product is a tie between two halves, which the least addend must break. Singles would lose that.
@@ -108,6 +93,19 @@ std::vector<Question> questionsFor(const Target& target) {
        0xb970000000000000}};
   std::erase_if(questions, [&](const Question& question) { return !target.floats(question.about).exists; });
   return questions;
+}
+
+/// Ones that meet a subnormal, with the answer of a driver that keeps it or of one that flushes. 0x00200000 is 2^-128.
+std::vector<Question> questionsAboutApproximations(bool flushed) {
+  const auto question = [&](Op op, uint64_t operand, uint64_t ifKept, uint64_t ifFlushed) {
+    return Question{nullptr, Type::B32, op, Type::B32, Type::B32, {operand}, flushed ? ifFlushed : ifKept};
+  };
+  return {question(Op::ApproxRcp, 0x7f000000, 0x00400000, 0),
+          question(Op::ApproxRcp, 0x00400000, 0x7f000000, 0x7f800000),
+          question(Op::ApproxSqrt, 0x00200000, 0x1f800000, 0),
+          question(Op::ApproxRsqrt, 0x00200000, 0x5f800000, 0x7f800000),
+          question(Op::ApproxExp2, 0xc3000000, 0x00200000, 0),
+          question(Op::ApproxLog2, 0x00200000, 0xc3000000, 0xff800000)};
 }
 
 /// Whether each got its answer. With `flush`, the kernel asks for the mode that flushes.
@@ -135,12 +133,25 @@ std::vector<bool> ask(Gpu& gpu, Target asItComes, const std::vector<Question>& q
 }
 
 bool obeysFlushingMode(Gpu& gpu, const Target& target) {
-  std::vector<Question> questions = questionsFor(target);
-  std::erase_if(questions, [](const Question& question) {
-    return question.property != &FloatSupport::flushes && question.property != &FloatSupport::fmaFlushes &&
-           question.property != &FloatSupport::approximationsFlush;
-  });
+  std::vector<Question> questions = questionsAboutApproximations(true);
+  for (const Question& question : questionsFor(target)) {
+    if (question.property == &FloatSupport::flushes || question.property == &FloatSupport::fmaFlushes)
+      questions.push_back(question);
+  }
   return std::ranges::count(ask(gpu, target, questions, true), false) == 0;
+}
+
+std::set<Op> probeApproximations(Gpu& gpu, const Target& listed, bool flushed) {
+  const std::vector<Question> questions = questionsAboutApproximations(flushed);
+  const std::vector<bool> answered = ask(gpu, listed, questions, false);
+  std::set<Op> agreeing;
+  for (const Question& question : questions) agreeing.insert(question.op);
+  for (size_t i = 0; i < questions.size(); ++i) {
+    if (!answered[i]) agreeing.erase(questions[i].op);
+  }
+  for (const Op op : agreeing)
+    debug(format("{}: {} {} subnormals", gpu.adapter.info.name, infoOf(op).name, flushed ? "flushes" : "keeps"));
+  return agreeing;
 }
 
 void probeFloats(Gpu& gpu, const Target& listed) {
@@ -153,7 +164,6 @@ void probeFloats(Gpu& gpu, const Target& listed) {
        {std::pair(Type::B16, &target.halves), {Type::B32, &target.singles}, {Type::B64, &target.doubles}}) {
     support->keepsSubnormals = support->fmaKeepsSubnormals = support->exists;
     support->flushes = support->fmaFlushes = type == Type::B32;
-    support->approximationsKeep = support->approximationsFlush = type == Type::B32;
     for (size_t i = 0; i < questions.size(); ++i) {
       if (questions[i].about == type && !answered[i]) support->*questions[i].property = false;
     }
@@ -161,9 +171,9 @@ void probeFloats(Gpu& gpu, const Target& listed) {
                  gpu.adapter.info.name, bitsOf(type), support->exists, support->fuses, support->keepsSubnormals,
                  support->fmaKeepsSubnormals, support->flushes, support->fmaFlushes));
   }
-  debug(format("{}: approximations keep subnormals {} and flush them {}; there is a mode that flushes {}",
-               gpu.adapter.info.name, target.singles.approximationsKeep, target.singles.approximationsFlush,
-               target.canFlushSingles()));
+  target.singles.approximationsThatKeep = probeApproximations(gpu, listed, false);
+  target.singles.approximationsThatFlush = probeApproximations(gpu, listed, true);
+  debug(format("{}: there is a mode that flushes {}", gpu.adapter.info.name, target.canFlushSingles()));
   // Halves are all within the normal range of singles, so it is simplest to do without.
   if (!target.halves.keepsSubnormals) target.halves = {};
 }

@@ -13,7 +13,7 @@ using codegen::gpu::LaunchValues;
 using codegen::spirv::Placement;
 
 constexpr size_t kUploadBytes = 256 << 10, kStagingBytes = 4 << 20;
-constexpr uint64_t kMostSpilledBytes = 128 << 20;
+constexpr uint64_t kMostSpilledBytes = 128 << 20, kMostThreadsOfBriefTransfer = 16 << 10;
 /// The record on the device is followed by Placement::sink.
 constexpr size_t kRecordBytes = 128, kSinkOffset = 64;
 
@@ -72,7 +72,7 @@ void Stream::launch(const std::shared_ptr<const Pipeline>& pipeline, const Launc
   record(pipeline, launch);
 }
 
-void Stream::record(const std::shared_ptr<const Pipeline>& pipeline, const Launch& launch) {
+void Stream::record(const std::shared_ptr<const Pipeline>& pipeline, const Launch& launch, bool isTransfer) {
   if (hasFailed()) return;
   const uint32_t spilled = pipeline->shader.spilledBytes;
   const uint64_t roomInSpill = std::max<uint64_t>(kMostSpilledBytes / std::max(spilled, 1U), 1);
@@ -104,9 +104,11 @@ void Stream::record(const std::shared_ptr<const Pipeline>& pipeline, const Launc
     for (uint64_t y = 0; y < grid.y; y += slice.y) {
       for (uint64_t x = 0; x < grid.x; x += slice.x) {
         const Dim3 first{static_cast<uint32_t>(x), static_cast<uint32_t>(y), static_cast<uint32_t>(z)};
-        dispatch(pipeline, {.firstBlock = first,
-                            .blocks = {std::min(slice.x, grid.x - first.x), std::min(slice.y, grid.y - first.y),
-                                       std::min(slice.z, grid.z - first.z)}});
+        dispatch(pipeline,
+                 {.firstBlock = first,
+                  .blocks = {std::min(slice.x, grid.x - first.x), std::min(slice.y, grid.y - first.y),
+                             std::min(slice.z, grid.z - first.z)}},
+                 isTransfer);
       }
     }
   }
@@ -120,7 +122,7 @@ Address Stream::uploadRoom(size_t bytes) {
   return *upload_ + std::exchange(uploaded_, uploaded_ + alignUp(bytes, 64));
 }
 
-void Stream::dispatch(const std::shared_ptr<const Pipeline>& pipeline, Placement placement) {
+void Stream::dispatch(const std::shared_ptr<const Pipeline>& pipeline, Placement placement, bool isTransfer) {
   const codegen::spirv::Shader& shader = pipeline->shader;
   Memory& memory = gpu_.memory;
   if (shader.readsArguments) placement.arguments = uploadRoom(arguments_.size());
@@ -138,20 +140,22 @@ void Stream::dispatch(const std::shared_ptr<const Pipeline>& pipeline, Placement
   if (!shader.pushed.empty())
     vk().CmdPushConstants(commands, gpu_.layout, VK_SHADER_STAGE_COMPUTE_BIT, 0, 4 * shader.pushed.size(),
                           pushed.data());
-  vk().CmdDispatch(commands, placement.blocks.x, placement.blocks.y, placement.blocks.z);
+  vk().CmdDispatch(commands, divideRoundingUp(placement.blocks.x, shader.blocksInWorkgroup), placement.blocks.y,
+                   placement.blocks.z);
   batches_.keep(pipeline);
   if (pipeline->mayWaitForHost) batches_.notePolling();
-  if (shader.readsArguments) batches_.keep(upload_);
-  if (shader.spilledBytes != 0) batches_.keep(spill_);
-  batches_.finishCommand(placement.blocks.count() * pipeline->variant.block.count());
+  if (shader.readsArguments) batches_.keepMemory(upload_);
+  if (shader.spilledBytes != 0) batches_.keepMemory(spill_);
+  const uint64_t threads = placement.blocks.count() * pipeline->variant.block.count();
+  batches_.finishCommand(threads, isTransfer && threads <= kMostThreadsOfBriefTransfer);
 }
 
-void Stream::run(const Transfer& transfer, std::shared_ptr<const void> kept) {
+void Stream::run(const Transfer& transfer, std::shared_ptr<const Address> kept) {
   const Launch launch = transfer.launch();
   const auto pipeline = gpu_.transfer->pipelineFor(launch);
   const std::lock_guard lock(batches_.mutex);
-  record(pipeline, launch);
-  if (kept) batches_.keep(std::move(kept));
+  record(pipeline, launch, true);
+  if (kept) batches_.keepMemory(std::move(kept));
 }
 
 void Stream::fill(const Fill& fill) {
@@ -167,7 +171,7 @@ void Stream::fill(const Fill& fill) {
   });
 }
 
-void Stream::copyBetweenReachable(const Copy& copy, const std::shared_ptr<const void>& kept) {
+void Stream::copyBetweenReachable(const Copy& copy, const std::shared_ptr<const Address>& kept) {
   forAlignedParts(copy.destination, copy.bytes,
                   [&](size_t offset, size_t bytes) { run(Transfer(partOf(copy, 0, copy.rows, offset, bytes)), kept); });
 }
@@ -236,9 +240,9 @@ Mark Stream::mark(bool timed) {
 bool Stream::tryToFollow(const Mark& mark) {
   if (mark.timeline == batches_.timeline) return true;
   if (mark.reached()) return inheritTrap(mark), true;
-  if (mark.doubt || &mark.timeline->gpu != &gpu_) return false;
+  if (mark.doubt || &mark.timeline->gpu != &gpu_ || !mark.timeline->canBeAwaited(mark.batch)) return false;
   const std::lock_guard lock(batches_.mutex);
-  batches_.follow(mark.timeline, mark.batch);
+  batches_.follow({.timeline = mark.timeline, .batch = mark.batch});
   return true;
 }
 
@@ -258,6 +262,7 @@ bool Stream::isIdle() {
 void Stream::finish() {
   std::unique_lock lock(batches_.mutex);
   const uint64_t last = batches_.submit();
+  batches_.prepare();
   lock.unlock();
   batches_.timeline->wait(last);
   lock.lock();

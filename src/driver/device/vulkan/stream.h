@@ -45,11 +45,11 @@ class Stream {
 
  private:
   bool hasFailed() const { return fault_->trapNumber() != 0 || gpu_.isLost(); }
-  void record(const std::shared_ptr<const Pipeline>& pipeline, const Launch& launch);
-  void dispatch(const std::shared_ptr<const Pipeline>& pipeline, codegen::spirv::Placement placement);
+  void record(const std::shared_ptr<const Pipeline>& pipeline, const Launch& launch, bool isTransfer = false);
+  void dispatch(const std::shared_ptr<const Pipeline>& pipeline, codegen::spirv::Placement placement, bool isTransfer);
   Address uploadRoom(size_t bytes);
-  void run(const Transfer& transfer, std::shared_ptr<const void> kept = nullptr);
-  void copyBetweenReachable(const Copy& copy, const std::shared_ptr<const void>& kept = nullptr);
+  void run(const Transfer& transfer, std::shared_ptr<const Address> kept = nullptr);
+  void copyBetweenReachable(const Copy& copy, const std::shared_ptr<const Address>& kept = nullptr);
   void copyThroughStaging(const Copy& copy, bool toDevice);
 
   Gpu& gpu_;

@@ -15,6 +15,8 @@ SKIPPED = 77
 COOPERATIVE = ["grid_synchronization", "clusters/", "newest_ptx/host_and_kernel_agree"]
 # On lavapipe these would test the driver, which compiles with LLVM inside the process and has one queue.
 ABOUT_LAVAPIPE = ["guest/cold_limit_", "guest/freed_memory"]
+# A GPU's own answer to these may be a reset, which is no part of a test.
+FAULTS = "/fault_"
 
 # The poorest driver that Rewarp takes: no doubles, halves or fused multiply-add, and shared memory of words alone.
 POOREST = "shaderFloat64,shaderFloat16,fma,VK_KHR_workgroup_memory_explicit_layout,VK_EXT_shader_atomic_float"
@@ -31,7 +33,13 @@ SAMPLE_OF_ORACLE = [
 ]
 SAMPLE_OF_PROGRAMS = ["language/spin_lock", "language/printf", "lock_step/named", "lock_step/largest", "fault_null"]
 SAMPLE_OF_PROGRAMS += ["lock_step/rectangles", "host/events", "host/assertion", "radeon/many_streams", "bench/softmax"]
-SAMPLE_OF_PROGRAMS += ["language/rounding_of_divisions", "language/subnormals_in", "language/wmma"]
+SAMPLE_OF_PROGRAMS += [
+    "language/rounding_of_divisions",
+    "language/subnormals_in",
+    "language/wmma",
+    "short_threads",
+    "idle_streams",
+]
 
 
 def use_lavapipe(folder: Path) -> None:
@@ -65,9 +73,10 @@ class Suites:
         title = f"oracle {name} {only}" + (" on a poorer driver" if without else "")
         self.expect(title, [*command, *(["--only", only] if only else [])], REWARP_VULKAN_WITHOUT=without)
 
-    def programs(self, *arguments: str) -> None:
+    def programs(self, *arguments: str, **variables: str) -> None:
         runner = ROOT / "tests/programs/run.py"
-        self.expect("programs", [sys.executable, runner, "--build", self.build, "--device", "vulkan", *arguments])
+        command: list[str | Path] = [sys.executable, runner, "--build", self.build, "--device", "vulkan", *arguments]
+        self.expect("programs", command, 0, "", **variables)
 
     def refusals(self) -> None:
         grid: list[str | Path] = [self.build / "tests/programs/language", "grid_synchronization"]
@@ -98,7 +107,9 @@ def main() -> int:
     suites = Suites(options.build.resolve(), validates=options.sample and not options.system)
     suites.refusals()
     seeds = "4" if options.sample else "100"
-    suites.expect("random programs", [*suites.launcher(), suites.build / "tests/bin/random_programs", "0", seeds])
+    random_programs = [*suites.launcher(), suites.build / "tests/bin/random_programs"]
+    suites.expect("random programs", [*random_programs, "0", seeds])
+    suites.expect("random programs with subnormals", [*random_programs, "--subnormals", "0", seeds])
     if options.sample:
         for without, name, only in SAMPLE_OF_ORACLE:
             suites.oracle(without, name, only)
@@ -109,7 +120,8 @@ def main() -> int:
     for name in ["float", "half", "convert", "memory"]:
         suites.oracle(POOREST, name)
     left_out = COOPERATIVE + ([] if options.system else ABOUT_LAVAPIPE)
-    suites.programs("--timeout=900", *(f"--skip={part}" for part in left_out))
+    suites.programs("--timeout=900", *(f"--skip={part}" for part in [*left_out, FAULTS]))
+    suites.programs(FAULTS, REWARP_VULKAN_ADDRESSES="checked")
     suites.expect("math_test", [*suites.launcher(), suites.build / "tests/bin/math_test"])
     return int(suites.failures != 0)
 
