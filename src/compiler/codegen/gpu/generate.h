@@ -57,6 +57,7 @@ struct LaunchValues {
   uint32_t firstTrap = 1;
   uint32_t number = 1;
   uint32_t mayFollowTrap = 0;  ///< If not, the kernel starts without looking.
+  uint32_t startsEarly = 0;    ///< See Target::startsEarly.
   uint32_t spillStride = 0;
   /// AMD's only counter that never wraps runs at a fixed, low rate.
   uint32_t cyclesPerTick = 1, nanosecondsPerTick = 1;

@@ -33,7 +33,7 @@ struct Target {
   ir::MatrixUnit matrixUnit;
   bool hasDot4 = true;
   bool hasDeepByteProducts = false;  ///< Its unit takes 32 bytes of K at once.
-  /// A graph may start a kernel while the one before it runs, since each begins by waiting for that one's end.
+  /// A graph may start a kernel while the one before it runs, since it can begin by waiting for that one's end.
   bool startsEarly = false;
 
   /// Whether the GPU does atomics of the device's scope by itself on any memory, without asking the bus.

@@ -127,8 +127,9 @@ class NvptxEmitter : public gpu::Emitter {
 
   // The next kernel's blocks take room while they wait, which another stream may need to release a kernel that polls.
   void awaitEarlierKernel() {
-    ptx(kVoid, "griddepcontrol.wait", {}, Effect::Memory);
-    if (!mayPoll(unit_.kernel)) ptx(kVoid, "griddepcontrol.launch_dependents", {}, Effect::Memory);
+    const Value startsEarly = b_.compare("ne", launchValue(kI32, offsetof(gpu::LaunchValues, startsEarly)), 0);
+    ptx(kVoid, "@$0 griddepcontrol.wait", {startsEarly}, Effect::Memory);
+    if (!mayPoll(unit_.kernel)) ptx(kVoid, "@$0 griddepcontrol.launch_dependents", {startsEarly}, Effect::Memory);
   }
 
   Value pure(Type result, const std::string& opcode, const std::vector<Value>& args) {

@@ -59,13 +59,14 @@ inline constexpr unsigned kPortableAndMapped = 3, kNonBlockingStream = 1;
   F(launchCooperative, cuLaunchCooperativeKernel, hipModuleLaunchCooperativeKernel,                                    \
     (Handle, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Handle, void**))
 
-/// A launch as the vendor takes it. The members are in the order of CUDA_KERNEL_NODE_PARAMS_v1.
+/// A launch as the vendor takes it. The members begin in the order of CUDA_KERNEL_NODE_PARAMS_v1.
 struct Dispatch {
   Handle function = nullptr;
   Dim3 grid, block;
   uint32_t sharedBytes = 0;
   void** arguments = nullptr;
   void** extra = nullptr;
+  bool startsEarly = false;  ///< Ours: as in its LaunchValues.
 };
 
 /// A vendor's runtime, bound to one of its GPUs. Its functions return the vendor's code, which is zero for success.

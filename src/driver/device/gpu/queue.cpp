@@ -67,6 +67,8 @@ class GpuEvent : public Event {
 
 /// Fewer launches start sooner one by one.
 constexpr size_t kLeastRecordedLaunches = 4;
+/// Starting early costs each block a little.
+constexpr uint64_t kMostBlocksThatStartEarly = 4096;
 /// A series that goes to more queues than this is launched one by one on the others.
 constexpr size_t kMostGraphsOfSeries = 4;
 
@@ -295,6 +297,7 @@ class GpuQueue : public Queue {
       const std::lock_guard lock(mutex_);
       ++submitted_;  // So that no other launch has this one's number.
       LaunchValues values = valuesFor(kernel, launch, mayFollowTrap || graph->canTrap);
+      values.startsEarly = driver_.target->startsEarly && launch.grid.count() <= kMostBlocksThatStartEarly;
       if (describeMemory(kernel, launch, values)) graph->removals = removals;
       graph->canTrap |= kernel.canTrap();
       graph->append(module, dispatchOf(kernel, *module, launch, values));
@@ -385,7 +388,8 @@ class GpuQueue : public Queue {
             .grid = launch.grid,
             .block = launch.block,
             .sharedBytes = kernel.requestedSharedBytes(module, launch),
-            .arguments = &argumentPointer_};
+            .arguments = &argumentPointer_,
+            .startsEarly = values.startsEarly != 0};
   }
 
   void submit(const GpuKernel& kernel, const Module& module, const Launch& launch, const LaunchValues& values,

@@ -102,7 +102,7 @@ class NvidiaDriver : public gpu::Driver {
 
   int appendToGraph(Handle graph, Handle& last, const gpu::Dispatch& dispatch) const override {
     const Handle before = last;
-    const bool startsEarly = before != nullptr && target->startsEarly && addEdges_ != nullptr;
+    const bool startsEarly = before != nullptr && dispatch.startsEarly && addEdges_ != nullptr;
     const int code = addKernelNode(&last, graph, &before, before != nullptr && !startsEarly ? 1 : 0, &dispatch);
     const EarlyEdge edge;
     return code == 0 && startsEarly ? addEdges_(graph, &before, &last, &edge, 1) : code;
