@@ -13,6 +13,9 @@ constexpr bool isPairOperation(Op op) { return op >= Op::PairAdd && op <= Op::Pa
 /// PTX requires all of a warp's lanes at the same such instruction.
 constexpr bool isMatrixOperation(Op op) { return op >= Op::Mma && op <= Op::TransposeMatrix; }
 
+/// Of an Fma that is part of an Mma. Its factors are so short that a target may multiply and add apart.
+inline constexpr uint64_t kExactProduct = 1;
+
 /// The bits of a word that count as a Tf32.
 inline constexpr uint32_t kTf32Bits = 0xffffe000;
 

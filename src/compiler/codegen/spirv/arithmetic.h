@@ -12,7 +12,8 @@ namespace rewarp::codegen::spirv {
 /// Whether most operations that could see a subnormal single flush it, as in code built with --use_fast_math.
 bool mostlyFlushes(const ir::Function& body);
 
-/// Fuses the products and sums that allow it. The driver is then forbidden to, since it could also reorder them.
+/// Fuses the products and sums that allow it, or takes them apart where fusing costs more. The driver is then forbidden
+/// to fuse, since it could also reorder them.
 void contractProducts(ir::Function& body, const Target& target);
 
 /// Whether it gets a quick form for ordinary operands, and a branch to a slow one for the others.

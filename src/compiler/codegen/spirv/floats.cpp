@@ -9,6 +9,7 @@
 
 #include "compiler/codegen/spirv/arithmetic.h"
 #include "compiler/codegen/spirv/soft_float.h"
+#include "compiler/ir/immediates.h"
 
 namespace rewarp::codegen::spirv {
 namespace {
@@ -476,12 +477,18 @@ void contractProducts(ir::Function& body, const Target& target) {
       negation.isNegated = !negation.isNegated;
     }
   }
-  ir::expand(body, [&](ir::Builder& b, const Inst& inst) -> ir::Expansion {
-    if (inst.op != Op::FAdd || !inst.contract) return {};
-    const FloatSupport& support = target.floats(b.typeOf(inst.args[0]));
+  const auto isCheapToFuse = [&](const Inst& inst) {
+    const FloatSupport& support = target.floats(body.typeOf(inst.args[0]));
     const bool needsGuard =
         support.keepsSubnormals && !support.fmaKeepsSubnormals && !inst.flush && !target.quickFloats;
-    if (!support.fuses || needsGuard) return {};
+    return support.fuses && !needsGuard;
+  };
+  ir::expand(body, [&](ir::Builder& b, const Inst& inst) -> ir::Expansion {
+    if (inst.op == Op::Fma && inst.imm == ir::kExactProduct && !isCheapToFuse(inst)) {
+      const ir::Value exact = b.emit(Op::FMul, {inst.args[0], inst.args[1]}, {.flush = inst.flush});
+      return std::vector{b.emit(Op::FAdd, {exact, inst.args[2]}, {.flush = inst.flush})};
+    }
+    if (inst.op != Op::FAdd || !inst.contract || !isCheapToFuse(inst)) return {};
     for (size_t side = 0; side < 2; ++side) {
       const Product& product = products[inst.args[side]];
       if (product.a == ir::kNone || product.flush != inst.flush) continue;

@@ -37,12 +37,13 @@ Value addProducts(Builder& b, const Product& product, Value x, Value y, Value su
   }
   if (product.kind == MatrixKind::Tf32) {
     const Value left = b.emitWith(Op::And, x, kTf32Bits);
-    return b.emit(Op::Fma, {left, b.emitWith(Op::And, y, kTf32Bits), sum});
+    return b.emit(Op::Fma, {left, b.emitWith(Op::And, y, kTf32Bits), sum}, {.imm = kExactProduct});
   }
   if (product.kind == MatrixKind::F16 && hasHalfDots) return b.emit(Op::Dot2, {x, y, sum});
   const PairFormat format = product.kind == MatrixKind::F16 ? PairFormat::Halves : PairFormat::Bfloats;
   for (unsigned index = 0; index < 2; ++index)
-    sum = b.emit(Op::Fma, {singleFromPair(b, x, format, index), singleFromPair(b, y, format, index), sum});
+    sum = b.emit(Op::Fma, {singleFromPair(b, x, format, index), singleFromPair(b, y, format, index), sum},
+                 {.imm = kExactProduct});
   return sum;
 }
 

@@ -117,7 +117,7 @@ def main() -> int:
         return int(suites.failures != 0)
     for cases in sorted((ROOT / "tests/compiler/oracle").glob("*.cases")):
         suites.oracle("", cases.stem)
-    for name in ["float", "half", "convert", "memory"]:
+    for name in ["float", "half", "convert", "memory", "tensor"]:
         suites.oracle(POOREST, name)
     left_out = COOPERATIVE + ([] if options.system else ABOUT_LAVAPIPE)
     suites.programs("--timeout=900", *(f"--skip={part}" for part in [*left_out, FAULTS]))
