@@ -1,5 +1,6 @@
 #include "compiler/codegen/spirv/generate.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "compiler/codegen/spirv/arithmetic.h"

@@ -1,5 +1,7 @@
 #include "driver/device/vulkan/batches.h"
 
+#include <algorithm>
+
 #include "support/log.h"
 
 namespace rewarp::device::vulkan {

@@ -1,6 +1,7 @@
 #include "driver/device/vulkan/memory.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "support/bits.h"
 #include "support/log.h"

@@ -1,5 +1,6 @@
 #include "driver/device/vulkan/stream.h"
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 

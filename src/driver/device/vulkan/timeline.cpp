@@ -1,5 +1,7 @@
 #include "driver/device/vulkan/timeline.h"
 
+#include <algorithm>
+
 #include "support/log.h"
 
 namespace rewarp::device::vulkan {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include "driver/device/vulkan/gpu.h"
 
 // A batch says that it is done by writing its number to the host's memory. A semaphore would tell the driver too, but
