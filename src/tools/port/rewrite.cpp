@@ -22,10 +22,11 @@ Ported portSource(const Source& source, const Facts& facts) {
   portArrayCasts(job);
   portHalves(job);
   portLastError(job);
+  protectDraws(job);
   portAtomics(job);
   portOverloads(job);
   portVariables(job);
-  portOrderOfDraws(job);
+  portOrderOfArguments(job);
   portAssembly(job);
   portLaunches(job);
   portSpinLocks(job);

@@ -13,12 +13,12 @@ namespace {
 
 /// A section comes after those that it needs.
 constexpr auto kNames = std::to_array<std::string_view>(
-    {"version", "base",    "preference", "barriers",    "thrust",      "errors",       "warp",
-     "either",  "votes",   "properties", "runtime",     "compilation", "modules",      "launch",
-     "groups",  "arrays",  "textures",   "packed",      "memory",      "rounding",     "overloads",
-     "updates", "narrow",  "half",       "library",     "ptx",         "instructions", "tiles",
-     "matrix",  "minimum", "turns",      "conversions", "maths",       "extremes",     "vectors",
-     "wide",    "atomics", "clocks",     "nvml",        "dnn",         "convolution",  "layers"});
+    {"version",     "base",       "preference",   "barriers",    "thrust",    "errors",  "warp",   "either",
+     "votes",       "properties", "runtime",      "compilation", "modules",   "launch",  "groups", "arrays",
+     "textures",    "packed",     "memory",       "rounding",    "overloads", "updates", "narrow", "half",
+     "library",     "ptx",        "instructions", "tiles",       "matrix",    "minimum", "turns",  "conversions",
+     "maths",       "extremes",   "vectors",      "wide",        "atomics",   "clocks",  "nvml",   "dnn",
+     "convolution", "layers",     "fp8",          "descriptors", "draws"});
 
 constexpr Sections bitOf(size_t section) { return Sections{1} << section; }
 
@@ -53,7 +53,7 @@ struct Catalogue {
   Catalogue() {
     for (size_t section = 0; section < kNames.size(); ++section) read(section);
     declarations["rewarp_launch"] = sectionNamed("launch");
-    declarations["rewarp_member"] = sectionNamed("wide");
+    declarations["REWARP_OWN"] = sectionNamed("preference");
     declarations["REWARP_EITHER"] = sectionNamed("either");
     declarations["rewarp_braced"] = sectionNamed("vectors");
     declarations["REWARP_AFTER_WAITING_WHILE"] = sectionNamed("turns");
@@ -135,7 +135,11 @@ Sections sectionNamed(std::string_view name) {
   return bitOf(found - kNames.begin());
 }
 
-bool suitC(Sections sections) { return (sections & ~(sectionNamed("version") | sectionNamed("properties"))) == 0; }
+bool suitC(Sections sections) {
+  static const Sections kForC =
+      sectionNamed("version") | sectionNamed("base") | sectionNamed("errors") | sectionNamed("properties");
+  return (sections & ~kForC) == 0;
+}
 
 std::string supportCode(Sections sections, Sections present) {
   for (size_t i = kNames.size(); i-- > 0;) sections |= (sections >> i & 1) != 0 ? catalogue().needs[i] : 0;
@@ -143,7 +147,7 @@ std::string supportCode(Sections sections, Sections present) {
   for (size_t i = 0; i < kNames.size(); ++i) {
     if (((sections & ~present) >> i & 1) == 0) continue;
     // The header may be included from inside extern "C".
-    const bool needsCpp = !suitC(bitOf(i)) && kNames[i] != "base";
+    const bool needsCpp = !suitC(bitOf(i));
     code += format("#if !defined({0}){1}\n#define {0}\n", guardOf(i), needsCpp ? " && defined(__cplusplus)" : "");
     code += needsCpp ? format("extern \"C++\" {{\n{}}}\n", catalogue().code[i]) : catalogue().code[i];
     code += format("#endif  // {}\n\n", guardOf(i));

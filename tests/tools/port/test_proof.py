@@ -68,6 +68,15 @@ def test_a_tree_for_both_vendors_is_verified_and_keeps_cudas_names(tmp_path):
         assert execute(REWARP, "run", "--device", device, "--", program).stdout == SUM
 
 
+def test_the_habits_of_nvcc_and_gcc_are_kept(tmp_path):
+    status, report = report_of(HERE / "projects/habits", "-o", tmp_path, "--verify", "--tolerance", "0")
+    assert (status, report["verified"]) == (0, True), report["verdict"]
+    lines = execute(REWARP, "run", "--device", "sim", "--", tmp_path / "habits").stdout.splitlines()
+    # glibc's first two draws end in 83 and 86.
+    assert lines[:2] == ["last errors: 1 1 0", "86 83 0"]
+    assert {"own functions: 0 3 4 15 -5", "maths: 4 1"} <= set(lines)
+
+
 @pytest.mark.parametrize("words", [["--", "./app"], ["--ignore", "ms"], ["--build-arg", "all"], ["extra"]])
 def test_options_that_would_do_nothing_are_refused(tmp_path, words):
     command = [REWARP, "port", HERE / "projects/both", "-o", tmp_path / "out", *words]

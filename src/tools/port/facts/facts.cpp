@@ -7,7 +7,8 @@ namespace {
 
 constexpr std::string_view kMoreWords =
     "nvrtcCreateProgram cuModuleLoad cuModuleLoadData cuModuleLoadDataEx CUDA_MEMCPY2D CUDA_MEMCPY3D CUdeviceptr "
-    "#device-memory #host-memory #arrays #hardware-textures #ptx-text cudaGetLastError cudaPeekAtLastError";
+    "#device-memory #host-memory #arrays #hardware-textures #ptx-text cudaGetLastError cudaPeekAtLastError "
+    "rand random random_shuffle";
 
 /// The feature that an identifier shows to be in use, or nothing.
 std::string_view featureOf(std::string_view word) {
@@ -58,6 +59,7 @@ Facts::Facts(std::vector<const Source*> sources, const Options& options, bool ha
   for (const std::string_view word : conditionWords()) word[0] == '.' ? memberWords_[word.substr(1)] : words_[word];
   for (const Source* source : sources_) fileNames_.insert(fileNameOf(source->path));
   for (const Source* source : sources_) {
+    effects.learn(*source);
     macros.define(*source);
     readWords(*source);
   }
@@ -69,6 +71,7 @@ Facts::Facts(std::vector<const Source*> sources, const Options& options, bool ha
   findQualifierMacros();
   findDeviceMacros();
   findHolders();
+  for (const Source* source : sources_) findMathsOnHost(*source);
   // Memory that others have allocated may be the host's too.
   words_["#host-memory"] |= !has("#device-memory");
   words_["#textures"] = has("#arrays") && !has("#hardware-textures") && !options.nativeTextures;
@@ -190,6 +193,22 @@ void Facts::findHolders() {
   words_["#launch"] |= !launchers_.empty();
   addCallers(launchers_);
   addCallers(exchangers_);
+}
+
+void Facts::findMathsOnHost(const Source& source) {
+  constexpr std::string_view kOverloaded =
+      "sqrt cbrt hypot pow exp exp2 expm1 log log2 log10 log1p logb sin cos tan asin acos atan atan2 sinh cosh tanh "
+      "asinh acosh atanh erf erfc tgamma lgamma fabs fmin fmax fdim fma fmod remainder floor ceil trunc round rint "
+      "nearbyint copysign nextafter frexp ldexp scalbn modf isnan isinf isfinite isnormal signbit fpclassify";
+  for (Index i = 1; i < source.tokens.size(); ++i) {
+    if (source[i + 1] != "(" || !source.isIdentifier(i) || source.isMember(i) || isQualified(source, i)) continue;
+    const Scope* function = source.functionAt(i);
+    if (!isAmong(source[i], kOverloaded) || (function != nullptr && (placeOf(source, *function) & kHost) == 0))
+      continue;
+    mathsIn_.insert(&source);
+    mathsInHeader_ |= !isAmong(extensionOf(source.path), ".c .cc .cpp .cxx .cu");
+    return;
+  }
 }
 
 /// Each round follows calls one step further.

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "tools/port/facts/effects.h"
 #include "tools/port/facts/macros.h"
 #include "tools/port/facts/ownership.h"
 #include "tools/port/facts/vector_names.h"
@@ -47,10 +48,13 @@ class Facts {
   bool launchesChildren(std::string_view name) const { return launchers_.contains(name); }
   /// Whether it is a function or a macro through which lanes shuffle or vote.
   bool exchangesInWarp(std::string_view name) const { return exchangers_.contains(name); }
+  /// Whether the file or a header calls sqrt or its like on the host without std::, which needs <math.h> for floats.
+  bool callsMathsOnHost(const Source& source) const { return mathsInHeader_ || mathsIn_.contains(&source); }
   bool isKernel(std::string_view name) const { return kernels_.contains(name); }
   bool isKernelTemplate(std::string_view name) const { return isKernel(name) && kernels_.at(name); }
 
   const Options options;
+  Effects effects;
   Macros macros;
   Ownership ownership;
   VectorNames vectors;
@@ -62,6 +66,7 @@ class Facts {
   void findQualifierMacros();
   void findDeviceMacros();
   void findHolders();
+  void findMathsOnHost(const Source& source);
   void addCallers(std::set<std::string_view>& names) const;
 
   std::vector<const Source*> sources_;
@@ -69,6 +74,8 @@ class Facts {
   std::set<std::string_view> libraries_, fileNames_, filesInStrings_, symbols_, deviceMacros_, launchers_, exchangers_;
   std::unordered_map<std::string_view, unsigned> qualifiers_;
   std::unordered_map<std::string_view, bool> kernels_;
+  std::set<const Source*> mathsIn_;
+  bool mathsInHeader_ = false;
 };
 
 /// Whether "<<<" starts at the token.

@@ -48,27 +48,6 @@ bool continuesDeclaration(const Source& source, Index comma) {
          !source.mentions({first, comma}, "<");
 }
 
-bool declares(const Source& source, Index i) {
-  const std::string_view before = source[i - 1], after = source[i + 1];
-  if (const Directive* macro = source.macroAt(i); macro != nullptr && i <= macro->body.begin)
-    return i == macro->tokens.begin;
-  const Scope* scope = scopeAt(source, i);
-  if (scope != nullptr && scope->kind == Scope::Enum) return isAmong(before, "{ ,") && isDirectlyInBraces(source, i);
-  if (isAmong(before, "struct class union enum namespace")) return isAmong(after, "{ :");
-  if (before == "using") return after == "=";
-  if (!isAmong(after, "; , = ( ) [ { :")) return false;
-  const bool inCode = source.functionAt(i) != nullptr || source.tokens[i].directive != kNone;
-  Index type = i - 1;
-  while (isAmong(source[type], "* & const __restrict__")) --type;
-  if (after == "(" && inCode && !isAmong(source[type], kBuiltinTypes) && source[type] != "cudaError_t") return false;
-  if (source[type] == ",") return after != ")" && continuesDeclaration(source, type);
-  // Nobody calls a pointer warpSize, and mistaking a product for a declaration would give wrong results.
-  if (source.mentions({type, i}, "* &") || source[type] == ">")
-    return source[i] != "warpSize" && startsDeclaration(source, type);
-  // In "unsigned const x" the type has been passed, but in "static const X" it has yet to come.
-  return source.isIdentifier(type) && !isAmong(source[type], kNotTypes);
-}
-
 /// Where a local variable or a parameter goes out of scope.
 Index endOfLocal(const Source& source, Index i) {
   const Index parent = source.tokens[i].parent;
@@ -104,6 +83,29 @@ bool clashesWithCuda(std::string_view spelling, const std::set<std::string_view>
 }
 
 }  // namespace
+
+bool isBuiltinType(std::string_view name) { return isAmong(name, kBuiltinTypes); }
+
+bool declares(const Source& source, Index i) {
+  const std::string_view before = source[i - 1], after = source[i + 1];
+  if (const Directive* macro = source.macroAt(i); macro != nullptr && i <= macro->body.begin)
+    return i == macro->tokens.begin;
+  const Scope* scope = scopeAt(source, i);
+  if (scope != nullptr && scope->kind == Scope::Enum) return isAmong(before, "{ ,") && isDirectlyInBraces(source, i);
+  if (isAmong(before, "struct class union enum namespace")) return isAmong(after, "{ :");
+  if (before == "using") return after == "=";
+  if (!isAmong(after, "; , = ( ) [ { :")) return false;
+  const bool inCode = source.functionAt(i) != nullptr || source.tokens[i].directive != kNone;
+  Index type = i - 1;
+  while (isAmong(source[type], "* & const __restrict__")) --type;
+  if (after == "(" && inCode && !isAmong(source[type], kBuiltinTypes) && source[type] != "cudaError_t") return false;
+  if (source[type] == ",") return after != ")" && continuesDeclaration(source, type);
+  // Nobody calls a pointer warpSize, and mistaking a product for a declaration would give wrong results.
+  if (source.mentions({type, i}, "* &") || source[type] == ">")
+    return source[i] != "warpSize" && startsDeclaration(source, type);
+  // In "unsigned const x" the type has been passed, but in "static const X" it has yet to come.
+  return source.isIdentifier(type) && !isAmong(source[type], kNotTypes);
+}
 
 bool isQualified(const Source& source, Index token) {
   if (source[token - 1] != "::") return false;

@@ -28,6 +28,9 @@ class Ownership {
   std::multimap<std::string_view, std::string_view> bases_;
 };
 
+bool isBuiltinType(std::string_view name);
+/// Whether the identifier at `i` is being declared.
+bool declares(const Source& source, Index i);
 /// Whether a name follows "A::", as opposed to "::" or nothing.
 bool isQualified(const Source& source, Index token);
 

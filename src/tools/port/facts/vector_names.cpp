@@ -3,6 +3,7 @@
 namespace rewarp::port {
 
 int elementsOf(std::string_view type) {
+  if (type.ends_with("4_16a") || type.ends_with("4_32a")) type.remove_suffix(4);
   const bool isVector = type.size() > 3 && type.back() >= '1' && type.back() <= '4' &&
                         isAmong(type.substr(0, type.size() - 1),
                                 "char uchar short ushort int uint long ulong longlong ulonglong float double");
@@ -19,9 +20,7 @@ VectorNames::VectorNames(const std::vector<const Source*>& sources) {
   for (const Source* source : sources) {
     for (Index i = 1; i < source->tokens.size(); ++i) {
       const std::string_view word = (*source)[i];
-      if (elementsOf(word.starts_with("make_") ? word.substr(5) : word) == 0) continue;
-      hasAny = true;
-      hasWide_ |= word.ends_with("double4") || word.ends_with("long4");
+      hasAny |= elementsOf(word.starts_with("make_") ? word.substr(5) : word) != 0;
     }
   }
   // An alias may be made of one that a later file has.

@@ -18,14 +18,11 @@ class VectorNames {
   explicit VectorNames(const std::vector<const Source*>& sources);
 
   bool mayBeVector(std::string_view name) const { return names_.contains(name); }
-  /// Whether the project uses a vector of four 64-bit numbers, whose alignment differs in HIP.
-  bool hasWideVectors() const { return hasWide_; }
 
  private:
   void learn(const Source& source);
 
   std::set<std::string_view> names_;
-  bool hasWide_ = false;
 };
 
 /// Whether the token declares a type parameter of a template.

@@ -21,4 +21,7 @@ REWARP_FENCE(__threadfence_block, "workgroup")
 REWARP_FENCE(__threadfence, "agent")
 REWARP_FENCE(__threadfence_system, "")
 #undef REWARP_FENCE
+
+// rocPRIM's barrier for a wave. Its other barriers are the overloads above, since it is included after them.
+#define __builtin_amdgcn_wave_barrier() (rewarp_finishLoads(), __builtin_amdgcn_wave_barrier())
 #endif

@@ -2,43 +2,47 @@
 // so each call's status is noted here.
 // Needs: base
 #if HIP_VERSION_MAJOR < 7 && !defined(__HIPCC_RTC__)
-inline hipError_t& rewarp_keptError() {
-  static thread_local hipError_t error = hipSuccess;
-  return error;
-}
+// One variable for a program's C and C++ files.
+#ifdef __cpp_inline_variables
+inline thread_local hipError_t rewarp_keptError = hipSuccess;
+#else
+__attribute__((weak)) __thread hipError_t rewarp_keptError = hipSuccess;
+#endif
 
-__host__ __device__ inline hipError_t rewarp_noted(hipError_t status) {
+static inline __host__ __device__ hipError_t rewarp_noted(hipError_t status) {
 #ifndef __HIP_DEVICE_COMPILE__
-  if (status != hipSuccess && status != hipErrorNotReady) rewarp_keptError() = status;
+  if (status != hipSuccess && status != hipErrorNotReady) rewarp_keptError = status;
 #endif
   return status;
 }
 
-__host__ __device__ inline hipError_t rewarp_lastError(bool clears) {
+static inline __host__ __device__ hipError_t rewarp_lastError(int clears) {
   hipError_t error = hipSuccess;
 #ifndef __HIP_DEVICE_COMPILE__
   (void)rewarp_noted((hipGetLastError)());
-  error = rewarp_keptError();
-  if (clears) rewarp_keptError() = hipSuccess;
+  error = rewarp_keptError;
+  if (clears) rewarp_keptError = hipSuccess;
 #endif
   return (void)clears, error;
 }
 
 #ifdef __HIPCC__
+extern "C++" {
 // For <<<...>>>, clang calls the last function of this name that it has seen. The added argument lasts until the launch
 // has been made, and then notes its status.
 struct rewarp_AfterLaunch {
-  ~rewarp_AfterLaunch() { (void)rewarp_lastError(false); }
+  ~rewarp_AfterLaunch() { (void)rewarp_lastError(0); }
 };
 inline hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t sharedBytes = 0,
                                              hipStream_t stream = nullptr, const rewarp_AfterLaunch& = {}) {
   hipError_t (*const push)(dim3, dim3, size_t, hipStream_t) = __hipPushCallConfiguration;
   return push(grid, block, sharedBytes, stream);
 }
+}
 #endif
 
-#define hipGetLastError() rewarp_lastError(true)
-#define hipPeekAtLastError() rewarp_lastError(false)
+#define hipGetLastError() rewarp_lastError(1)
+#define hipPeekAtLastError() rewarp_lastError(0)
 // Wraps: hip{ArrayGetInfo,BindTexture,BindTexture2D,BindTextureToArray,BindTextureToMipmappedArray,ChooseDeviceR0600}
 // Wraps: hip{CreateSurfaceObject,CreateTextureObject,DestroySurfaceObject,DestroyTextureObject,DriverGetVersion,Free}
 // Wraps: hip{FreeArray,FreeAsync,FreeMipmappedArray,MemAdvise,MemGetInfo,MemPrefetchAsync,MemRangeGetAttribute}
@@ -82,4 +86,9 @@ inline hipError_t __hipPushCallConfiguration(dim3 grid, dim3 block, size_t share
 // Wraps: hipStream{AddCallback,AttachMemAsync,BeginCapture,BeginCaptureToGraph,Create,CreateWithFlags}
 // Wraps: hipStream{CreateWithPriority,Destroy,EndCapture,GetCaptureInfo,GetCaptureInfo_v2,GetDevice,GetFlags}
 // Wraps: hipStream{GetPriority,IsCapturing,Query,Synchronize,UpdateCaptureDependencies,WaitEvent}
+// With a default stream for each thread, HIP's own macros lead to these.
+// Wraps: hip{EventRecord,GraphLaunch,LaunchCooperativeKernel,LaunchHostFunc,LaunchKernel}_spt
+// Wraps: hipMemcpy{,2D,2DFromArray,2DToArray,3D,FromSymbol,ToSymbol}{,Async}_spt hipMemcpyFromArray_spt
+// Wraps: hipMemset{,2D,3D}{,Async}_spt hipStream{AddCallback,BeginCapture,EndCapture,GetCaptureInfo}_spt
+// Wraps: hipStream{GetCaptureInfo_v2,GetFlags,GetPriority,IsCapturing,Query,Synchronize,WaitEvent}_spt
 #endif

@@ -67,18 +67,20 @@ std::string provideHipcc(const Builder& builder, const Toolchain& hip, const Wor
       builder.put(format("rocm/{}", part), {.kind = Content::Link, .data = format("{}/{}", hip.root, part)});
   }
   return builder.putScript("rocm/bin/hipcc",
-                           format(R"(link=--hip-link
+                           format(R"(link=--hip-link language=
 for word; do
   shift
   case $word in
     --genco) link=; set -- "$@" --cuda-device-only -c ;;
     -c | -E | -S | -M | -MM | --version) link=; set -- "$@" "$word" ;;
+    -x*) language=given; set -- "$@" "$word" ;;
     -*) set -- "$@" "$word" ;;
+    *.c) [ -n "$language" ] && set -- "$@" "$word" || set -- "$@" -x c "$word" -x none ;;
     *.cu | *.cpp | *.cc | *.hip) set -- "$@" -x hip "$word" -x none ;;
     *) set -- "$@" "$word" ;;
   esac
 done
-set -- "$@" -Wno-unused-command-line-argument
+set -- "$@" $HIPCC_COMPILE_FLAGS_APPEND -Wno-unused-command-line-argument
 [ -n "$link" ] && set -- "$@" $link $HIPCC_LINK_FLAGS_APPEND {}
 )",
                                   join(linking, " ")),

@@ -161,7 +161,8 @@ std::map<std::string, std::string> DualTree::standIns(bool hasSupportHeader) con
       "#ifndef REWARP_NAMES_H\n#define REWARP_NAMES_H\n\n"
       "#ifndef __HIP_PLATFORM_AMD__\n#define __HIP_PLATFORM_AMD__\n#endif\n"
       "#define HIPBLAS_V2\n#include <hip/hip_runtime.h>\n{}\n"
-      "// AMD's headers use some of these names themselves, so they come first.\n#ifdef __HIPCC__\n{}#endif\n\n",
+      "// AMD's headers use some of these names themselves, so they come first.\n#ifdef __HIPCC__\n#include "
+      "<math.h>\n{}#endif\n\n",
       hasSupportHeader ? format("#include \"../{}\"\n", kSupportHeaderName) : "",
       join({early.begin(), early.end()}, ""));
   for (const auto& [name, counts] : targets_) {

@@ -14,6 +14,7 @@ struct FlagContext {
   bool forHipcc = true;        ///< As opposed to clang itself, which CMake calls.
   bool needsCpp17 = false;     ///< The project has a support header.
   bool needsHiprtc = false;    ///< It loads translated PTX.
+  bool hasCudaInC = false;     ///< One of its C files uses CUDA.
   bool mentionsNvcc = false;   ///< The line or the command is known to be about nvcc.
   bool variableIsGpu = false;  ///< A variable in an architecture flag names AMD's GPUs by now.
   bool dual = false;           ///< The file is to build for both vendors.

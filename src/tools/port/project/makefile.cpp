@@ -24,9 +24,13 @@ class Converter {
       end = std::min(text_.find('\n', begin), text_.size());
       convertLine(begin, std::min(text_.find_first_of("#\n", begin), text_.size()));
     }
-    if (usesRoot_ && !setsRoot_ && !contains(text_, "ROCM_PATH")) draft_.insertAfter(start, "ROCM_PATH ?= /opt/rocm\n");
+    // nvcc shows its headers to C files too, and hipcc does not.
+    const bool servesC = usesNvcc_ && context_.hasCudaInC;
+    if ((usesRoot_ || servesC) && !setsRoot_ && !contains(text_, "ROCM_PATH"))
+      draft_.insertAfter(start, "ROCM_PATH ?= /opt/rocm\n");
     if (usesNvcc_ && !contains(text_, kHipccFlags)) {
-      draft_.insertAfter(start, format("export {} += {}\n", kHipccFlags, kAsLenientAsNvcc));
+      draft_.insertAfter(start, format("export {} += {}{}\n", kHipccFlags, kAsLenientAsNvcc,
+                                       servesC ? " -I$(ROCM_PATH)/include -D__HIP_PLATFORM_AMD__" : ""));
       // nvcc finds out by itself that it must link device code.
       if (contains(draft_.result(), "-fgpu-rdc"))
         draft_.insertAfter(start, "export HIPCC_LINK_FLAGS_APPEND += -fgpu-rdc\n");

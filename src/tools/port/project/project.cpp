@@ -162,8 +162,10 @@ void portBuildFile(File& file, const FlagContext& context) {
 }
 
 void portBuildFiles(Project& project, const Facts& facts, Sections sections) {
+  const auto isCudaInC = [](const File& file) { return file.usesCuda && extensionOf(file.path) == ".c"; };
   const FlagContext context{.needsCpp17 = !suitC(sections) || facts.includes("thrust") || facts.includes("cub"),
                             .needsHiprtc = facts.has("#ptx"),
+                            .hasCudaInC = std::ranges::any_of(project.files, isCudaInC),
                             .dual = facts.options.dual};
   bool needsModule = false, needsWrappers = false;
   std::vector<std::string> cudaFiles;

@@ -3,19 +3,11 @@
 
 namespace rewarp::port {
 
-namespace {
-
-bool keepsLastError(const Job& job) {
-  return (job.facts.has("cudaGetLastError") || job.facts.has("cudaPeekAtLastError")) &&
-         extensionOf(job.source.path) != ".c";
-}
-
-}  // namespace
-
 void portLastError(Job& job) {
-  if (!keepsLastError(job)) return;
+  if (!job.facts.has("cudaGetLastError") && !job.facts.has("cudaPeekAtLastError")) return;
   const Source& source = job.source;
-  const Sections sections = sectionNamed("errors") | (job.facts.includes("thrust") ? sectionNamed("thrust") : 0);
+  const bool mayUseThrust = job.facts.includes("thrust") && extensionOf(source.path) != ".c";
+  const Sections sections = sectionNamed("errors") | (mayUseThrust ? sectionNamed("thrust") : 0);
   for (Index i = 1; i < source.tokens.size(); ++i) {
     const Name* name =
         source[i + 1] == "(" && source[i].starts_with("cuda") && job.isCandidate(i) ? findName(source[i]) : nullptr;

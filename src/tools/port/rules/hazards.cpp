@@ -17,6 +17,9 @@ void findHazards(Job& job) {
         word.starts_with("nvmlDeviceGet") || word.starts_with("nvmlDeviceSet") || word.starts_with("nvmlSystem");
     if (asksNvml && job.facts.includes("nvml") && findName(word) == nullptr)
       job.left(i, "no-counterpart", format("HIP has no counterpart of {}", word));
+    const bool isCompared = isAmong(source[i - 1], "== !=") || isAmong(source[i + 1], "== !=");
+    if (word == "cudaErrorAssert" && isCompared)
+      job.left(i, "no-counterpart", "ROCm ends the process on a failed assertion, so this error never comes");
     if (word == "__cluster_dims__" || word == "this_cluster")
       job.left(i, "no-counterpart", "AMD's GPUs have no clusters of blocks");
     if (loadsLibraries && source.is(i, TokenKind::String) &&

@@ -11,6 +11,8 @@ void portHeaderName(Job& job, Index i, const Header& header) {
   const Source& source = job.source;
   const Directive& directive = source.directives[source.tokens[i].directive];
   if (header.hip.empty()) return job.left(i, "no-counterpart", format("HIP has no counterpart of {}", source[i]));
+  // The support header must come first, for rocPRIM to use its barriers.
+  if (header.library == "thrust" || header.library == "cub") job.need(sectionNamed("barriers"), i);
   if (source[i].substr(1, source[i].size() - 2) == header.hip) return;
   job.rename(i, format("<{}>", header.hip), "include");
   if (directive.name == "include" && header.hip.starts_with("hipblas") && !job.facts.options.dual) {
@@ -36,6 +38,16 @@ bool startsWithRuntime(const Job& job) {
         (contains(name, ".") &&
          !isAmong(name, "<stdio.h> <stdlib.h> <string.h> <math.h> <assert.h> <stdint.h> <time.h>")))
       break;
+  }
+  return false;
+}
+
+/// Whether <math.h> comes before all of the project's code.
+bool startsWithMaths(const Source& source) {
+  for (const Directive& directive : source.directives) {
+    const std::string_view name = directive.name == "include" ? source[directive.tokens.begin] : "";
+    if (directive.nextCode > 1 || name.starts_with('"')) break;
+    if (name == "<math.h>" && directive.branch == kNone) return true;
   }
   return false;
 }
@@ -69,7 +81,7 @@ void addSupport(Job& job) {
   if (job.inlinesSupport())
     text = format("{}\n{}{}\n", kInlineSupportBegin, supportCode(job.sections), kInlineSupportEnd);
   const uint32_t place = placeForSupport(job);
-  job.draft.insertBefore(place, text);
+  job.draft.insertAfter(place, text);
   job.draft.note(Verdict::Changed, place, "include", "the support code was added");
 }
 
@@ -87,6 +99,11 @@ void portIncludes(Job& job) {
                           job.facts.options.dual ? std::string(kIncludeOfCuda) : format("#include {}\n", kRuntime));
     job.draft.note(Verdict::Changed, source.contentBegin, "include",
                    "the runtime's header, which nvcc implies, was added");
+  }
+  // Without it, sqrt of a float is computed as a double. In a tree for both vendors, the stand-ins bring it.
+  if (job.isCudaFile() && job.facts.callsMathsOnHost(source) && !startsWithMaths(source) && !job.facts.options.dual) {
+    job.draft.insertAfter(source.contentBegin, "#include <math.h>\n");
+    job.draft.note(Verdict::Changed, source.contentBegin, "include", "<math.h>, which nvcc implies, was added");
   }
   // In a tree for both vendors, the stand-ins for CUDA's headers bring the support header.
   if (job.sections != 0 && (!job.facts.options.dual || job.inlinesSupport())) addSupport(job);

@@ -87,7 +87,8 @@ void portOverloads(Job& job) {
     const std::vector<Range> parameters = source.arguments(name + 2);
     if (parameters.size() != 2 || !isAmong(source[name + 1], "* / += -= *= /=")) continue;
     const Operand first = operandOf(source, parameters[0]), second = operandOf(source, parameters[1]);
-    if (elementsOf(first.type) == 0 || first.type != second.type) continue;
+    // The vectors that the support header replaces have no operators.
+    if (elementsOf(first.type) == 0 || first.type != second.type || findName(first.type) != nullptr) continue;
     if (worksOnEachElement(source, function, first, second)) {
       job.draft.insertBefore(source.tokens[function.head.begin].offset, "template <class = void> ");
       job.changed(name, "operator", format("operator{} now gives way to HIP's, which does the same", source[name + 1]));

@@ -90,10 +90,6 @@ class VectorPorter {
     if (scope == kNone || source_.scopes[scope].kind != Scope::Class || !isAmong(source_[name + 1], "; , [ = {"))
       return;
     members_.insert(source_[name]);
-    if (name != type + 1 || !job_.facts.vectors.hasWideVectors() || !parameters_.contains(source_[type])) return;
-    job_.surround({type, type + 1}, "rewarp_member<", ">");
-    job_.need(sectionNamed("wide"), type);
-    job_.changed(type, "vector", "if this is a double4 or its like, it keeps CUDA's alignment");
   }
 
   /// Whether `NAME{` does that, as opposed to naming a base class, or a variable that has some alias's name.

@@ -1,0 +1,4 @@
+void failWithPerThreadStreams() {
+  cudaMemcpy(nullptr, nullptr, 4, cudaMemcpyDeviceToHost);
+  cudaStreamSynchronize(nullptr);
+}
