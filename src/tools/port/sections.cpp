@@ -24,7 +24,10 @@ constexpr Sections bitOf(size_t section) { return Sections{1} << section; }
 
 void expandBraces(std::string_view pattern, std::vector<std::string>& names) {
   const size_t open = pattern.find('{'), close = pattern.find('}');
-  if (open == kNowhere) return names.emplace_back(pattern), void();
+  if (open == kNowhere) {
+    names.emplace_back(pattern);
+    return;
+  }
   for (size_t begin = open + 1; begin <= close;) {
     const size_t end = pattern.find_first_of(",}", begin);
     expandBraces(

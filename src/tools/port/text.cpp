@@ -58,6 +58,12 @@ std::string extensionOf(std::string_view path) {
   return dot == kNowhere ? "" : lowerCase(name.substr(dot));
 }
 
+bool isCFile(std::string_view path) { return extensionOf(path) == ".c"; }
+
+bool isCppFile(std::string_view path) { return isAmong(extensionOf(path), ".cpp .cc .cxx"); }
+
+bool isTranslationUnit(std::string_view path) { return isCFile(path) || isCppFile(path) || extensionOf(path) == ".cu"; }
+
 std::string wayUpFrom(std::string_view path) {
   std::string way;
   for (const char c : path) way += c == '/' ? "../" : "";

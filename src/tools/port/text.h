@@ -28,6 +28,10 @@ std::string upperCase(std::string_view text);
 std::string_view fileNameOf(std::string_view path);
 /// In lower case, with its dot.
 std::string extensionOf(std::string_view path);
+bool isCFile(std::string_view path);
+bool isCppFile(std::string_view path);
+/// Whether it is compiled by itself, as opposed to being included.
+bool isTranslationUnit(std::string_view path);
 /// What leads from the folder of a relative path back to where that path starts: "../../" for "a/b/c.cu".
 std::string wayUpFrom(std::string_view path);
 

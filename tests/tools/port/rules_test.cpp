@@ -87,6 +87,12 @@ TEST(Rules, SurviveDamagedInput) {
   }
 }
 
+TEST(Makefile, ShowsHipsHeadersToCFilesAsNvccDoes) {
+  const std::string ported = portMakefile("Makefile", "a.o: a.c\n\tnvcc -c a.c\n", {.hasCudaInC = true}).text;
+  EXPECT_TRUE(ported.starts_with("ROCM_PATH ?= /opt/rocm\n"));
+  EXPECT_TRUE(contains(ported, " -I$(ROCM_PATH)/include -D__HIP_PLATFORM_AMD__\n"));
+}
+
 // The formatter may break a long list of names, whose rest then reads as a plain comment.
 TEST(SupportHeader, HasNoBrokenListOfNames) {
   const std::string code = supportCode(~Sections{0});

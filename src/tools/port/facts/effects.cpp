@@ -148,7 +148,10 @@ void Effects::learn(const Source& source) {
     bodies_.emplace(source[name], Body{Body::Closure, &source, parameters, macro.body});
   }
   for (Index i = 1; i < source.codeEnd; ++i) {
-    if (source.isIdentifier(i) && !source.isMember(i)) learnVariable(source, i);
+    if (!source.isIdentifier(i) || source.isMember(i)) continue;
+    learnSharedVariable(source, i);
+    learnType(source, i);
+    if (source[i + 1] == "=") learnCallable(source, i);
   }
 }
 
@@ -162,32 +165,38 @@ void Effects::learnFunction(const Source& source, const Scope& function) {
                   .source = &source,
                   .parameters = source.arguments(function.nameToken + (isCallOperator ? 3 : 1)),
                   .code = {function.head.end, source.skip(function.head.end)}};
-  if (source[function.nameToken - (function.qualifier.empty() ? 1 : 3)] == "&" &&
-      !source.mentions({function.head.begin, function.nameToken}, "const"))
-    placeGivers_.insert(isCallOperator ? owner : function.name);
-  isCallOperator ? callOperators_.emplace(owner, body) : bodies_.emplace(function.name, body);
+  const std::string_view name = isCallOperator ? owner : function.name;
+  const Range result{function.head.begin, function.nameToken - (function.qualifier.empty() ? 0 : 2)};
+  if (source[result.end - 1] == "&" && !source.mentions(result, "const")) placeGivers_.insert(name);
+  (isCallOperator ? callOperators_ : bodies_).emplace(name, body);
 }
 
-void Effects::learnVariable(const Source& source, Index name) {
+void Effects::learnSharedVariable(const Source& source, Index name) {
   const Token& token = source.tokens[name];
-  if (source.functionAt(name) == nullptr && (token.parent == kNone || source[token.parent] == "{") &&
-      declares(source, name)) {
-    const bool isInClass = token.scope != kNone && source.scopes[token.scope].kind == Scope::Class;
-    (isInClass ? members_ : globals_).insert(source[name]);
-  }
-  // The variable that follows this name, if this is its type.
-  Index next = source[name + 1] == "<" && source.closingAngle(name + 1) != kNone ? source.closingAngle(name + 1) : name;
-  next += source[next + 1] == "&" ? 2 : 1;
-  if (source.isIdentifier(next) && isSequenceType(source[name])) sequences_.insert(source[next]);
-  if (source.isIdentifier(next) && !isBuiltinType(source[name]) && isAmong(source[next + 1], "; = ( { , )"))
-    types_[source[next]].insert(source[name]);
-  if (source[name + 1] != "=" || (source[name + 2] != "[" && !isAmong(source[name - 1], "auto using"))) return;
-  const Range value = source.statementAt(name + 2);
-  if (source[value.begin] == "[") {
-    bodies_.emplace(source[name], Body{Body::Closure, &source, source.arguments(source.skip(value.begin)), value});
-  } else if (const std::string_view maker = source[source[name + 3] == "::" ? name + 4 : name + 2];
-             maker == "bind" || isSequenceType(maker)) {
-    sequences_.insert(source[name]);
+  const bool isLocal = source.functionAt(name) != nullptr || (token.parent != kNone && source[token.parent] != "{");
+  if (isLocal || !declares(source, name)) return;
+  const bool isInClass = token.scope != kNone && source.scopes[token.scope].kind == Scope::Class;
+  (isInClass ? members_ : globals_).insert(source[name]);
+}
+
+/// As in `Type name;` and `Type<T>& name(...)`.
+void Effects::learnType(const Source& source, Index type) {
+  Index name = source.afterName(type);
+  if (source[name] == "&") ++name;
+  if (!source.isIdentifier(name) || isBuiltinType(source[type]) || !isAmong(source[name + 1], "; = ( { , )")) return;
+  types_[source[name]].insert(source[type]);
+  if (isSequenceType(source[type])) sequences_.insert(source[name]);
+}
+
+/// As in `name = [&] {...}`, `auto name = std::bind(distribution, engine)` and `using Name = std::mt19937`.
+void Effects::learnCallable(const Source& source, Index name) {
+  const Index value = name + 2;
+  if (source[value] == "[") {
+    const Body lambda{Body::Closure, &source, source.arguments(source.skip(value)), source.statementAt(value)};
+    bodies_.emplace(source[name], lambda);
+  } else if (isAmong(source[name - 1], "auto using")) {
+    const std::string_view maker = source[source[value + 1] == "::" ? value + 2 : value];
+    if (maker == "bind" || isSequenceType(maker)) sequences_.insert(source[name]);
   }
 }
 
@@ -245,8 +254,7 @@ bool Effects::belongsToStandardLibrary(const Source& source, Index name) const {
 }
 
 void Effects::addCall(const Source& source, Index name, Access& access) const {
-  const Index close = source[name + 1] == "<" ? source.closingAngle(name + 1) : name;
-  const Index open = close == kNone ? name + 1 : close + 1;
+  const Index open = source.afterName(name);
   const auto body = bodies_.find(source[name]);
   // A macro without parameters needs no parentheses.
   const bool isPlainMacro = body != bodies_.end() && body->second.parameters.empty() &&

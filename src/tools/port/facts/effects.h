@@ -65,7 +65,9 @@ class Effects {
   };
 
   void learnFunction(const Source& source, const Scope& function);
-  void learnVariable(const Source& source, Index name);
+  void learnSharedVariable(const Source& source, Index name);
+  void learnType(const Source& source, Index type);
+  void learnCallable(const Source& source, Index name);
   const Access::Names& typesOf(std::string_view name) const;
   bool advancesSequence(const Source& source, Index token) const;
   bool belongsToStandardLibrary(const Source& source, Index name) const;

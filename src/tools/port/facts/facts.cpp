@@ -206,7 +206,7 @@ void Facts::findMathsOnHost(const Source& source) {
     if (!isAmong(source[i], kOverloaded) || (function != nullptr && (placeOf(source, *function) & kHost) == 0))
       continue;
     mathsIn_.insert(&source);
-    mathsInHeader_ |= !isAmong(extensionOf(source.path), ".c .cc .cpp .cxx .cu");
+    mathsInHeader_ |= !isTranslationUnit(source.path);
     return;
   }
 }

@@ -7,7 +7,6 @@
 namespace rewarp::port {
 namespace {
 
-constexpr std::string_view kBuiltinTypes = "void bool char short int long float double signed unsigned auto size_t";
 constexpr std::string_view kNotTypes =
     "return else do case new delete throw sizeof goto typedef using typename struct class union enum namespace const "
     "volatile static extern inline constexpr virtual friend explicit register mutable operator defined and or not "
@@ -29,7 +28,7 @@ bool isDirectlyInBraces(const Source& source, Index i) {
 
 /// Whether "T" in "T * name" is a type, as opposed to a factor.
 bool startsDeclaration(const Source& source, Index type) {
-  if (isAmong(source[type], kBuiltinTypes) || source[type].ends_with("_t")) return true;
+  if (isBuiltinType(source[type]) || source[type].ends_with("_t")) return true;
   const bool inCode = source.functionAt(type) != nullptr || source.macroAt(type) != nullptr;
   if (source[type] == ">") return !inCode;
   return source.isIdentifier(type) &&
@@ -44,8 +43,7 @@ bool continuesDeclaration(const Source& source, Index comma) {
   if (isAmong(source[first], "public private protected")) first += 2;
   while (isAmong(source[first], "const static constexpr volatile __shared__ __device__ __constant__")) ++first;
   const bool named = source.isIdentifier(first) && !isAmong(source[first], kNotTypes) && source.isIdentifier(first + 1);
-  return (named || isAmong(source[first], kBuiltinTypes)) && source[first + 1] != "(" &&
-         !source.mentions({first, comma}, "<");
+  return (named || isBuiltinType(source[first])) && source[first + 1] != "(" && !source.mentions({first, comma}, "<");
 }
 
 /// Where a local variable or a parameter goes out of scope.
@@ -84,7 +82,9 @@ bool clashesWithCuda(std::string_view spelling, const std::set<std::string_view>
 
 }  // namespace
 
-bool isBuiltinType(std::string_view name) { return isAmong(name, kBuiltinTypes); }
+bool isBuiltinType(std::string_view name) {
+  return isAmong(name, "void bool char short int long float double signed unsigned auto size_t");
+}
 
 bool declares(const Source& source, Index i) {
   const std::string_view before = source[i - 1], after = source[i + 1];
@@ -98,7 +98,7 @@ bool declares(const Source& source, Index i) {
   const bool inCode = source.functionAt(i) != nullptr || source.tokens[i].directive != kNone;
   Index type = i - 1;
   while (isAmong(source[type], "* & const __restrict__")) --type;
-  if (after == "(" && inCode && !isAmong(source[type], kBuiltinTypes) && source[type] != "cudaError_t") return false;
+  if (after == "(" && inCode && !isBuiltinType(source[type]) && source[type] != "cudaError_t") return false;
   if (source[type] == ",") return after != ")" && continuesDeclaration(source, type);
   // Nobody calls a pointer warpSize, and mistaking a product for a declaration would give wrong results.
   if (source.mentions({type, i}, "* &") || source[type] == ">")
@@ -123,7 +123,7 @@ void Ownership::learn(const Source& source, const std::set<std::string_view>& li
     if (const Scope* owner = ownerOf(source, i)) {
       members_.emplace(owner->name, source[i]);
     } else if (!clashesWithCuda(source[i], libraries)) {
-      globals_.emplace(isAmong(extensionOf(source.path), ".c .cc .cpp .cxx .cu") ? &source : nullptr, source[i]);
+      globals_.emplace(isTranslationUnit(source.path) ? &source : nullptr, source[i]);
     }
   }
 }

@@ -76,7 +76,7 @@ for word; do
     -x*) language=given; set -- "$@" "$word" ;;
     -*) set -- "$@" "$word" ;;
     *.c) [ -n "$language" ] && set -- "$@" "$word" || set -- "$@" -x c "$word" -x none ;;
-    *.cu | *.cpp | *.cc | *.hip) set -- "$@" -x hip "$word" -x none ;;
+    *.cu | *.cpp | *.cc | *.cxx | *.hip) set -- "$@" -x hip "$word" -x none ;;
     *) set -- "$@" "$word" ;;
   esac
 done

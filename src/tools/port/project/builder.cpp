@@ -95,7 +95,7 @@ void Builder::buildPrograms(const std::string& sources, const Recipes& recipes) 
   Words mains, shared;
   for (const File& file : project_.files) {
     const bool isUnit =
-        project_.isSingleFile ? &file == project_.files.data() : isAmong(extensionOf(file.path), ".cu .cpp .cc .cxx");
+        project_.isSingleFile ? &file == project_.files.data() : isTranslationUnit(file.path) && !isCFile(file.path);
     if (isUnit && file.kind == File::Code) (definesMain(file) ? mains : shared).push_back(file.path);
   }
   const bool links = !mains.empty();

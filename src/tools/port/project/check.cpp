@@ -79,8 +79,9 @@ class Checker {
   void readIncludes(const File& file) {
     const Source source(file.path, file.after);
     for (const Directive& directive : source.directives) {
-      if (directive.name != "include" || !source.is(directive.tokens.begin, TokenKind::HeaderName)) continue;
-      const std::string_view spelled = source[directive.tokens.begin], name = spelled.substr(1, spelled.size() - 2);
+      const std::string_view spelled = source.included(directive);
+      if (spelled.empty()) continue;
+      const std::string_view name = spelled.substr(1, spelled.size() - 2);
       included_.emplace(fileNameOf(name));
       const auto [first, last] = byName_.equal_range(fileNameOf(name));
       for (auto each = first; each != last; ++each) {
@@ -98,9 +99,9 @@ class Checker {
 
   bool isUnit(const File& file) const {
     if (file.kind != File::Code) return false;
-    const std::string extension = extensionOf(file.path);
-    if (project_.isSingleFile) return &file == project_.files.data() && isAmong(extension, ".cu .cpp .cc .cxx");
-    const bool isPorted = extension == ".cu" || (file.usesCuda && isAmong(extension, ".cpp .cc .cxx"));
+    const bool isCuda = extensionOf(file.path) == ".cu";
+    if (project_.isSingleFile) return &file == project_.files.data() && (isCuda || isCppFile(file.path));
+    const bool isPorted = isCuda || (file.usesCuda && isCppFile(file.path));
     return isPorted && !included_.contains(std::string(fileNameOf(file.path))) && mayBeBuilt(file);
   }
 

@@ -29,8 +29,8 @@ std::string folderOfPaths(const File& file) {
 /// Adds the headers that a file includes and that can be found, so that a single file brings what it needs.
 void addIncludes(Project& project, size_t index, const Source& source, const Request& request) {
   for (const Directive& directive : source.directives) {
-    const std::string_view spelled = source[directive.tokens.begin];
-    if (directive.name != "include" || !source.is(directive.tokens.begin, TokenKind::HeaderName)) continue;
+    const std::string_view spelled = source.included(directive);
+    if (spelled.empty()) continue;
     const fs::path name = spelled.substr(1, spelled.size() - 2);
     std::string folder = folderOfPaths(project.files[index]);
     fs::path path = fs::path(project.files[index].path).parent_path() / name;
@@ -64,8 +64,8 @@ void addIncludes(Project& project, size_t index, const Source& source, const Req
 void promoteIncludes(Project& project, const Source& source, std::multimap<std::string, size_t>& others,
                      std::deque<size_t>& pending) {
   for (const Directive& directive : source.directives) {
-    if (directive.name != "include" || !source.is(directive.tokens.begin, TokenKind::HeaderName)) continue;
-    const std::string_view spelled = source[directive.tokens.begin];
+    const std::string_view spelled = source.included(directive);
+    if (spelled.empty()) continue;
     const std::string name(fileNameOf(spelled.substr(1, spelled.size() - 2)));
     // <random> is not the script of that name.
     if (spelled[0] == '<' && extensionOf(name).empty()) continue;
@@ -162,7 +162,7 @@ void portBuildFile(File& file, const FlagContext& context) {
 }
 
 void portBuildFiles(Project& project, const Facts& facts, Sections sections) {
-  const auto isCudaInC = [](const File& file) { return file.usesCuda && extensionOf(file.path) == ".c"; };
+  const auto isCudaInC = [](const File& file) { return file.usesCuda && isCFile(file.path); };
   const FlagContext context{.needsCpp17 = !suitC(sections) || facts.includes("thrust") || facts.includes("cub"),
                             .needsHiprtc = facts.has("#ptx"),
                             .hasCudaInC = std::ranges::any_of(project.files, isCudaInC),

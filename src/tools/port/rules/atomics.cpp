@@ -9,8 +9,7 @@ bool declaresOverload(const Job& job, Index name) {
   const Source& source = job.source;
   const Index scope = source.tokens[name].scope;
   if (scope != kNone && source.scopes[scope].kind != Scope::Namespace) return false;
-  Range head{name, name};
-  while (!source.is(head.begin - 1, TokenKind::End) && !isAmong(source[head.begin - 1], "; { }")) --head.begin;
+  const Range head{source.statementStart(name), name};
   return source.isIdentifier(name - 1) && (job.facts.placeOf(source, {.head = head}) & kDevice) != 0 &&
          !source.mentions(head, "template REWARP_OWN");
 }

@@ -6,7 +6,7 @@ namespace rewarp::port {
 
 void portArrayCasts(Job& job) {
   const Source& source = job.source;
-  if (!job.isCudaFile() && extensionOf(source.path) != ".cuh") return;
+  if (!job.isOnlyForNvcc()) return;
   for (Index i = 1; i < source.codeEnd; ++i) {
     if (source[i] != "=" || !source.opensParentheses(i + 1) || source.functionAt(i) == nullptr) continue;
     const Range type{i + 2, source.skip(i + 1) - 1};

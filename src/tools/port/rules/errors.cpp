@@ -6,7 +6,7 @@ namespace rewarp::port {
 void portLastError(Job& job) {
   if (!job.facts.has("cudaGetLastError") && !job.facts.has("cudaPeekAtLastError")) return;
   const Source& source = job.source;
-  const bool mayUseThrust = job.facts.includes("thrust") && extensionOf(source.path) != ".c";
+  const bool mayUseThrust = job.facts.includes("thrust") && !isCFile(source.path);
   const Sections sections = sectionNamed("errors") | (mayUseThrust ? sectionNamed("thrust") : 0);
   for (Index i = 1; i < source.tokens.size(); ++i) {
     const Name* name =

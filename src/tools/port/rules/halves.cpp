@@ -8,7 +8,7 @@ void portHalves(Job& job) {
   constexpr std::string_view kTypes = "half half2 __half __half2 nv_bfloat16 nv_bfloat162 __nv_bfloat16 __nv_bfloat162";
   const Source& source = job.source;
   const bool hasHalves = job.facts.includes("half") || (job.facts.has("#half") && job.facts.includes("cublas"));
-  if (!hasHalves || extensionOf(source.path) == ".c") return;
+  if (!hasHalves || isCFile(source.path)) return;
   for (Index i = 1; i < source.tokens.size(); ++i) {
     const std::string_view word = source[i];
     const bool converts = word.starts_with("__") && (contains(word, "half") || contains(word, "bfloat16"));

@@ -45,7 +45,7 @@ bool startsWithRuntime(const Job& job) {
 /// Whether <math.h> comes before all of the project's code.
 bool startsWithMaths(const Source& source) {
   for (const Directive& directive : source.directives) {
-    const std::string_view name = directive.name == "include" ? source[directive.tokens.begin] : "";
+    const std::string_view name = source.included(directive);
     if (directive.nextCode > 1 || name.starts_with('"')) break;
     if (name == "<math.h>" && directive.branch == kNone) return true;
   }
@@ -68,16 +68,19 @@ uint32_t placeForSupport(const Job& job) {
 
 void addSupport(Job& job) {
   const Source& source = job.source;
-  if (extensionOf(source.path) == ".c" && !suitC(job.sections)) {
+  if (isCFile(source.path) && !suitC(job.sections)) {
     job.draft.note(Verdict::Left, job.firstNeed, "language",
                    "this needs support code that is C++; compile the file as C++");
   }
   for (const Directive& directive : source.directives) {
-    if (directive.name == "include" && contains(source[directive.tokens.begin], kSupportHeaderName)) return;
+    if (contains(source.included(directive), kSupportHeaderName)) return;
   }
   std::string text = format("#include \"{}{}\"\n", wayUpFrom(source.path), kSupportHeaderName);
   const bool alreadyInline = contains(source.text, kInlineSupportBegin);
-  if (alreadyInline && (job.sections & ~sectionsIn(source.text)) == 0) return job.sections = 0, void();
+  if (alreadyInline && (job.sections & ~sectionsIn(source.text)) == 0) {
+    job.sections = 0;
+    return;
+  }
   if (job.inlinesSupport())
     text = format("{}\n{}{}\n", kInlineSupportBegin, supportCode(job.sections), kInlineSupportEnd);
   const uint32_t place = placeForSupport(job);

@@ -7,7 +7,7 @@ namespace {
 
 bool isCompiledByNvcc(const Source& source) {
   const std::string extension = extensionOf(source.path);
-  if (!isAmong(extension, ".cpp .cc .cxx") && !extension.empty()) return extension == ".cu";
+  if (!isCppFile(source.path) && !extension.empty()) return extension == ".cu";
   if (source.path.ends_with(".cu" + extension)) return true;
   for (const Scope& scope : source.scopes) {
     if (scope.kind == Scope::Function && source.mentions(scope.head, "__global__")) return true;

@@ -22,11 +22,9 @@ struct Callee {
 };
 
 Callee calleeOf(const Source& source, Index open) {
-  Index name = open - 1;
-  for (int depth = 0; source[name] == ">" || depth > 0; --name) {
-    if (source.is(name, TokenKind::End)) return {open - 1, open - 1};
-    depth += static_cast<int>(source[name] == ">") - static_cast<int>(source[name] == "<");
-  }
+  const Index angle = source[open - 1] == ">" ? source.openingAngle(open - 1) : open;
+  if (angle == kNone) return {open - 1, open - 1};
+  const Index name = angle - 1;
   if (source[name] == ")" && source.tokens[name].partner != kNone)
     return {source.tokens[name].partner + 1, source.tokens[name].partner};
   Index begin = name;
@@ -99,9 +97,7 @@ void queue(Job& job, Index open, Index close, Callee callee) {
 /// A parent kernel that is started in any other way would leave its children in the queue.
 void checkUseOfParent(Job& job, Index i) {
   const Source& source = job.source;
-  const Index next = source[i + 1] == "<" && source.closingAngle(i + 1) != kNone && !isLaunch(source, i + 1)
-                         ? source.closingAngle(i + 1) + 1
-                         : i + 1;
+  const Index next = isLaunch(source, i + 1) ? i + 1 : source.afterName(i);
   if (source.functionAt(i) == nullptr || isLaunch(source, next) || source[i - 2] == "rewarp_launch") return;
   const Index parent = source.tokens[i].parent;
   const std::string_view caller = source[parent] == "(" ? source[parent - 1] : "";

@@ -29,8 +29,7 @@ bool isMeaningless(const Source& source, Index i) {
 bool usesOverloads(const Job& job, Index i) {
   // The host has a clock() too.
   if (job.source[i] == "clock" && !job.facts.mayRunOnDevice(job.source, i)) return false;
-  const bool isCuda =
-      job.isCudaFile() || extensionOf(job.source.path) == ".cuh" || job.facts.mayRunOnDevice(job.source, i);
+  const bool isCuda = job.isOnlyForNvcc() || job.facts.mayRunOnDevice(job.source, i);
   return isCuda && isCall(job.source, i);
 }
 
@@ -166,8 +165,7 @@ void dropBoundaryMode(Job& job, Index i) {
   const Source& source = job.source;
   const Name* name = findName(source[i]);
   if (name == nullptr || name->provision == nullptr || job.facts.applies(name->provision)) return;
-  const Index close = source[i + 1] == "<" ? source.closingAngle(i + 1) : i;
-  const std::vector<Range> arguments = close == kNone ? std::vector<Range>() : source.arguments(close + 1);
+  const std::vector<Range> arguments = source.arguments(source.afterName(i));
   const std::string_view mode = arguments.size() < 2 ? "" : source.spelling(arguments.back());
   if (isAmong(mode, "cudaBoundaryModeTrap cudaBoundaryModeZero")) {
     job.replace({arguments.back().begin - 1, arguments.back().end}, "");

@@ -22,23 +22,12 @@ bool mayChangeAnything(const Job& job, Range arguments) {
   return false;
 }
 
-/// The "<" of the ">" at `close`, or kNone.
-Index openingAngle(const Source& source, Index close) {
-  int depth = 0;
-  for (Index i = close; !source.is(i, TokenKind::End) && !isAmong(source[i], "; ( [ { && || ?"); --i) {
-    depth += static_cast<int>(source[i] == ">") - static_cast<int>(source[i] == "<");
-    if (depth == 0) return i;
-    i = std::min(i, source.tokens[i].partner);
-  }
-  return kNone;
-}
-
 /// Where the name before `end` begins, with its qualifiers, objects, subscripts, template arguments and launch
 /// configuration. kNone if it is no such name.
 Index startOfName(const Source& source, Index end) {
   for (Index at = end - 1;; --at) {
     if (source[at] == "]" || source[at] == ">") {
-      at = source[at] == "]" ? source.tokens[at].partner : openingAngle(source, at);
+      at = source[at] == "]" ? source.tokens[at].partner : source.openingAngle(at);
       if (at == kNone) break;
     } else if (!source.isIdentifier(at)) {
       break;
@@ -69,10 +58,9 @@ bool isInert(const Source& source, Range argument) {
 class OrderPorter {
  public:
   explicit OrderPorter(Job& job) : job_(job), source_(job.source), effects_(job.facts.effects) {
-    const std::string extension = extensionOf(source_.path);
-    isForNvcc_ = job.isCudaFile() || extension == ".cuh";
-    isCpp_ = extension != ".c" &&
-             (extension != ".h" || source_.mentions({1, source_.codeEnd}, ":: template __device__ __global__"));
+    const bool mayBeC = extensionOf(source_.path) == ".h";
+    isCpp_ =
+        mayBeC ? source_.mentions({1, source_.codeEnd}, ":: template __device__ __global__") : !isCFile(source_.path);
   }
 
   void run() {
@@ -96,7 +84,7 @@ class OrderPorter {
   void report(Index token, std::string_view what) {
     const std::string message =
         format("clang evaluates {} in another order than GCC, which begins with the last", what);
-    if (isForNvcc_) return job_.left(token, kRule, message + "; give each a statement of its own");
+    if (job_.isOnlyForNvcc()) return job_.left(token, kRule, message + "; give each a statement of its own");
     job_.hint(token, kRule, message + "; this matters if nvcc compiled this file");
   }
 
@@ -136,7 +124,11 @@ class OrderPorter {
         early.ranges.push_back(argument);
         early.isAmbiguous |= access.assigned.empty() && access.reached.empty() && isPlace(source_, argument);
       }
-      isVariable ? void(variablesBefore.insert(first)) : before.add(access);
+      if (isVariable) {
+        variablesBefore.insert(first);
+      } else {
+        before.add(access);
+      }
     }
     return early;
   }
@@ -218,8 +210,14 @@ class OrderPorter {
     // The lambda returns a copy, and "[[" would open an attribute.
     if (isAmong(source_[call.end], ". = += -= *= /= ++ --") || source_[call.begin - 1] == "[") return false;
     const bool isUnused = isAmong(source_[call.begin - 1], "; { } else") && source_[call.end] == ";";
-    const std::string declarations = hoist(early);
-    job_.replace(call, format("[&] {{ {}{}{}; }}()", declarations, isUnused ? "" : "return ", job_.render(call)));
+    const std::string before = format("[&] {{ {}{}", hoist(early), isUnused ? "" : "return ");
+    const Index open = source_.tokens[call.end - 1].partner;
+    if (source_[open - 1] == ">" && isLaunch(source_, source_.openingAngle(open - 1))) {
+      // A later rule may still change a launch.
+      job_.surround(call, before, "; }()");
+    } else {
+      job_.replace(call, format("{}{}; }}()", before, job_.render(call)));
+    }
     return true;
   }
 
@@ -250,7 +248,7 @@ class OrderPorter {
   Job& job_;
   const Source& source_;
   const Effects& effects_;
-  bool isForNvcc_ = false, isCpp_ = false;
+  bool isCpp_ = false;
   int constants_ = 0;
 };
 

@@ -15,7 +15,10 @@ class Job {
 
   /// Whether it is an identifier that the rules may change.
   bool isCandidate(Index token) const;
+  /// Whether nvcc compiles it as CUDA.
   bool isCudaFile() const { return isCudaFile_; }
+  /// The same, or whether it is a header that only such files include.
+  bool isOnlyForNvcc() const { return isCudaFile_ || extensionOf(source.path) == ".cuh"; }
   bool inlinesSupport() const;
   /// Whether the range names threadIdx, or a variable that its function has set from that before.
   bool varies(Range range);
@@ -47,6 +50,7 @@ class Job {
 /// What a name of CUDA's becomes in this project wherever it stands. Empty if there is no such name.
 std::string_view targetOf(const Name& name, const Facts& facts);
 
+// The rules, each in a file of its own that opens with its problem. rewrite.cpp has their order.
 void portPastedNames(Job& job);
 void portNames(Job& job);
 void portNamespaces(Job& job);

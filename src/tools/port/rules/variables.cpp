@@ -14,8 +14,7 @@ bool isInNamelessNamespace(const Source& source, Index token) {
 
 /// The declaration of variables around the qualifier at `token`, without its semicolon. Empty for a function.
 Range declarationAt(const Source& source, Index token) {
-  Range range{token, token};
-  while (range.begin > 1 && !isAmong(source[range.begin - 1], "; { }")) --range.begin;
+  Range range{source.statementStart(token), token};
   for (bool initializer = false; source[range.end] != ";"; range.end = source.skip(range.end)) {
     initializer |= source[range.end] == "=";
     const bool isParameters =

@@ -103,9 +103,8 @@ class VectorPorter {
 
   /// Follows `TYPE{...}`, and each declarator of `TYPE a{...}, b = {...}`.
   void followType(Index type, int elements) {
-    const bool isTemplate = source_[type + 1] == "<" && source_.closingAngle(type + 1) != kNone;
-    const Index after = isTemplate ? source_.closingAngle(type + 1) + 1 : type + 1;
-    const bool isPlain = !isTemplate && source_[type - 1] != "::";
+    const Index after = source_.afterName(type);
+    const bool isPlain = after == type + 1 && source_[type - 1] != "::";
     if (source_[after] == "{") {
       if (makesTemporary(type, elements)) complete(job_.render({type, after}), elements, after);
       return;
@@ -135,16 +134,15 @@ class VectorPorter {
 }  // namespace
 
 void portVectors(Job& job) {
-  const std::string extension = extensionOf(job.source.path);
   const auto isForDevice = [&](const Scope& scope) { return (job.facts.placeOf(job.source, scope) & kDevice) != 0; };
   const auto namesVector = [&](const Token& token) {
     return elementsOf(std::string_view(job.source.text).substr(token.offset, token.length)) != 0;
   };
   // A file that knows nothing of CUDA may be compiled without it, and must not come to need HIP.
-  const bool isCuda = job.isCudaFile() || extension == ".cuh" || job.draft.changed() ||
+  const bool isCuda = job.isOnlyForNvcc() || job.draft.changed() ||
                       std::ranges::any_of(job.source.scopes, isForDevice) ||
                       (job.facts.includes("runtime") && std::ranges::any_of(job.source.tokens, namesVector));
-  if (isCuda && extension != ".c") VectorPorter(job).run();
+  if (isCuda && !isCFile(job.source.path)) VectorPorter(job).run();
 }
 
 }  // namespace rewarp::port

@@ -84,6 +84,31 @@ Index Source::closingAngle(Index open) const {
   return kNone;
 }
 
+Index Source::openingAngle(Index close) const {
+  int depth = 0;
+  for (Index i = close; !is(i, TokenKind::End) && !isAmong((*this)[i], "; ( [ {"); --i) {
+    depth += static_cast<int>((*this)[i] == ">") - static_cast<int>((*this)[i] == "<");
+    if (depth == 0) return i;
+    i = std::min(i, tokens[i].partner);
+  }
+  return kNone;
+}
+
+Index Source::afterName(Index name) const {
+  const Index close = (*this)[name + 1] == "<" ? closingAngle(name + 1) : kNone;
+  return (close == kNone ? name : close) + 1;
+}
+
+Index Source::statementStart(Index index) const {
+  while (!is(index - 1, TokenKind::End) && !isAmong((*this)[index - 1], "; { }")) --index;
+  return index;
+}
+
+std::string_view Source::included(const Directive& directive) const {
+  const Index name = directive.tokens.begin;
+  return directive.name == "include" && is(name, TokenKind::HeaderName) ? (*this)[name] : "";
+}
+
 std::vector<Range> Source::splitAtCommas(Range range, bool templates) const {
   std::vector<Range> parts;
   Index begin = range.begin;

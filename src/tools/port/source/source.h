@@ -97,6 +97,14 @@ class Source {
   std::vector<Range> arguments(Index open, bool templates = true) const;
   /// The ">" for the "<" at `open`, or kNone if it does not look like a list of template arguments.
   Index closingAngle(Index open) const;
+  /// The "<" for the ">" at `close`, or kNone. For the end of ">>>", it is the start of "<<<".
+  Index openingAngle(Index close) const;
+  /// The token after a name and its template arguments, if it has any.
+  Index afterName(Index name) const;
+  /// The first token of the statement or the declaration that holds a token, unless braces come between them.
+  Index statementStart(Index index) const;
+  /// What an #include names, with its brackets or quotes. Empty for any other directive.
+  std::string_view included(const Directive& directive) const;
   /// The innermost function around a token, or null.
   const Scope* functionAt(Index index) const;
   /// The #define that a token is part of, or null.
