@@ -15,7 +15,15 @@ constexpr int kDeepest = 6, kExpansionsForEachUse = 64;
 void Macros::define(const Source& source) {
   for (const Directive& directive : source.directives) {
     if (directive.name != "define" || directive.tokens.size() == 0) continue;
-    definitions_[source[directive.tokens.begin]].push_back({&source, &directive});
+    const std::string_view name = source[directive.tokens.begin];
+    const Definition definition{&source, &directive};
+    definitions_[name].push_back(definition);
+    const auto [first, isNew] = byText_.emplace(source.spelling(directive.tokens), definition);
+    if (isNew) {
+      distinct_[name].push_back(definition);
+    } else {
+      repeats_.emplace_back(definition, first->second);
+    }
   }
 }
 
@@ -59,14 +67,25 @@ void Macros::followUses(const std::vector<const Source*>& sources) {
       expand((*source)[i], arguments, 0);
     }
   }
+  for (const auto& [repeat, first] : repeats_) copyFindings(first, repeat);
   for (const Site& site : stringified_) {
     if (!used_.contains(site)) spelledOut_.insert(site);
   }
 }
 
+void Macros::copyFindings(const Definition& from, const Definition& to) {
+  for (Index i = 0; i < from.directive->body.size(); ++i) {
+    const Site known{from.source, from.directive->body.begin + i}, same{to.source, to.directive->body.begin + i};
+    if (const std::set<std::string>* names = pastedAt(known)) pasted_[same] = *names;
+    for (std::set<Site>* sites : {&spelledOut_, &used_, &stringified_}) {
+      if (sites->contains(known)) sites->insert(same);
+    }
+  }
+}
+
 void Macros::expand(std::string_view name, const std::vector<Argument>& arguments, int depth) {
   if (depth > kDeepest || --budget_ < 0) return;
-  for (const Definition& definition : definitions_.at(name)) walk(definition, arguments, depth);
+  for (const Definition& definition : distinct_.at(name)) walk(definition, arguments, depth);
 }
 
 /// An argument that a macro passes on has been expanded by then.

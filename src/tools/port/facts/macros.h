@@ -43,11 +43,16 @@ class Macros {
   };
 
   void findMacrosThatSpell();
+  void copyFindings(const Definition& from, const Definition& to);
   void expand(std::string_view name, const std::vector<Argument>& arguments, int depth);
   void walk(const Definition& definition, const std::vector<Argument>& arguments, int depth);
   Argument expanded(Argument argument) const;
 
   std::unordered_map<std::string_view, std::vector<Definition>> definitions_;
+  // Many files may define a macro in the same words. Uses are followed only into the first of those.
+  std::unordered_map<std::string_view, Definition> byText_;
+  std::unordered_map<std::string_view, std::vector<Definition>> distinct_;
+  std::vector<std::pair<Definition, Definition>> repeats_;  ///< A later one, and the first.
   std::set<std::string_view> spelling_;  ///< Macros that paste or make strings, or use one that pastes.
   std::map<Site, std::set<std::string>> pasted_;
   std::set<Site> spelledOut_, used_, stringified_;

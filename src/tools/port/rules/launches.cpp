@@ -61,20 +61,22 @@ bool needsQueue(const Job& job, Index open, Callee callee) {
   return source.macroAt(open) != nullptr && job.facts.has("#launch") && !job.facts.isKernel(source[callee.name]);
 }
 
-/// Whether this file defines the kernel twice in one scope, with different heads.
-bool isOverloaded(const Source& source, std::string_view kernel) {
-  std::map<Index, std::string_view> heads;
-  return std::ranges::any_of(source.scopes, [&](const Scope& scope) {
-    if (scope.kind != Scope::Function || scope.name != kernel) return false;
+/// The functions that this file defines twice in one scope, with different heads.
+std::set<std::string_view> overloadedIn(const Source& source) {
+  std::map<std::pair<Index, std::string_view>, std::string_view> heads;
+  std::set<std::string_view> names;
+  for (const Scope& scope : source.scopes) {
+    if (scope.kind != Scope::Function || scope.nameToken == kNone) continue;
     const std::string_view head = source.spelling({scope.nameToken, scope.head.end});
-    return heads.emplace(scope.outer, head).first->second != head;
-  });
+    if (heads.emplace(std::pair(scope.outer, scope.name), head).first->second != head) names.insert(scope.name);
+  }
+  return names;
 }
 
-void queue(Job& job, Index open, Index close, Callee callee) {
+void queue(Job& job, Index open, Index close, Callee callee, bool isOverloaded) {
   const Source& source = job.source;
   std::string before = "rewarp_launch<", after = ">(";
-  const bool overloaded = job.facts.isKernel(source[callee.name]) && isOverloaded(source, source[callee.name]);
+  const bool overloaded = job.facts.isKernel(source[callee.name]) && isOverloaded;
   if ((overloaded || job.facts.isKernelTemplate(source[callee.name])) && callee.name + 1 == open) {
     if (overloaded)
       job.hint(open, "device-launch", "the overload is chosen by the arguments' exact types; cast any that differ");
@@ -112,6 +114,7 @@ void checkUseOfParent(Job& job, Index i) {
 
 void portLaunches(Job& job) {
   const Source& source = job.source;
+  const std::set<std::string_view> overloaded = overloadedIn(source);
   bool capturing = false;
   for (Index i = 1; i < source.tokens.size(); ++i) {
     capturing = source.functionAt(i) != nullptr && source[i] != "cudaStreamEndCapture" &&
@@ -123,7 +126,7 @@ void portLaunches(Job& job) {
       if (source.macroAt(i) == nullptr) job.left(i, "unbalanced", "this <<< has no >>>");
     } else if (const Callee callee = calleeOf(source, i); needsQueue(job, i, callee)) {
       if (capturing) job.left(i, "device-launch", "a kernel that launches others cannot be captured in a graph");
-      queue(job, i, close, callee);
+      queue(job, i, close, callee, overloaded.contains(source[callee.name]));
     } else {
       closeUp(job, i, "<<<");
       closeUp(job, close, ">>>");
