@@ -58,6 +58,8 @@ void Macros::followUses(const std::vector<const Source*>& sources) {
       if (!source->isIdentifier(i) || !spelling_.contains((*source)[i])) continue;
       const Directive* macro = source->macroAt(i);
       if (macro != nullptr && (!macro->parameters.empty() || i < macro->body.begin)) continue;
+      // As in #ifndef and #undef.
+      if (macro == nullptr && source->tokens[i].directive != kNone && (*source)[i + 1] != "(") continue;
       std::vector<Argument> arguments;
       for (const Range range : source->arguments(i + 1, false)) {
         arguments.push_back(range.size() == 1 ? Argument{(*source)[range.begin], {source, range.begin}}

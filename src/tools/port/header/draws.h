@@ -2,11 +2,23 @@
 // the place of the C library's two. They leave its sequence to the program, and give ROCm one of its own.
 // Needs: base
 #if defined(__GLIBC__) && !defined(__HIP_DEVICE_COMPILE__) && !defined(__HIPCC_RTC__)
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
 namespace rewarp {
+
+// What is needed of <link.h>, whose thousands of macros would clash with the program's names.
+struct Segment {
+  unsigned type, flags;
+  size_t offset, address, physicalAddress, bytesInFile, bytes, alignment;
+};
+struct LoadedFile {
+  size_t base;
+  const char* path;
+  const Segment* segments;
+  unsigned short count;
+};
+int forEachLoadedFile(int (*visit)(LoadedFile*, size_t, void*), void* argument) __asm__("dl_iterate_phdr");
 
 inline unsigned& seedOfRocm() {
   static unsigned seed;
@@ -15,21 +27,20 @@ inline unsigned& seedOfRocm() {
 
 inline bool isInRocm(void* code) {
   enum { kLookFurther, kInProgram, kInRocm };
-  const auto look = [](dl_phdr_info* library, size_t, void* address) -> int {
+  const auto look = [](LoadedFile* file, size_t, void* address) -> int {
     bool isHere = false;
-    for (int i = 0; i < library->dlpi_phnum; ++i) {
-      const auto& part = library->dlpi_phdr[i];
-      isHere |= part.p_type == PT_LOAD && size_t(address) - library->dlpi_addr - part.p_vaddr < part.p_memsz;
-    }
+    for (int i = 0; i < file->count; ++i)
+      isHere |= size_t(address) - file->base - file->segments[i].address < file->segments[i].bytes;
     if (!isHere) return kLookFurther;
-    const char* const file = strrchr(library->dlpi_name, '/');
-    const char* const names[] = {"/libamd", "/libhsa", "/libLLVM", "/libroc", "/libhip", "/libMIOpen", "/librccl"};
-    for (const char* name : names) {
-      if (file != nullptr && strncmp(file, name, strlen(name)) == 0) return kInRocm;
+    const char* const name = strrchr(file->path, '/');
+    const char* const starts[] = {"/libamdhip64.", "/libamd_comgr.", "/libhsa-runtime64.", "/libLLVM",
+                                  "/librocblas.",  "/libhipblaslt.", "/libMIOpen.",        "/librccl."};
+    for (const char* start : starts) {
+      if (name != nullptr && strncmp(name, start, strlen(start)) == 0) return kInRocm;
     }
     return kInProgram;
   };
-  return dl_iterate_phdr(look, code) == kInRocm;
+  return forEachLoadedFile(look, code) == kInRocm;
 }
 
 }  // namespace rewarp
