@@ -109,7 +109,7 @@ class Converter {
       }
       while (next < end && isWordCharacter(text_[next])) ++next;
       const std::string_view word = text_.substr(at, next - at);
-      if (isAmong(word, "nvc nvfortran pgcc pgfortran") || text_.substr(at).starts_with("pgc++"))
+      if (isAmong(word, "nvc pgcc") || text_.substr(at).starts_with("pgc++"))
         draft_.note(Verdict::Left, at, "build", "this builds with NVIDIA's HPC compilers, which are not converted");
       if (word == "nvcc") change(at, next, "hipcc"), usesNvcc_ = true;
       if (isAmong(word, kToolkitVariables)) change(at, next, "ROCM_PATH"), usesRoot_ = true;

@@ -46,7 +46,7 @@ __host__ __device__ unsigned digestOfFp8(unsigned first, __nv_fp8_interpretation
     mix(digest, __nv_cvt_fp8_to_halfraw(unbounded, format).x);
     mix(digest, One(a));
     mix(digest, One(a * (1 + 1e-12)));
-    mix(digest, One(__float2bfloat16(a)));
+    mix(digest, One(__float2bfloat16_rn(a)));
     mix(digest, One(int(bits) - 300));
     mix(digest, Two(__floats2half2_rn(a, -a / 3)));
     mix(digest, float4(Four(make_float4(a, a / 7, a * 9, -a))));
