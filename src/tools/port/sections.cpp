@@ -18,7 +18,7 @@ constexpr auto kNames = std::to_array<std::string_view>(
      "textures",    "packed",     "memory",       "rounding",    "overloads", "updates", "narrow", "half",
      "library",     "ptx",        "instructions", "tiles",       "matrix",    "minimum", "turns",  "conversions",
      "maths",       "extremes",   "vectors",      "wide",        "atomics",   "clocks",  "nvml",   "dnn",
-     "convolution", "layers",     "fp8",          "descriptors", "draws"});
+     "convolution", "layers",     "fp8",          "descriptors", "draws",     "order"});
 
 constexpr Sections bitOf(size_t section) { return Sections{1} << section; }
 
@@ -56,6 +56,7 @@ struct Catalogue {
   Catalogue() {
     for (size_t section = 0; section < kNames.size(); ++section) read(section);
     declarations["rewarp_launch"] = sectionNamed("launch");
+    declarations["REWARP_EARLY_ON_HOST"] = sectionNamed("order");
     declarations["REWARP_OWN"] = sectionNamed("preference");
     declarations["REWARP_EITHER"] = sectionNamed("either");
     declarations["rewarp_braced"] = sectionNamed("vectors");

@@ -74,7 +74,7 @@ def test_the_habits_of_nvcc_and_gcc_are_kept(tmp_path):
     lines = execute(REWARP, "run", "--device", "sim", "--", tmp_path / "habits").stdout.splitlines()
     # glibc's first two draws end in 83 and 86.
     assert lines[:2] == ["last errors: 1 1 0", "86 83 0"]
-    assert {"own functions: 0 3 4 15 -5", "maths: 4 1"} <= set(lines)
+    assert {"own functions: 0 3 4 15 -5", "orders: 321 123", "maths: 4 1"} <= set(lines)
 
 
 @pytest.mark.parametrize("words", [["--", "./app"], ["--ignore", "ms"], ["--build-arg", "all"], ["extra"]])

@@ -222,8 +222,10 @@ bool Effects::advancesSequence(const Source& source, Index token) const {
   const std::string_view name = source[token];
   const auto isSequence = [&](std::string_view word) { return sequences_.contains(word); };
   if (isCalled(source, token)) {
-    return !bodies_.contains(name) && (isAmong(name, kReadingFunctions) || isNamedLikeDraw(name) || isSequence(name) ||
-                                       std::ranges::any_of(typesOf(name), isSequence));
+    // A function elsewhere may have the name of a distribution, such as `dist`.
+    const bool isGenerator = isSequence(name) || std::ranges::any_of(typesOf(name), isSequence);
+    if (isGenerator && source.arguments(token + 1).size() < 2) return true;
+    return !bodies_.contains(name) && (isAmong(name, kReadingFunctions) || isNamedLikeDraw(name));
   }
   // As in `uniform_int_distribution<>(0, 9)(engine)`, `file.get()` and `file >> x`.
   const bool isDrawnFrom = source[token - 2] == ")" && source[token - 1] == "(" && source[token + 1] == ")";

@@ -170,9 +170,15 @@ class OrderPorter {
     std::string declarations;
     for (const Range argument : arguments | std::views::reverse) {
       const std::string name = format("rewarpArgument{}", ++constants_);
-      declarations +=
-          format("{} {} = {}; ", keepsItsPlace(argument) ? "auto&&" : "const auto", name, job_.render(argument));
-      job_.replace(argument, name);
+      const std::string value = job_.render(argument);
+      if (placeOf(argument.begin) == kHost) {
+        declarations += format("{} {} = {}; ", keepsItsPlace(argument) ? "auto&&" : "const auto", name, value);
+        job_.replace(argument, name);
+      } else {
+        declarations += format("const auto {} = REWARP_EARLY_ON_HOST({}); ", name, value);
+        job_.replace(argument, name + "()");
+        job_.need(sectionNamed("order"), argument.begin);
+      }
     }
     return declarations;
   }
@@ -236,8 +242,10 @@ class OrderPorter {
     const bool opensLambda = name == "]" && start == kNone;
     if (opensLambda) return;
     const bool mayBeMacro = isOwnMacro || (contains(name, "_") && name == upperCase(name));
-    // A function for both sides would need one order on each.
-    if (place == kHost && !early.isAmbiguous && !mayBeMacro && start != kNone &&
+    // A function for both sides needs the support header, whose macro takes only values.
+    const auto isNoValue = [&](Range argument) { return keepsItsPlace(argument); };
+    const bool suitsPlace = place == kHost || (job_.isOnlyForNvcc() && std::ranges::none_of(early.ranges, isNoValue));
+    if (suitsPlace && !early.isAmbiguous && !mayBeMacro && start != kNone &&
         rewrite({start, source_.skip(open)}, early.ranges)) {
       job_.changed(start, kRule, "these arguments are still evaluated from the last to the first");
     } else {
