@@ -291,6 +291,17 @@ CASE(cold_launch_with_closed_streams) {
   compute();
 }
 
+CASE(rand_is_left_to_the_program) {
+  std::srand(7);
+  const int expected[] = {std::rand(), std::rand(), std::rand()};
+  std::srand(7);
+  EXPECT_EQ(std::rand(), expected[0]);
+  startDriver();
+  EXPECT_EQ(std::rand(), expected[1]);
+  compute();
+  EXPECT_EQ(std::rand(), expected[2]);
+}
+
 CASE(freed_memory_goes_back) {
   constexpr size_t kLive = 64 << 20, kEveryKept = 16;
   startDriver();

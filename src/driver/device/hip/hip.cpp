@@ -8,6 +8,7 @@
 #include "driver/device/gpu/page_faults.h"
 #include "driver/device/hip/access.h"
 #include "driver/device/hip/memory.h"
+#include "support/draws.h"
 #include "support/environment.h"
 #include "support/file.h"
 #include "support/folder.h"
@@ -242,8 +243,8 @@ int startHip(const Library& library) {
   std::string all = "0";
   for (int i = 1; i < 64; ++i) all += format(",{}", i);
   if (visible) setEnvironment(kVisible, all);
-  int count = 0;
-  const int code = library.require<int(int*)>("hipGetDeviceCount")(&count);
+  int count = 0, code = 0;
+  startVendor([&] { code = library.require<int(int*)>("hipGetDeviceCount")(&count); });
   if (visible) setEnvironment(kVisible, *visible);
   return code == 0 ? count : 0;
 }

@@ -7,6 +7,7 @@
 #include "driver/device/vulkan/kernel.h"
 #include "driver/device/vulkan/probe.h"
 #include "driver/device/vulkan/queue.h"
+#include "support/draws.h"
 #include "support/environment.h"
 #include "support/folder.h"
 #include "support/forks.h"
@@ -78,7 +79,9 @@ std::vector<std::unique_ptr<Device>> openVulkan(Vulkans which) {
   std::vector<const Adapter*> adapters;
   std::string reason = "Vulkan has no GPU";
   if (which == Vulkans::Gpus && !mayHaveGpu()) throw Error(Status::NoDevice, reason);
-  for (const VkPhysicalDevice handle : enumerate(VkPhysicalDevice{}, vk().EnumeratePhysicalDevices, vk().instance)) {
+  std::vector<VkPhysicalDevice> handles;
+  startVendor([&] { handles = enumerate(VkPhysicalDevice{}, vk().EnumeratePhysicalDevices, vk().instance); });
+  for (const VkPhysicalDevice handle : handles) {
     try {
       adapters.push_back(new Adapter(handle));
     } catch (const Error& error) {

@@ -10,7 +10,7 @@ endforeach()
 # Each program pays for the start of AMD's runtime, so these are the ones in which the GPUs differ.
 set(lock_step lock_step/ language/spin language/threads_wait language/divergent language/warp language/grid
               clusters/threads newest_ptx/wide)
-rewarp_hip_test(programs_gfx1100 COMMAND ${programs} --device sim:gfx1100 language/ lock_step/ clusters/ newest_ptx/ algorithms/ host/ guest/exit_ radeon/)
+rewarp_hip_test(programs_gfx1100 COMMAND ${programs} --device sim:gfx1100 language/ lock_step/ clusters/ newest_ptx/ algorithms/ host/ guest/exit_ guest/rand_ radeon/)
 rewarp_hip_test(programs_gfx942 COMMAND ${programs} --device sim:gfx942 ${lock_step} algorithms/scan host/trap)
 
 rewarp_nvcc_program(launches SOURCES launches.cu FLAGS -arch=compute_80 ALL)
