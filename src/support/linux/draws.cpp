@@ -18,8 +18,10 @@
 namespace rewarp {
 namespace {
 
-constexpr std::string_view kVendors[] = {"libLLVM", "libamd",    "libhsa",     "libhip",   "libroc",
-                                         "librccl", "libMIOpen", "libvulkan_", "libnvidia"};
+/// How the names of their files start.
+constexpr std::string_view kVendors[] = {"libLLVM",           "libamd_comgr.", "libamdhip64.",
+                                         "libhsa-runtime64.", "librocblas.",   "libhipblaslt.",
+                                         "libMIOpen.",        "librccl.",      "libvulkan_"};
 
 std::atomic<unsigned> ownState = 1;
 
