@@ -278,14 +278,15 @@ std::optional<Interleaved> interleaveWarps(const ir::Function& function, ir::Dim
     const bool pointsToLocal = inst.space == Space::Local && inst.op != Op::Load && inst.op != Op::Store;
     return pointsToLocal || !suitsAnyWarp(function, inst);
   };
-  if (wanted.copies == 1 || 2 * lengthOf(function) > kLongestInterleaved || anyInst(function, forbids))
+  if (wanted.copies == 1 || 2 * countInstructions(function) > kLongestInterleaved || anyInst(function, forbids))
     return std::nullopt;
   for (; wanted.copies > 1; wanted.copies /= 2) {
     const std::optional<Cut> cut = cutBlock(block, wanted.copies);
     if (!cut) continue;
     std::optional<Function> result = interleave(function, *cut, wanted);
     if (!result) break;
-    if (lengthOf(*result) <= kLongestInterleaved) return Interleaved{std::move(*result), cut->part, wanted.copies};
+    if (countInstructions(*result) <= kLongestInterleaved)
+      return Interleaved{std::move(*result), cut->part, wanted.copies};
   }
   return std::nullopt;
 }

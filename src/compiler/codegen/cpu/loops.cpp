@@ -1,5 +1,7 @@
 #include "compiler/codegen/cpu/loops.h"
 
+#include <numeric>
+
 #include "compiler/ir/passes/edit.h"
 
 namespace rewarp::codegen::cpu {
@@ -7,31 +9,20 @@ namespace rewarp::codegen::cpu {
 using namespace ir;
 
 BlockId copyLoop(Function& function, BlockId header, BlockId latch, std::map<Value, Value>& copies) {
-  const auto first = static_cast<BlockId>(function.blocks.size());
-  const auto inside = [&](BlockId block) { return block >= header && block <= latch; };
-  const auto blockFor = [&](BlockId block) { return inside(block) ? first + block - header : block; };
-  const auto valueFor = [&](Value value) { return copies.contains(value) ? copies.at(value) : value; };
-  for (BlockId block = header; block <= latch; ++block) {
-    function.addBlock();
-    for (const Inst& inst : function.blocks[block].insts) {
-      for (const Value result : inst.results) copies[result] = function.addValue(function.typeOf(result));
-    }
-  }
-  for (BlockId block = header; block <= latch; ++block) {
-    for (Inst& inst : function.blocks[blockFor(block)].insts = function.blocks[block].insts) {
-      for (Value& arg : inst.args) arg = valueFor(arg);
-      for (Value& result : inst.results) result = copies[result];
-      for (BlockId& other : inst.blocks) other = blockFor(other);
-    }
+  std::vector<BlockId> originals(latch - header + 1);
+  std::iota(originals.begin(), originals.end(), header);
+  const std::map<BlockId, BlockId> blocks = copyBlocks(function, originals, copies);
+  for (const auto& [block, copy] : blocks) {
     for (const BlockId exit : function.blocks[block].successors()) {
       for (Inst& phi : function.blocks[exit].insts) {
-        if (phi.op != Op::Phi || inside(exit)) break;
-        phi.args.push_back(valueFor(incoming(phi, block)));
-        phi.blocks.push_back(blockFor(block));
+        if (phi.op != Op::Phi || blocks.contains(exit)) break;
+        const Value value = incoming(phi, block);
+        phi.args.push_back(copies.contains(value) ? copies.at(value) : value);
+        phi.blocks.push_back(copy);
       }
     }
   }
-  return first;
+  return blocks.at(header);
 }
 
 }  // namespace rewarp::codegen::cpu

@@ -61,7 +61,7 @@ void peel(Function& function, const Loop& loop, BlockId entry) {
 
 /// Gives false if a barrier is left in a loop.
 bool unrollAroundBarriers(Function& function) {
-  for (size_t peeled = 0; peeled <= kMostPeeled && lengthOf(function) <= kLongestUnrolled; ++peeled) {
+  for (size_t peeled = 0; peeled <= kMostPeeled && countInstructions(function) <= kLongestUnrolled; ++peeled) {
     const Graph graph(function);
     const Loops loops(function, graph);
     uint32_t innermost = kNone;
@@ -188,12 +188,6 @@ void foldKnownValues(Function& function) {
 
 }  // namespace
 
-size_t lengthOf(const ir::Function& function) {
-  size_t length = 0;
-  for (const Block& block : function.blocks) length += block.insts.size();
-  return length;
-}
-
 bool suitsAnyWarp(const ir::Function& function, const ir::Inst& inst) {
   const auto isZero = [&](Value value) { return function.isConstant(value) && function.bitsOfConstant(value) == 0; };
   switch (inst.op) {
@@ -213,7 +207,7 @@ bool suitsAnyWarp(const ir::Function& function, const ir::Inst& inst) {
 std::optional<ir::Function> mergeWarps(const ir::Function& function, ir::Dim3 block) {
   const bool suits = block.count() % kWarpSize == 0 && function.frameBytes == 0 && anyInst(function, isBarrier) &&
                      !anyInst(function, [&](const Inst& inst) { return !suitsAnyWarp(function, inst); });
-  if (!suits || lengthOf(function) > kLongestUnrolled) return std::nullopt;
+  if (!suits || countInstructions(function) > kLongestUnrolled) return std::nullopt;
   Function unrolled = function;
   if (!unrollAroundBarriers(unrolled)) return std::nullopt;
   const std::vector<Place> barriers = findBarriers(unrolled);
@@ -224,7 +218,7 @@ std::optional<ir::Function> mergeWarps(const ir::Function& function, ir::Dim3 bl
   foldKnownValues(merged);
   simplify(merged);
   structure(merged);
-  return lengthOf(merged) <= kLongestMerged ? std::optional(std::move(merged)) : std::nullopt;
+  return countInstructions(merged) <= kLongestMerged ? std::optional(std::move(merged)) : std::nullopt;
 }
 
 }  // namespace rewarp::codegen::cpu

@@ -14,9 +14,6 @@
 ///     }                                               if (lane < 16) ...
 namespace rewarp::codegen::cpu {
 
-/// In instructions.
-size_t lengthOf(const ir::Function& function);
-
 /// Whether an instruction means the same if one warp runs it for another.
 bool suitsAnyWarp(const ir::Function& function, const ir::Inst& inst);
 

@@ -123,8 +123,7 @@ void Plan::findWaits() {
 
 void Plan::findChapters() {
   constexpr size_t kLongestWholeKernel = 12000, kShortestChapter = 300, kLongestChapter = 800;
-  size_t length = 0;
-  for (const Block& block : function.blocks) length += block.insts.size();
+  const size_t length = countInstructions(function);
   for (BlockId block = 0; length > kLongestWholeKernel && block < function.blocks.size(); ++block) {
     const auto isStraight = [&](const Inst& inst) {
       return has(inst.op, kPure) || inst.op == Op::Load || inst.op == Op::Store ||

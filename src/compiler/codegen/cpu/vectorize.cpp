@@ -142,7 +142,7 @@ class Vectorizer {
   }
 
   void emitBlock(BlockId block) {
-    block_ = e_.currentBlock = block;
+    e_.currentBlock = block;
     const std::vector<ir::Inst>& insts = function_.blocks[block].insts;
     b_.moveTo(blocks_[block].start);
     turns_->recall();
@@ -218,7 +218,7 @@ class Vectorizer {
         return e_.call(Routine::Call, e_.warp, e_.mask);
       case Op::Jump:
       case Op::Branch: return emitBranch(inst);
-      case Op::Exit: retire(e_.mask); return b_.jump(startOf(plan_.warp.flow(block_).skip()));
+      case Op::Exit: retire(e_.mask); return b_.jump(startOf(plan_.warp.flow(e_.currentBlock).skip()));
       case Op::Trap: e_.storeField(i32(inst.imm), e_.warp, offsetof(WarpState, number)); return stop(Stop::Trap);
       default: return emitAccess(e_, inst);
     }
@@ -260,7 +260,7 @@ class Vectorizer {
     b_.jump(next);
     b_.moveTo(next);
     turns_->recall();
-    if (!plan_.whole(block_)) e_.mask = b_.phi({goingOn, resumed});
+    if (!plan_.whole(e_.currentBlock)) e_.mask = b_.phi({goingOn, resumed});
   }
 
   Value membersOf(const ir::Inst& collective) {
@@ -272,7 +272,7 @@ class Vectorizer {
 
   /// Hands the active lanes to the interpreter if one of `members` is alive but elsewhere.
   void parkUnlessPresent(uint32_t site, const Value& members) {
-    if (plan_.alone(block_)) return;
+    if (plan_.alone(e_.currentBlock)) return;
     const Value missing = b_.binary("and", b_.binary("and", members, e_.liveLanes()), b_.invert(e_.mask));
     const llvm::Block apart = b_.addBlock(), next = b_.addBlock();
     b_.branch(b_.compare("eq", missing, 0), next, apart, Expect::True);
@@ -289,7 +289,7 @@ class Vectorizer {
     e_.storeField(llvm::i64(site), e_.scratch, offsetof(Scratch, bases));
     e_.storeField(e_.frame, e_.scratch, offsetof(Scratch, bases) + 8);
     e_.call(Routine::Park, e_.warp, e_.mask);
-    b_.jump(startOf(plan_.warp.flow(block_).skip()));
+    b_.jump(startOf(plan_.warp.flow(e_.currentBlock).skip()));
   }
 
   /// Ends the warp's turn, and goes on at the place where its next turn starts.
@@ -299,11 +299,11 @@ class Vectorizer {
     b_.moveTo(resumptions_.emplace_back(site + 1, b_.addBlock()).second);
     turns_->recall();
     e_.startStretch();
-    if (!plan_.whole(block_)) e_.mask = e_.liveLanes();
+    if (!plan_.whole(e_.currentBlock)) e_.mask = e_.liveLanes();
   }
 
   void emitBranch(const ir::Inst& inst) {
-    const ir::BlockFlow& flow = plan_.warp.flow(block_);
+    const ir::BlockFlow& flow = plan_.warp.flow(e_.currentBlock);
     if (flow.diverges) {
       const Value taken = lanesWhere(e_, inst.args[0]);
       send(taken, inst.blocks[0], true);
@@ -333,7 +333,7 @@ class Vectorizer {
     const BlockState& state = blocks_[target];
     const bool joins = plan_.warp.flow(target).joins;
     put(joins ? b_.binary("or", get(kI32, state.waiting), lanes) : lanes, state.waiting);
-    if (state.budget && block_ != plan_.pollingLatch(target)) put(i32(kPollBudget), state.budget);
+    if (state.budget && e_.currentBlock != plan_.pollingLatch(target)) put(i32(kPollBudget), state.budget);
     const size_t phis = countPhis(function_.blocks[target]);
     // Most iterations of a loop send no lane to its exit, and blending for none would cost more than the test.
     const bool tests = joins && mayBeNone && phis > 0;
@@ -359,11 +359,12 @@ class Vectorizer {
 
   void passValue(const ir::Inst& phi, const Value& blendLanes) {
     if (plan_.staysInFrame(phi.results[0])) {
-      if (block_ == std::ranges::min(phi.blocks)) e_.storeInFrame(phi.results[0], {e_.vector(incoming(phi, block_))});
+      if (e_.currentBlock == std::ranges::min(phi.blocks))
+        e_.storeInFrame(phi.results[0], {e_.vector(incoming(phi, e_.currentBlock))});
       return;
     }
     const Parts& variables = phis_[phi.results[0]];
-    Parts parts = e_.as(incoming(phi, block_), e_.shape(phi.results[0]));
+    Parts parts = e_.as(incoming(phi, e_.currentBlock), e_.shape(phi.results[0]));
     if (blendLanes) parts[0] = b_.select(e_.laneVector(blendLanes), parts[0], get(parts[0].type, variables[0]));
     for (size_t i = 0; i < parts.size(); ++i) put(parts[i], variables[i]);
   }
@@ -380,7 +381,6 @@ class Vectorizer {
   Resumptions resumptions_;
   std::vector<std::pair<uint32_t, llvm::Block>> syncs_;  ///< By site.
   llvm::Block finished_;
-  BlockId block_ = 0;
 };
 
 std::vector<std::string> compilerFlags(const Processor& processor, bool optimizes) {

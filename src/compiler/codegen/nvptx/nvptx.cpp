@@ -1,7 +1,5 @@
 #include "compiler/codegen/nvptx/nvptx.h"
 
-#include <algorithm>
-
 #include "compiler/ir/analysis/polling.h"
 #include "compiler/ir/immediates.h"
 #include "support/error.h"
@@ -89,10 +87,6 @@ std::string mmaOf(const ir::Product& product) {
                 vectorOperand(skipped + product.firstOfC(), words));
 }
 
-bool mayPoll(const ir::Kernel& kernel) {
-  return std::ranges::count(findPollingLoops(kernel.body, {kernel.body, ir::Graph(kernel.body)}), true) != 0;
-}
-
 class NvptxEmitter : public gpu::Emitter {
  public:
   explicit NvptxEmitter(const gpu::Unit& unit)
@@ -129,7 +123,8 @@ class NvptxEmitter : public gpu::Emitter {
   void awaitEarlierKernel() {
     const Value startsEarly = b_.compare("ne", launchValue(kI32, offsetof(gpu::LaunchValues, startsEarly)), 0);
     ptx(kVoid, "@$0 griddepcontrol.wait", {startsEarly}, Effect::Memory);
-    if (!mayPoll(unit_.kernel)) ptx(kVoid, "@$0 griddepcontrol.launch_dependents", {startsEarly}, Effect::Memory);
+    if (!hasPollingLoop(unit_.kernel.body))
+      ptx(kVoid, "@$0 griddepcontrol.launch_dependents", {startsEarly}, Effect::Memory);
   }
 
   Value pure(Type result, const std::string& opcode, const std::vector<Value>& args) {

@@ -131,29 +131,6 @@ class Guesser {
     }
   }
 
-  /// Gives each block's copy. Values are renamed by `values`, which gains those that the blocks define.
-  std::map<BlockId, BlockId> copyBlocks(const std::vector<BlockId>& originals, std::map<Value, Value>& values) {
-    std::map<BlockId, BlockId> blocks;
-    for (const BlockId block : originals) {
-      blocks[block] = body_.addBlock();
-      for (const Inst& inst : body_.blocks[block].insts) {
-        for (const Value result : inst.results) values[result] = body_.addValue(body_.typeOf(result));
-      }
-    }
-    const auto rename = [](std::vector<uint32_t>& names, const std::map<uint32_t, uint32_t>& copies) {
-      for (uint32_t& name : names) name = copies.contains(name) ? copies.at(name) : name;
-    };
-    for (const auto& [block, copy] : blocks) {
-      body_.blocks[copy] = body_.blocks[block];
-      for (Inst& inst : body_.blocks[copy].insts) {
-        rename(inst.args, values);
-        rename(inst.results, values);
-        rename(inst.blocks, blocks);
-      }
-    }
-    return blocks;
-  }
-
   // A compiler would let the careful copy reuse what the quick run has loaded and computed, and would put off the quick
   // run's arithmetic until it knows that there is no doubt. Either keeps far more in registers. So the copy's numbers
   // are all mixed with a zero that seems to depend on the quick run's results.
@@ -184,7 +161,7 @@ class Guesser {
 
   void addCarefulCopy(const Part& part) {
     std::map<Value, Value> values;
-    const std::map<BlockId, BlockId> blocks = copyBlocks(part.blocks, values);
+    const std::map<BlockId, BlockId> blocks = copyBlocks(body_, part.blocks, values);
     const BlockId first = part.blocks.front(), end = part.blocks.back(), again = body_.addBlock();
     std::vector<Inst> phis;
     for (const auto& [value, joined] : part.atJoin)

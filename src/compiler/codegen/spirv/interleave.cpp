@@ -1,5 +1,6 @@
 #include "compiler/codegen/spirv/interleave.h"
 
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -85,18 +86,15 @@ class Strand {
 
 bool gainsFromInterleaving(const ir::Function& body) {
   constexpr size_t kMostInstructions = 150;
-  size_t instructions = 0, branches = 0;
-  for (const ir::Block& block : body.blocks) {
-    instructions += block.insts.size();
-    branches += block.terminator().op == Op::Branch ? 1 : 0;
-  }
+  const auto branches =
+      std::ranges::count(body.blocks, Op::Branch, [](const ir::Block& block) { return block.terminator().op; });
   // Most kernels have one branch, at the end of the data. Another may keep operands from a division's slow way.
   if (branches > 1 && anyInst(body, hasRareCases)) return false;
   const auto cooperates = [](const Inst& inst) {
     return has(inst.op, ir::kBarrier | ir::kCollective) || inst.op == Op::ActiveMask || inst.op == Op::Trap ||
            inst.space == ir::Space::Shared;
   };
-  return instructions <= kMostInstructions && body.frameBytes == 0 && !anyInst(body, cooperates) &&
+  return countInstructions(body) <= kMostInstructions && body.frameBytes == 0 && !anyInst(body, cooperates) &&
          ir::Loops(body, ir::Graph(body)).all().empty();
 }
 

@@ -46,4 +46,8 @@ std::vector<bool> findPollingLoops(const Function& function, const Loops& loops)
   return polling;
 }
 
+bool hasPollingLoop(const Function& function) {
+  return std::ranges::count(findPollingLoops(function, Loops(function, Graph(function))), true) != 0;
+}
+
 }  // namespace rewarp::ir

@@ -10,4 +10,6 @@ namespace rewarp::ir {
 /// what an atomic, a load that is not weak, or a clock read in the loop gave.
 std::vector<bool> findPollingLoops(const Function& function, const Loops& loops);
 
+bool hasPollingLoop(const Function& function);
+
 }  // namespace rewarp::ir

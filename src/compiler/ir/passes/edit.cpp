@@ -91,6 +91,29 @@ BlockId funnelEdges(Function& function, const std::vector<BlockId>& sources, Blo
   return funnel;
 }
 
+std::map<BlockId, BlockId> copyBlocks(Function& function, const std::vector<BlockId>& blocks,
+                                      std::map<Value, Value>& values) {
+  std::map<BlockId, BlockId> copies;
+  for (const BlockId block : blocks) {
+    copies[block] = function.addBlock();
+    for (const Inst& inst : function.blocks[block].insts) {
+      for (const Value result : inst.results) values[result] = function.addValue(function.typeOf(result));
+    }
+  }
+  const auto rename = [](std::vector<uint32_t>& names, const std::map<uint32_t, uint32_t>& newNames) {
+    for (uint32_t& name : names) name = newNames.contains(name) ? newNames.at(name) : name;
+  };
+  for (const auto& [block, copy] : copies) {
+    function.blocks[copy] = function.blocks[block];
+    for (Inst& inst : function.blocks[copy].insts) {
+      rename(inst.args, values);
+      rename(inst.results, values);
+      rename(inst.blocks, copies);
+    }
+  }
+  return copies;
+}
+
 void switchOnVar(Builder& builder, Var var, const std::vector<BlockId>& targets) {
   for (size_t i = 0; i + 1 < targets.size(); ++i) {
     const BlockId next = builder.function().addBlock();
@@ -98,6 +121,12 @@ void switchOnVar(Builder& builder, Var var, const std::vector<BlockId>& targets)
     builder.moveTo(next);
   }
   builder.jump(targets.back());
+}
+
+size_t countInstructions(const Function& function) {
+  size_t count = 0;
+  for (const Block& block : function.blocks) count += block.insts.size();
+  return count;
 }
 
 size_t countPhis(const Block& block) {

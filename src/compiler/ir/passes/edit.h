@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "compiler/ir/builder.h"
@@ -31,6 +32,12 @@ void removeUnreachableBlocks(Function& function);
 /// Routes the edges from `sources` to `target` through one new block, which it returns.
 BlockId funnelEdges(Function& function, const std::vector<BlockId>& sources, BlockId target);
 
+/// Appends a copy of each block, in their order, and gives the copies by their originals. Edges among the blocks lead
+/// to the copies; nothing else does yet, and the phis beyond are left alone. `values` gains the copy of each result,
+/// and what it holds already replaces values from outside.
+std::map<BlockId, BlockId> copyBlocks(Function& function, const std::vector<BlockId>& blocks,
+                                      std::map<Value, Value>& values);
+
 /// Ends the builder's block by going to `targets[var]`.
 void switchOnVar(Builder& builder, Var var, const std::vector<BlockId>& targets);
 
@@ -44,6 +51,7 @@ bool anyInst(const Function& body, Predicate predicate) {
   return false;
 }
 
+size_t countInstructions(const Function& function);
 size_t countPhis(const Block& block);
 
 /// The operand of a phi that arrives from `source`.

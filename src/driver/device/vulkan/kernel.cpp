@@ -92,7 +92,7 @@ bool pollsSystemMemory(const ir::Function& body) {
   const auto reachesHost = [](const ir::Inst& inst) {
     return inst.order != ir::Order::Weak && (inst.space == ir::Space::Global || inst.space == ir::Space::Generic);
   };
-  return anyInst(body, reachesHost) && std::ranges::count(findPollingLoops(body, {body, ir::Graph(body)}), true) != 0;
+  return anyInst(body, reachesHost) && hasPollingLoop(body);
 }
 
 }  // namespace
